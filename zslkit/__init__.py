@@ -1,0 +1,43 @@
+"""Zero-shot learning with Gaussian classes: VZSL, DETC and an honest protocol to score them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zslkit.data.dataset import Dataset as Dataset
+    from zslkit.data.folders import load as load
+    from zslkit.errors import ZslkitError as ZslkitError
+    from zslkit.errors import ZslkitWarning as ZslkitWarning
+    from zslkit.experiments.study import Study as Study
+    from zslkit.experiments.sweep import run as run
+    from zslkit.methods.base import Method as Method
+    from zslkit.methods.detc import DETC as DETC
+    from zslkit.methods.registry import load_model as load_model
+    from zslkit.methods.vzsl import VZSL as VZSL
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `zslkit --help` does not wait for torch.
+_HOMES = {
+    "DETC": "methods.detc",
+    "Dataset": "data.dataset",
+    "Method": "methods.base",
+    "Study": "experiments.study",
+    "VZSL": "methods.vzsl",
+    "ZslkitError": "errors",
+    "ZslkitWarning": "errors",
+    "load": "data.folders",
+    "load_model": "methods.registry",
+    "run": "experiments.sweep",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zslkit' has no attribute {name!r}")
+    return getattr(import_module(f"zslkit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

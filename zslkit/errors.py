@@ -1,0 +1,21 @@
+"""The two ways in which the kit speaks up."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ZslkitError(ValueError):
+    """Something that the user can put right. The message names the cause and the way out."""
+
+
+class ZslkitWarning(UserWarning):
+    """A result or an input deserves a second look."""
+
+
+def suggest(word: object, known: Iterable[object]) -> str:
+    """The sentence that ends a message about an unknown name."""
+    names = {str(name).casefold(): str(name) for name in known}
+    if close := get_close_matches(str(word).casefold(), names, n=1):
+        return f'Did you mean "{names[close[0]]}"?'
+    shown = list(names.values())[:20]
+    return f"Known: {', '.join(shown) or 'none'}{', ...' if len(names) > len(shown) else ''}."
