@@ -1,0 +1,34 @@
+"""Losses over a matrix of divergences.
+
+Throughout, divergences: [batch, classes]; labels: [batch], each the column of the true class.
+"""
+
+import torch
+from torch import Tensor
+
+
+def soft_margin(divergences: Tensor, labels: Tensor, weight: float) -> Tensor:
+    """VZSL Eq. 6 without its reconstruction term, negated: KL to the true class, minus λ R.
+
+    R (Eq. 4) is a soft minimum over all seen classes, the true one included. With λ = 1 the
+    whole is softmax cross-entropy on the logits -KL.
+    """
+    own = divergences.gather(1, labels[:, None]).squeeze(1)
+    soft_minimum = -(-divergences).logsumexp(1)
+    return (own - weight * soft_minimum).mean()
+
+
+def all_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """DETC Eq. 5: a hinge that wants every wrong class `margin` beyond the true one."""
+    column = labels[:, None]
+    others = divergences.scatter(1, column, torch.inf)
+    hinges = (divergences.gather(1, column) - others + margin).relu()
+    return hinges.sum(1).mean() / (divergences.shape[1] - 1)
+
+
+def hardest_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """DETC Eq. 7-8: a hinge that wants the nearest wrong class `margin` beyond the true one."""
+    column = labels[:, None]
+    own = divergences.gather(1, column).squeeze(1)
+    nearest_other = divergences.scatter(1, column, torch.inf).amin(1)
+    return (own - nearest_other + margin).relu().mean()
