@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from toy import problem, write_xlsa17
+
+import zslkit as zk
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+REAL_DATA = os.environ.get("ZSLKIT_DATA")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test gets an empty data folder, and a working directory of its own."""
+    monkeypatch.setenv("ZSLKIT_DATA", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    return write_xlsa17(tmp_path_factory.mktemp("data") / "toy", problem())
+
+
+@pytest.fixture(scope="session")
+def toy(toy_folder):
+    return zk.load(toy_folder)
+
+
+@pytest.fixture
+def real():
+    """The path of a benchmark file under ZSLKIT_DATA. Skips the test if it is not there."""
+
+    def find(name):
+        if not REAL_DATA or not Path(REAL_DATA, name).exists():
+            pytest.skip(f"ZSLKIT_DATA has no {name}")
+        return Path(REAL_DATA, name)
+
+    return find
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs `zslkit` in this process, which saves importing torch each time."""
+    from zslkit.commands.cli import main
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["zslkit", *map(str, arguments)])
+        monkeypatch.setattr(sys, "path", [*sys.path])
+        monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
+
+    return call

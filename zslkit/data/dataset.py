@@ -1,0 +1,143 @@
+"""Features, labels, class descriptions and a split, checked against one another."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from zslkit.errors import ZslkitError
+
+PARTS = ("train", "test_seen", "test_unseen")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """A zero-shot problem. `train`, `test_seen` and `test_unseen` are row numbers in `X`."""
+
+    name: str
+    features: str
+    embeddings: str
+    split: str
+    X: np.ndarray = field(repr=False)
+    y: np.ndarray = field(repr=False)
+    classes: pd.DataFrame = field(repr=False)
+    train: np.ndarray = field(repr=False)
+    test_seen: np.ndarray = field(repr=False)
+    test_unseen: np.ndarray = field(repr=False)
+    val_classes: pd.Index = field(repr=False)
+    """The seen classes that play the unseen ones in `validation()`."""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """What the reader had to mend or decide."""
+    demonstration: bool = False
+    """Whether the data was made up to show the kit, so that no score on it is a benchmark's."""
+    image_shape: tuple[int, int] | None = field(default=None, repr=False)
+    """Set where a row of `X` is an image's pixels."""
+
+    def __post_init__(self) -> None:
+        if failed := self.checks().query("found > 0").found.to_dict():
+            causes = "; ".join(f"{check}: {count}" for check, count in failed.items())
+            raise ZslkitError(
+                f"{self.name} cannot give a valid result ({causes}). Check that its features "
+                "and its split belong together, with the rows in the same order."
+            )
+        if len(self.seen) < 2 or len(self.unseen) < 1:
+            raise ZslkitError(
+                f"{self.name} needs at least two seen classes and an unseen one, but has "
+                f"{len(self.seen)} and {len(self.unseen)}."
+            )
+
+    @property
+    def seen(self) -> pd.Index:
+        """The classes with training rows, in the order of `classes`."""
+        return self._classes_of(self.train)
+
+    @property
+    def unseen(self) -> pd.Index:
+        """The classes to recognise from their description alone."""
+        return self._classes_of(self.test_unseen)
+
+    @property
+    def label(self) -> str:
+        """A name short enough for a figure."""
+        kind = "demonstration set" if self.demonstration else f"{self.features}, {self.embeddings}"
+        return f"{self.name} ({kind})"
+
+    @property
+    def title(self) -> str:
+        """The name with all that a reader of a score must know."""
+        if self.demonstration:
+            return f"{self.name} (a rendered demonstration set, not a benchmark of the papers)"
+        return (
+            f"{self.name} ({self.features} features, {self.embeddings} embeddings, "
+            f"{self.split} split)"
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of everything here that can change a result."""
+        content = hashlib.sha256(repr(self.classes.index.tolist()).encode())
+        codes = self.classes.index.get_indexer
+        rows = [getattr(self, part) for part in PARTS]
+        arrays = [self.X, self.classes.to_numpy(), codes(self.y), codes(self.val_classes), *rows]
+        for array in arrays:
+            content.update(f"{array.dtype}{array.shape}".encode())
+            content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()[:16]
+
+    def identity(self) -> dict[str, str]:
+        """The names under which results on this data are reported."""
+        keys = ("name", "features", "embeddings", "split", "fingerprint")
+        return {key: getattr(self, key) for key in keys}
+
+    def checks(self) -> pd.DataFrame:
+        """Faults that would make a score invalid, each with the number found."""
+        rows = {part: getattr(self, part) for part in PARTS}
+        found = {
+            f"rows in both {a} and {b}": len(np.intersect1d(rows[a], rows[b]))
+            for a, b in combinations(PARTS, 2)
+        }
+        found["rows listed twice in one part"] = sum(len(r) - len(set(r)) for r in rows.values())
+        found["classes both seen and unseen"] = len(self.seen.intersection(self.unseen))
+        found["test_seen classes with no training row"] = len(
+            self._classes_of(self.test_seen).difference(self.seen)
+        )
+        found["validation classes that are not seen"] = len(self.val_classes.difference(self.seen))
+        return pd.DataFrame({"found": found})
+
+    def validation(self) -> "Dataset":
+        """The same problem posed on the training rows alone, for choosing settings.
+
+        The validation classes become the unseen ones, and a fifth of each remaining class
+        becomes the seen test set.
+        """
+        is_val = pd.Index(self.y[self.train]).isin(self.val_classes)
+        if len(self.seen) - len(self.val_classes) < 2 or not is_val.any():
+            raise ZslkitError(f"{self.name} has too few seen classes to set any aside to validate.")
+        train, held_out = hold_out_rows(self.train[~is_val], self.y)
+        return replace(
+            self,
+            train=train,
+            test_seen=held_out,
+            test_unseen=self.train[is_val],
+            val_classes=draw_val_classes(self._classes_of(train)),
+        )
+
+    def _classes_of(self, rows: np.ndarray) -> pd.Index:
+        return self.classes.index[self.classes.index.isin(self.y[rows])]
+
+
+def hold_out_rows(rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split `rows` into those kept and a seeded fifth of each class."""
+    shuffled = np.random.default_rng(0).permutation(rows)
+    by_class = pd.Series(shuffled).groupby(y[shuffled])
+    held = (by_class.cumcount() < (by_class.transform("size") / 5).round()).to_numpy()
+    return np.sort(shuffled[~held]), np.sort(shuffled[held])
+
+
+def draw_val_classes(seen: pd.Index) -> pd.Index:
+    """A seeded quarter of the seen classes (two at least), for a split that names none."""
+    order = np.random.default_rng(0).permutation(len(seen))
+    return seen[np.sort(order[: max(2, len(seen) // 4)])]
