@@ -1,0 +1,139 @@
+"""The contract that every registered method keeps."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from toy import fit, small, unseen
+
+import zslkit as zk
+from zslkit.methods import base, registry
+
+
+@pytest.fixture(scope="module", params=registry.METHODS)
+def model(request, toy):
+    """Fitted with the seen descriptions only, so that it first hears of the rest at predict."""
+    rows = toy.train
+    return small(request.param).fit(toy.X[rows], toy.y[rows], toy.classes.loc[toy.seen])
+
+
+def test_it_classifies_among_classes_that_it_first_hears_of_at_predict(model, toy):
+    assert np.mean(model.predict(*unseen(toy)) == toy.y[toy.test_unseen]) > 0.7  # chance: 0.17
+
+
+def test_it_predicts_the_same_after_save_and_load(model, toy):
+    model.save("model.safetensors")
+    loaded = zk.load_model("model.safetensors")
+    assert type(loaded) is type(model)
+    assert (loaded.get_params(), loaded.history_) == (model.get_params(), model.history_)
+    np.testing.assert_array_equal(
+        loaded.decision_function(*unseen(toy)), model.decision_function(*unseen(toy))
+    )
+
+
+def test_descriptions_of_classes_without_rows_do_not_reach_the_fit(model, toy):
+    told_of_all = fit(clone(model), toy)
+    np.testing.assert_array_equal(
+        told_of_all.decision_function(*unseen(toy)), model.decision_function(*unseen(toy))
+    )
+
+
+def test_a_score_depends_on_no_other_row_or_candidate(model, toy, monkeypatch):
+    whole = model.decision_function(toy.X, toy.classes)
+    alone = model.decision_function(toy.X[7:8], toy.classes.iloc[[28]])
+    np.testing.assert_allclose(alone, whole[7:8, [28]], atol=1e-4, rtol=1e-5)
+    monkeypatch.setattr(base, "SCORES_PER_CHUNK", 200)
+    chunked = model.decision_function(toy.X, toy.classes.iloc[::-1])
+    np.testing.assert_allclose(chunked, whole[:, ::-1], atol=1e-4, rtol=1e-5)
+
+
+def test_description_columns_are_matched_by_name(model, toy):
+    X, classes = unseen(toy)
+    np.testing.assert_array_equal(
+        model.decision_function(X, classes.iloc[:, ::-1]), model.decision_function(X, classes)
+    )
+
+
+def test_a_seed_gives_one_result_whatever_ran_before(model, toy):
+    threads = torch.get_num_threads()
+    torch.manual_seed(99)
+    random.seed(99)
+    torch.set_default_dtype(torch.float64)
+    torch.set_float32_matmul_precision("medium")
+    torch.set_num_threads(3)
+    state = torch.get_rng_state()
+    try:
+        with torch.inference_mode(), torch.autocast("cpu"):
+            scores = fit(clone(model), toy).decision_function(*unseen(toy))
+        assert torch.equal(torch.get_rng_state(), state)
+        assert (torch.get_default_dtype(), torch.get_num_threads()) == (torch.float64, 3)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.set_float32_matmul_precision("highest")
+        torch.set_num_threads(threads)
+    np.testing.assert_array_equal(scores, model.decision_function(*unseen(toy)))
+
+
+def test_another_seed_gives_another_model(model, toy):
+    other = fit(clone(model).set_params(seed=1), toy)
+    assert other.history_ != model.history_
+
+
+def test_it_takes_tensors_and_integer_labels_and_changes_neither(model, toy):
+    numbered = toy.classes.set_axis(range(100, 130))
+    X = torch.tensor(toy.X[toy.train], dtype=torch.float64)
+    y = torch.tensor(toy.classes.index.get_indexer(toy.y[toy.train]) + 100)
+    predicted = clone(model).fit(X, y, numbered).predict(torch.tensor(toy.X), numbered)
+    expected = toy.classes.index.get_indexer(model.predict(toy.X, toy.classes)) + 100
+    np.testing.assert_array_equal(predicted, expected)
+    np.testing.assert_array_equal(X, toy.X[toy.train])
+
+
+def test_it_never_ignores_unlabeled_rows_or_shots(model, toy):
+    arguments = toy.X[toy.train], toy.y[toy.train], toy.classes
+    with pytest.raises(zk.ZslkitError, match="cannot use unlabeled"):
+        clone(model).fit(*arguments, unlabeled=toy.X[toy.test_unseen])
+    with pytest.raises(zk.ZslkitError, match="cannot adapt"):
+        clone(model).fit(*arguments, novel=["class 0"])
+
+
+def test_it_must_be_fitted_before_use(model, toy):
+    with pytest.raises(zk.ZslkitError, match="not fitted"):
+        clone(model).predict(*unseen(toy))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda X, c: (X[:, :5], c), "5 columns, but the fit had 24"),
+        (lambda X, c: (X[0], c), "must have rows and columns"),
+        (lambda X, c: (np.where(np.arange(len(X))[:, None] == 3, np.nan, X), c), "in row 3"),
+        (lambda X, c: (X, c.to_numpy()), "must be a pandas DataFrame"),
+        (lambda X, c: (X, c.iloc[:0]), "must have rows and columns"),
+        (lambda X, c: (X, c.drop(columns="att_2")), 'no column "att_2"'),
+        (lambda X, c: (X, c.assign(size=1.0)), 'a column "size"'),
+        (lambda X, c: (X, c.assign(att_2="red")), "only numbers"),
+        (lambda X, c: (X, pd.concat([c, c])), 'two rows named "class 24"'),
+    ],
+)
+def test_predict_names_what_is_wrong_with_its_input(model, toy, spoil, message):
+    with pytest.raises(zk.ZslkitError, match=message):
+        model.predict(*spoil(*unseen(toy)))
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (["class 1", "class 2", "clas 3"], 'Did you mean "class 3"'),
+        (["class 1", "class 2"], "3 rows, but y has 2"),
+        (["class 1"] * 3, "at least two classes"),
+        ([["class 1"]] * 3, "flat list"),
+    ],
+)
+def test_fit_names_what_is_wrong_with_the_labels(model, toy, y, message):
+    with pytest.raises(zk.ZslkitError, match=message):
+        clone(model).fit(toy.X[:3], y, toy.classes)

@@ -1,0 +1,90 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+from toy import Ridge, fit, small, unseen
+
+import zslkit as zk
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+class Network(Ridge):
+    def _build(self):
+        self.layer_ = torch.nn.Linear(self.n_features_in_, len(self.columns_))
+
+    def _scores(self, X, descriptions):
+        return self.layer_(X) @ descriptions.T
+
+
+@pytest.mark.parametrize("name", ["vzsl", "detc"])
+def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
+    saved = json.loads((FIXTURES / "model_format_1.json").read_text())
+    model = zk.load_model(FIXTURES / f"{name}_format_1.safetensors")
+    scores = model.decision_function(saved["X"], pd.DataFrame(saved["classes"]))
+    np.testing.assert_allclose(scores, saved[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("cls", [Ridge, Network])
+def test_a_users_method_is_saved_whole_and_opened_only_with_its_class(cls, toy):
+    model = fit(cls(penalty=np.float64(2)), toy)
+    model.extra = {"pair": (1, "a"), "list": [None, np.arange(3)], "tensor": "just a key"}
+    model.save("mine.safetensors")
+    with pytest.raises(zk.ZslkitError, match=f"cls={cls.__name__}"):
+        zk.load_model("mine.safetensors")
+    with pytest.raises(zk.ZslkitError, match=f"holds a {cls.__name__}"):
+        zk.load_model("mine.safetensors", cls=zk.DETC)
+
+    loaded = zk.load_model("mine.safetensors", cls=cls)
+    assert loaded.penalty == 2
+    assert repr(loaded.extra) == repr(model.extra)
+    np.testing.assert_array_equal(loaded.predict(*unseen(toy)), model.predict(*unseen(toy)))
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [({1, 2}, "Cannot save odd_, a set"), (torch.nn.ReLU(), "_build")]
+)
+def test_state_that_cannot_be_restored_is_refused_and_the_old_file_survives(value, message, toy):
+    model = fit(Ridge(), toy)
+    model.save("mine.safetensors")
+    before = Path("mine.safetensors").read_bytes()
+    model.odd_ = value
+    with pytest.raises(zk.ZslkitError, match=message):
+        model.save("mine.safetensors")
+    assert Path("mine.safetensors").read_bytes() == before
+
+
+def header(**fields):
+    return safetensors.torch.save({"x": torch.zeros(1)}, {"zslkit": json.dumps(fields)})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not a zslkit model"),
+        (pickle.dumps({"weights": [1]}), "not a zslkit model"),
+        (safetensors.torch.save({"x": torch.zeros(1)}), "not a zslkit model"),
+        ((FIXTURES / "detc_format_1.safetensors").read_bytes()[:-9], "damaged"),
+        (header(format=1), "damaged"),
+        (header(format=2), "Upgrade zslkit"),
+    ],
+    ids=["empty", "pickle", "foreign", "truncated", "incomplete", "newer"],
+)
+def test_a_file_that_is_no_model_gets_a_clear_error(content, message):
+    Path("model").write_bytes(content)
+    with pytest.raises(zk.ZslkitError, match=message):
+        zk.load_model("model")
+
+
+def test_a_model_saved_for_a_gpu_opens_on_the_cpu_on_request(toy):
+    model = fit(small("detc", epochs=1), toy).set_params(device="cuda:99")
+    model.save("model")
+    with pytest.raises(zk.ZslkitError, match='Set device to "cpu"'):
+        zk.load_model("model")
+    loaded = zk.load_model("model", device="cpu")
+    np.testing.assert_array_equal(loaded.predict(*unseen(toy)), model.predict(*unseen(toy)))

@@ -1,0 +1,74 @@
+"""Which device and precision a method runs in, and a torch state that owes nothing to the past."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from zslkit.errors import ZslkitError
+
+
+def resolve_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
+        raise ZslkitError(f'device must be "auto", "cpu", "cuda" or "cuda:N", not {name!r}.')
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ZslkitError(f'torch finds no device "{name}" here. Set device to "cpu" or "auto".')
+    return device
+
+
+def device_name(device: torch.device) -> str:
+    """The kind and model of a device, since another model can round differently."""
+    if device.type == "cuda":
+        return f"cuda ({torch.cuda.get_device_name(device)})"
+    return f"cpu ({torch.cpu.get_capabilities().get('cpu_name') or 'unknown'})"
+
+
+def resolve_precision(name: str, device: torch.device) -> str:
+    """`auto` is bfloat16 only where it is native: emulated, it is far slower than fp32."""
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        flags = torch.cpu.get_capabilities()
+        native = (
+            bool(flags.get("avx512_bf16") or flags.get("amx_bf16"))
+            and torch.backends.mkldnn.is_available()
+            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+    return "bf16" if native else "fp32"
+
+
+@contextmanager
+def isolated(seed: int, device: torch.device, threads: int) -> Iterator[None]:
+    """Fix the global torch settings that can change a result, and put them back afterwards.
+
+    The thread count is one of them: it sets the order of sums, and training magnifies the
+    difference in the last bit.
+    """
+    gpus = [device] if device.type == "cuda" else []
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        for matmul in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # type: ignore[attr-defined]
+            stack.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+            matmul.fp32_precision = "ieee"
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        # Not `with torch.autocast(enabled=False)`: inside any autocast block, the bfloat16 copies
+        # of weights are kept until the outermost one ends, and would never see an update.
+        kind = device.type
+        stack.callback(torch.set_autocast_enabled, kind, torch.is_autocast_enabled(kind))
+        torch.set_autocast_enabled(kind, False)
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            stack.enter_context(torch.cuda.device(gpu))
+            torch.cuda.manual_seed(seed)
+        yield

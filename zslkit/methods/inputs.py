@@ -1,0 +1,61 @@
+"""Checks on what is passed to `fit` and `predict`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from zslkit.errors import ZslkitError, suggest
+
+
+def matrix(values: Any, name: str) -> np.ndarray:
+    """A 2-D float32 array of finite numbers, copied only where it must be."""
+    if isinstance(values, torch.Tensor):
+        values = values.detach().to("cpu", torch.float32)
+    try:
+        with np.errstate(over="ignore"):
+            array = np.ascontiguousarray(np.asarray(values), dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise ZslkitError(f"{name} must hold only numbers: {error}.") from error
+    if array.ndim != 2 or array.size == 0:
+        raise ZslkitError(f"{name} must have rows and columns, but its shape is {array.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
+        raise ZslkitError(f"{name} has a missing or infinite value in row {bad[0]} (from 0).")
+    return array
+
+
+def descriptions(classes: Any, columns: list[str] | None = None) -> np.ndarray:
+    """A class table's numbers, with its columns matched by name to `columns`."""
+    if not isinstance(classes, pd.DataFrame):
+        raise ZslkitError(
+            "classes must be a pandas DataFrame with one row per class, indexed by label, "
+            f"not a {type(classes).__name__}."
+        )
+    table = classes.rename(columns=str)
+    for kind, axis in (("rows", table.index), ("columns", table.columns)):
+        if axis.has_duplicates:
+            raise ZslkitError(f'classes has two {kind} named "{axis[axis.duplicated()][0]}".')
+    if columns is not None:
+        if len(missing := pd.Index(columns).difference(table.columns)):
+            raise ZslkitError(f'classes has no column "{missing[0]}", which the fit had.')
+        if len(extra := table.columns.difference(columns)):
+            raise ZslkitError(f'classes has a column "{extra[0]}", which the fit did not have.')
+        table = table[columns]
+    return matrix(table, "classes")
+
+
+def positions(labels: Iterable[Any], classes: pd.DataFrame, name: str) -> np.ndarray:
+    """The row of `classes` that describes each label."""
+    values = np.asarray(labels.cpu() if isinstance(labels, torch.Tensor) else labels, dtype=object)
+    if values.ndim != 1:
+        raise ZslkitError(f"{name} must be a flat list of labels, but its shape is {values.shape}.")
+    found = classes.index.get_indexer(values)
+    if (found < 0).any():
+        label = values[found < 0][0]
+        hint = suggest(label, classes.index)
+        if str(label) in classes.index.astype(str):
+            hint = "One has it as text and the other as a number."
+        raise ZslkitError(f"classes has no row for {label!r}, which is in {name}. {hint}")
+    return found

@@ -1,0 +1,86 @@
+"""Methods by name: on the command line, in params files and in saved models."""
+
+import json
+import os
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from zslkit.errors import ZslkitError, suggest
+from zslkit.methods import hardware, model_file, settings
+from zslkit.methods.base import Method
+from zslkit.methods.detc import DETC
+from zslkit.methods.vzsl import VZSL
+
+METHODS: dict[str, type[Method]] = {
+    "vzsl": VZSL,
+    "detc": DETC,
+}
+
+
+def lookup(name: str) -> type[Method]:
+    """A built-in method's class, or the one that `module:Class` names."""
+    if name.casefold() in METHODS:
+        return METHODS[name.casefold()]
+    if ":" not in name:
+        raise ZslkitError(f'There is no method "{name}". {suggest(name, METHODS)}')
+    try:
+        cls = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ZslkitError(f'Cannot import the method "{name}": {error}.') from error
+    if not (isinstance(cls, type) and issubclass(cls, Method)):
+        raise ZslkitError(f'"{name}" is not a subclass of zslkit.Method.')
+    return cls
+
+
+def name_of(cls: type[Method]) -> str:
+    """The reverse of `lookup`."""
+    names = {method: name for name, method in METHODS.items()}
+    return names.get(cls, f"{cls.__module__}:{cls.__qualname__}")
+
+
+def settings_of(method: Method) -> dict[str, Any]:
+    """Its settings as JSON values, less the seed, which belongs to each run."""
+    params = {
+        name: value for name, value in method.get_params(deep=False).items() if name != "seed"
+    }
+    text = json.dumps(params, default=lambda v: v.item() if isinstance(v, np.generic) else repr(v))
+    return json.loads(text)
+
+
+def create(name: str, values: Mapping[str, Any]) -> Method:
+    """An unfitted method, with settings as a command line or a params file gives them."""
+    cls = lookup(name)
+    defaults = cls().get_params(deep=False)
+    for setting in values:
+        if setting not in defaults:
+            raise ZslkitError(f'{name} has no setting "{setting}". {suggest(setting, defaults)}')
+    method = cls(**{key: settings.parse(value, defaults[key]) for key, value in values.items()})
+    method._check_settings()
+    return method
+
+
+def load_model(
+    path: str | os.PathLike[str], *, cls: type[Method] | None = None, device: str | None = None
+) -> Method:
+    """Open a file written by `save`, on `device` or else the model's own `device` setting.
+
+    A file never triggers an import or runs code, so a model of your own class needs `cls`.
+    """
+    header, restore = model_file.read(path)
+    try:
+        saved = header["class"]
+        if cls is None and header["built_in"]:
+            cls = {method.__name__: method for method in METHODS.values()}.get(saved)
+        if cls is None or cls.__name__ != saved:
+            raise ZslkitError(f"{path} holds a {saved}. Open it with load_model(..., cls={saved}).")
+        model = cls(**restore("params", "cpu"))
+        if device is not None:
+            model.device = device
+        model._check_settings()
+        model._restore(restore("state", hardware.resolve_device(model.device)))
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise ZslkitError(f"{path} is damaged, or its class has changed: {error}") from error
+    return model

@@ -1,0 +1,59 @@
+"""The values that a method's settings may take, declared in its type annotations.
+
+Checked here and not by pydantic, so that training needs only torch and the scientific stack.
+"""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+
+import yaml
+
+from zslkit.errors import ZslkitError
+
+
+class Rule(NamedTuple):
+    wording: str
+    holds: Callable[[float], bool]
+
+
+Count = Annotated[int, Rule("a whole number, 1 or more", lambda n: n >= 1)]
+BatchSize = Annotated[int, Rule("a whole number, 2 or more", lambda n: n >= 2)]
+Seed = Annotated[int, Rule("a whole number from 0 to 2³² - 1", lambda n: 0 <= n < 2**32)]
+Positive = Annotated[float, Rule("a number above 0", lambda x: 0 < x < math.inf)]
+Weight = Annotated[float, Rule("a number, 0 or more", lambda x: 0 <= x < math.inf)]
+Rate = Annotated[float, Rule("a number, at least 0 and below 1", lambda x: 0 <= x < 1)]
+
+
+def check(cls: type, settings: dict[str, Any]) -> None:
+    """Refuse a value that its annotation in `cls` rules out."""
+    hints = get_type_hints(cls, include_extras=True)
+    for name, value in settings.items():
+        hint = hints.get(name)
+        options = get_args(hint)
+        if hint is bool:
+            wording, valid = "true or false", isinstance(value, bool)
+        elif get_origin(hint) is Literal:
+            wording, valid = f"one of {', '.join(map(str, options))}", value in options
+        elif get_origin(hint) is Annotated and isinstance(rule := options[1], Rule):
+            number = isinstance(value, Integral if options[0] is int else Real)
+            wording = rule.wording
+            valid = number and not isinstance(value, bool) and rule.holds(value)
+        else:
+            continue
+        if not valid:
+            raise ZslkitError(f"{cls.__name__}'s {name} must be {wording}, not {value!r}.")
+
+
+def parse(value: Any, default: Any) -> Any:
+    """A setting from a command line or YAML, where `false` or `1e-5` can arrive as text."""
+    if isinstance(value, str) and not isinstance(default, str):
+        for read in (int, float, yaml.safe_load):
+            try:
+                value = read(value)
+                break
+            except (ValueError, yaml.YAMLError):
+                continue
+    # 1 and 1.0 are one setting, and should find the same stored run.
+    return float(value) if type(value) is int and type(default) is float else value

@@ -1,0 +1,86 @@
+"""VZSL: a variational autoencoder whose prior is a Gaussian computed from the class description.
+
+Wang, Pu, Verma, Fan, Zhang, Chen, Rai and Carin, "Zero-Shot Learning via Class-Conditioned Deep
+Generative Models", AAAI 2018. This is the inductive model, Eq. 1-7. The defaults are this kit's;
+the paper's settings are in params/vzsl_paper.yaml.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
+
+from zslkit.errors import ZslkitError
+from zslkit.maths.gaussians import Gaussian
+from zslkit.maths.losses import soft_margin
+from zslkit.methods.embedding import Divergence, GaussianEmbedding
+from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
+
+PRIOR_SPREAD = 2.25  # the length of a class mean before training
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class VZSL(GaussianEmbedding):
+    """A class-conditioned variational autoencoder (Wang et al., 2018).
+
+    `dropout` and `input_dropout` are the shares of hidden units and of features dropped.
+    `margin_weight` is λ in Eq. 6, and `reconstruction=False` gives the paper's VZSL#.
+    """
+
+    hidden: Count = 1000
+    latent: Count = 256
+    dropout: Rate = 0.2
+    input_dropout: Rate = 0.4
+    margin_weight: Weight = 0.99
+    reconstruction: bool = True
+    reconstruction_weight: Weight = 1.0
+    divergence: Divergence = "kl"
+    epochs: Count = 15
+    batch_size: BatchSize = 256
+    lr: Positive = 3e-4
+    class_lr_factor: Positive = 15.0
+
+    def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
+        """Each row decoded from its latent mean, on the CPU, in the scaled space of training."""
+        with self._inference():
+            if "decoder" not in self.networks_:
+                raise ZslkitError("This VZSL has no decoder: it was fitted without reconstruction.")
+            codes = (self._embed("images", rows).mean for rows in self._scaled_chunks(X))
+            return torch.cat([self._forward("decoder", z).cpu() for z in codes])
+
+    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        prior = nn.Linear(attributes, 2 * self.latent, bias=False)  # Eq. 1: W_μ above W_σ
+        nn.init.normal_(prior.weight[: self.latent], std=PRIOR_SPREAD / self.latent**0.5)
+        nn.init.zeros_(prior.weight[self.latent :])
+        encoder = self._mlp(features, 2 * self.latent).insert(0, nn.Dropout(self.input_dropout))
+        networks: dict[str, nn.Module] = {"images": encoder, "classes": prior}
+        if self.reconstruction:
+            networks["decoder"] = self._mlp(self.latent, features)
+        return networks
+
+    def _mlp(self, inputs: int, outputs: int) -> nn.Sequential:
+        return nn.Sequential(
+            nn.Linear(inputs, self.hidden),
+            nn.ReLU(),
+            nn.Dropout(self.dropout),
+            nn.Linear(self.hidden, self.hidden),
+            nn.ReLU(),
+            nn.Dropout(self.dropout),
+            nn.Linear(self.hidden, outputs),
+        )
+
+    def _loss_terms(
+        self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
+    ) -> dict[str, Tensor]:
+        """Eq. 6, negated.
+
+        The paper gives no likelihood. A Gaussian one makes -log p(x|z) a squared error, up to a
+        constant; it is averaged over features, and `reconstruction_weight` sets its variance.
+        """
+        terms = {"margin": soft_margin(divergences, y, self.margin_weight)}
+        if self.reconstruction:
+            decoded = self._forward("decoder", images.sample())
+            terms["reconstruction"] = self.reconstruction_weight * mse_loss(decoded, X)
+        return terms
