@@ -1,0 +1,79 @@
+"""One method's runs on one task, over seeds."""
+
+import html
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from zslkit.experiments.protocol import METRIC_NAMES, Task
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What `zslkit.run` returns. Accuracies are in percent."""
+
+    runs: list[dict[str, Any]]
+    """One record per seed, as stored under `runs/`."""
+    _task: Task
+
+    @property
+    def mean(self) -> dict[str, float]:
+        return {name: statistics.fmean(values) for name, values in self._by_metric().items()}
+
+    @property
+    def sd(self) -> dict[str, float | None]:
+        """The sample standard deviation over seeds, or None for a single seed."""
+        return {
+            name: statistics.stdev(values) if len(values) > 1 else None
+            for name, values in self._by_metric().items()
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per seed."""
+        rows = [{**run["metrics"], "fit_seconds": run["fit_seconds"]} for run in self.runs]
+        return pd.DataFrame(rows, index=pd.Index([run["seed"] for run in self.runs], name="seed"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `zslkit run --json` prints."""
+        shared = ["method", "setting", "shots", "on", "params", "data", "device", "precision"]
+        own = ["seed", "fit_seconds", "metrics"]
+        return {
+            **{key: self.runs[0][key] for key in shared},
+            "demonstration": self._task.data.demonstration,
+            "runs": [{key: run[key] for key in own} for run in self.runs],
+            "mean": self.mean,
+            "sd": self.sd,
+        }
+
+    def predictions(self) -> pd.DataFrame:
+        """Columns seed, row (from 0, in the feature file), predicted and true."""
+        rows, labels = self._task.rows, self._task.candidates.index
+        frames = [
+            pd.DataFrame({"seed": run["seed"], "row": rows, "predicted": labels[run["predicted"]]})
+            for run in self.runs
+        ]
+        table = pd.concat(frames, ignore_index=True)
+        return table.assign(true=self._task.data.y[table["row"]])
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self._summary().to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._title())}</p>{self._summary().to_html()}"
+
+    def _by_metric(self) -> dict[str, list[float]]:
+        names = self.runs[0]["metrics"]
+        return {name: [run["metrics"][name] for run in self.runs] for name in names}
+
+    def _title(self) -> str:
+        task = self._task
+        return f"{self.runs[0]['method']} on {task.data.title}: {task.setting}, {task.on} classes"
+
+    def _summary(self) -> pd.DataFrame:
+        rows = {f"seed {run['seed']}": run["metrics"] for run in self.runs}
+        if len(self.runs) > 1:
+            rows |= {"mean": self.mean, "sd": self.sd}
+        table = pd.DataFrame.from_dict(rows, orient="index").map("{:.1f}".format)
+        return table.rename(columns=lambda name: f"{METRIC_NAMES[name]} (%)")
