@@ -1,0 +1,26 @@
+# DETC as its paper states it (Sections 3.4 and 4.1).
+#   zslkit reproduce detc_paper.yaml --only 04,05
+# Needs `zslkit fetch xlsa17`, and CUB's sentence embeddings (see docs/data.md).
+datasets:
+  - {data: AWA2, features: res101, embeddings: att, split: proposed}
+  - {data: CUB, features: res101, embeddings: sent, split: proposed}
+  - {data: SUN, features: res101, embeddings: att, split: proposed}
+seeds: 10 # ours: the paper gives one figure a cell
+overrides:
+  detc:
+    # Stated by the paper.
+    divergence: wasserstein
+    margin: 1.0
+    lr: 1.0e-5
+    batch_size: 64
+    dropout: 0.5
+    class_dropout: 0.1
+    # This kit's additions, turned off.
+    warmup: 0.0
+    input_dropout: 0.0
+    class_lr_factor: 1.0
+    schedule: constant
+    # Left open by the paper. These are ours, as is the scaling of the inputs.
+    hidden: 1024
+    latent: 256
+    epochs: 100

@@ -1,0 +1,10 @@
+# The default of `zslkit reproduce`: a couple of minutes, and no download.
+# glyphs is a rendered demonstration set, not a benchmark of the papers.
+datasets: [glyphs]
+seeds: 3
+methods: [vzsl, detc]
+overrides: # small networks, chosen on the validation classes
+  vzsl:
+    glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0}
+  detc:
+    glyphs: {hidden: 256, latent: 64, epochs: 12, lr: 0.003, dropout: 0.0}

@@ -1,0 +1,177 @@
+"""The parameters that every notebook takes, checked in one place.
+
+A params file is YAML that papermill passes to a notebook as it is.
+"""
+
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from zslkit import files
+from zslkit.data.dataset import Dataset
+from zslkit.data.folders import BENCHMARKS, BUILT_IN, folder_name, load
+from zslkit.errors import ZslkitError, suggest
+from zslkit.methods import hardware, registry
+from zslkit.methods.base import Method
+
+
+class _Strict(BaseModel):
+    """An unknown name is an error, and one left empty takes its default."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @classmethod
+    def of(cls, values: Any, source: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"] if isinstance(part, str))
+            cause = first["msg"].removeprefix("Value error, ")
+            raise ZslkitError(f"{source}: {where}{cause}") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            raise ValueError(f'expected lines of "name: value", not {values!r}')
+        for name in values:
+            if name not in cls.model_fields:
+                raise ValueError(f'"{name}" is not a parameter. {suggest(name, cls.model_fields)}')
+        given = {name: value for name, value in values.items() if value is not None}
+        return {name: str(v) if isinstance(v, Path) else v for name, v in given.items()}
+
+
+class DataOptions(_Strict):
+    data: str = Field(min_length=1)
+    features: str | None = None
+    embeddings: str | None = None
+    split: str | None = None
+
+    def load(self) -> Dataset:
+        return load(**self.model_dump())
+
+
+class Params(_Strict):
+    datasets: list[DataOptions] = Field(default=[DataOptions(data=BUILT_IN)], min_length=1)
+    seeds: PositiveInt = 1
+    methods: list[str] = []
+    overrides: dict[str, dict[str, Any] | None] = {}
+    device: str = "auto"
+    jobs: PositiveInt = 1
+    scheduler: None = None
+    out: str = "results"
+
+    @classmethod
+    def read(cls, path: Path | None, **changes: Any) -> Self:
+        """A file's parameters, less those that `changes` sets. A shipped file goes by its name."""
+        values = {} if path is None else _read_yaml(path)
+        if isinstance(values, dict):
+            values |= {name: value for name, value in changes.items() if value is not None}
+        return cls.of(values, str(path or "options"))
+
+    def dataset(self, **options: str | None) -> DataOptions:
+        """The one dataset that `options` pick out or name, with what they leave open filled in."""
+        given = {name: value for name, value in options.items() if value is not None}
+        entries = self.datasets
+        if "data" in given:
+            name = folder_name(given["data"]).casefold()
+            entries = [entry for entry in entries if folder_name(entry.data).casefold() == name]
+        agreeing = [entry for entry in entries if entry.model_copy(update=given) == entry]
+        merged = [entry.model_copy(update=given) for entry in agreeing or entries]
+        if any(entry != merged[0] for entry in merged):
+            raise ZslkitError(
+                "The params file lists several datasets. Choose one with --data, and with "
+                "--features or --embeddings if it is listed twice."
+            )
+        return merged[0] if merged else DataOptions.of(given, "options")
+
+    def method(self, name: str, data: Dataset, /, **fixed: Any) -> Method:
+        """Defaults, then overrides for the method, the dataset and its embeddings, then `fixed`."""
+        cls = registry.lookup(name)
+        values: dict[str, Any] = {"device": self.device} if "device" in cls().get_params() else {}
+        for key, block in self.overrides.items():
+            if registry.lookup(key) is cls:
+                shared, by_dataset = _divide(block)
+                values |= shared
+                for scope in (data.name, f"{data.name}/{data.embeddings}"):
+                    values |= by_dataset.get(scope.casefold(), {})
+        if "seed" in values | fixed:
+            raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
+        return registry.create(name, values | fixed)
+
+    @field_validator("datasets", "methods", mode="before")
+    @classmethod
+    def _listed(cls, value: Any, field: ValidationInfo) -> list[Any]:
+        """One item stands for a list of one, and a dataset's name for its options."""
+        items = value if isinstance(value, list | tuple) else [value]
+        if field.field_name == "methods":
+            return list(items)
+        return [item if isinstance(item, dict) else {"data": item} for item in items]
+
+    @field_validator("scheduler", mode="before")
+    @classmethod
+    def _no_cluster(cls, value: Any) -> None:
+        raise ValueError("this version runs on one machine. Leave it empty, and set jobs.")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        """Every mistake shows before any training, in whichever method or dataset it is."""
+        for name in self.methods:
+            registry.lookup(name)
+        names = [BUILT_IN, *BENCHMARKS, *(folder_name(entry.data) for entry in self.datasets)]
+        for name, block in self.overrides.items():
+            shared, by_dataset = _divide(block)
+            registry.create(name, shared)
+            for scope, values in by_dataset.items():
+                dataset = scope.partition("/")[0]
+                if dataset not in map(str.casefold, names):
+                    hint = suggest(dataset, names)
+                    raise ValueError(f'overrides: "{dataset}" is not among the datasets. {hint}')
+                registry.create(name, values)
+        hardware.resolve_device(self.device)
+        return self
+
+
+def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """One method's overrides: its settings, and the mappings, which are settings by dataset."""
+    items = (block or {}).items()
+    return (
+        {name: value for name, value in items if not isinstance(value, dict)},
+        {name.casefold(): value for name, value in items if isinstance(value, dict)},
+    )
+
+
+class _UniqueKeys(yaml.SafeLoader):
+    """PyYAML would silently keep the last of two entries with one name."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.YAMLError(f'line {key.start_mark.line + 1} sets "{key.value}" again')
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> Any:
+    if not path.exists():
+        shipped = {file.name: file for file in sorted(files.shipped("params").glob("*.yaml"))}
+        if str(path) not in shipped:
+            raise ZslkitError(f"There is no params file {path}. Built in: {', '.join(shipped)}.")
+        path = shipped[str(path)]
+    try:
+        with path.open("rb") as file:
+            return yaml.load(file, _UniqueKeys) or {}
+    except yaml.YAMLError as error:
+        raise ZslkitError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None

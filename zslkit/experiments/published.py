@@ -1,0 +1,122 @@
+"""Our figures beside the papers', each with the conditions under which it was measured."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from zslkit import files
+from zslkit.data.dataset import Dataset
+from zslkit.errors import ZslkitError, suggest
+from zslkit.experiments.tables import Panel
+
+CONDITIONS = ["features", "embeddings", "split", "averaging"]
+LABELS = ["dataset", "method", "source", *CONDITIONS]
+OURS, PUBLISHED = "this kit", "published"
+
+Row = dict[str, Any]
+"""`LABELS`, and for each metric its value and optionally METRIC_sd and METRIC_difference."""
+
+
+def read(table: str) -> pd.DataFrame:
+    """One table of params/published.csv, a row per cell. Values stay the text that was printed."""
+    cells = pd.read_csv(files.shipped("params") / "published.csv", dtype=str, na_filter=False)
+    if table not in set(cells["table"]):
+        raise ZslkitError(f'No published table is called "{table}". {suggest(table, cells.table)}')
+    return cells[cells["table"] == table]
+
+
+def our_row(data: Dataset, method: str, values: Mapping[str, Any]) -> Row:
+    """With no method, the values are facts about the dataset, and nothing is averaged."""
+    conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
+    return dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True)) | dict(values)
+
+
+def compare(
+    table: str, caption: str, ours: list[Row], metrics: Mapping[str, str], notes: Sequence[str]
+) -> tuple[pd.DataFrame, list[Panel]]:
+    """All the numbers, and two panels: our rows beside theirs, and the paper's whole table.
+
+    `metrics` maps each metric to its heading. A difference is taken only between figures that
+    agree in dataset, method, metric and every one of `CONDITIONS`.
+    """
+    cells = read(table)
+    cells = cells[cells["metric"].isin(metrics)]
+    theirs = _rows(cells)
+    lines, cautions = [], []
+    for row in ours:
+        lines.append(_line(row, metrics))
+        if (other := theirs.get((row["dataset"], row["method"]))) is None:
+            continue
+        lines.append(_line(other, metrics))
+        if unlike := [name for name in CONDITIONS if row[name] != other[name]]:
+            cautions.append(_caution(row, other, unlike))
+        else:
+            gaps = {name: row[name] - float(other[name]) for name in metrics if name in other}
+            row |= {f"{name}_difference": gap for name, gap in gaps.items()}
+            signed = {name: f"{gap:+.1f}" for name, gap in gaps.items()}
+            labels = {name: row[name] for name in LABELS} | {"source": "difference"}
+            lines.append(_line(labels | signed, metrics))
+
+    beside = pd.DataFrame(lines)
+    beside = beside.loc[:, (beside != "").any()]
+    panels = [
+        Panel(caption, beside, list(dict.fromkeys([*notes, *cautions]))),
+        _as_printed(table, cells, metrics),
+    ]
+    values = pd.DataFrame([*ours, *theirs.values()], dtype=object)
+    return values.loc[:, (values.fillna("") != "").any()], panels
+
+
+def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
+    rows: dict[tuple[str, str], Row] = {}
+    for cell in cells.assign(source=PUBLISHED).to_dict("records"):
+        row = rows.setdefault((cell["dataset"], cell["method"]), {k: cell[k] for k in LABELS})
+        row[cell["metric"]] = cell["value"]
+        if cell["sd"]:
+            row[f"{cell['metric']}_sd"] = cell["sd"]
+    return rows
+
+
+def _line(row: Row, metrics: Mapping[str, str]) -> dict[str, str]:
+    line = {name.capitalize(): row[name] for name in LABELS}
+    for name, heading in metrics.items():
+        line[heading] = _figure(row.get(name), row.get(f"{name}_sd"))
+    return line
+
+
+def _figure(value: object, sd: object) -> str:
+    parts = [f"{x:.1f}" if isinstance(x, float) else str(x) for x in (value, sd) if x is not None]
+    return " ± ".join(filter(None, parts)) or "–"
+
+
+def _caution(row: Row, other: Row, unlike: list[str]) -> str:
+    text = f"{row['dataset']}: the published figures differ from ours in {', '.join(unlike)}, "
+    text += "so the two cannot be ranked and no difference is given."
+    if "features" in unlike:
+        text += f" The {row['features']} features are a stand-in for {other['features']}."
+    return text
+
+
+def _as_printed(table: str, cells: pd.DataFrame, metrics: Mapping[str, str]) -> Panel:
+    """The paper's layout. A condition that varies within a dataset gets a column of its own."""
+    paper, _, number = table.partition("_table")
+    caption = f"As published in {paper.upper()}, Table {number}. Not computed by this kit."
+    if not any(cells["method"]):
+        lines = pd.DataFrame([_line(row, metrics) for row in _rows(cells).values()])
+        return Panel(caption, lines.drop(columns=["Method", "Averaging"]), [])
+
+    grid = {"Method": {method: method for method in cells["method"]}}
+    datasets_by_conditions: dict[str, list[str]] = {}
+    for dataset, block in cells.groupby("dataset", sort=False):
+        fixed = [name for name in CONDITIONS if block[name].nunique() == 1]
+        conditions = ", ".join(f"{name} {block[name].iloc[0]}" for name in fixed)
+        datasets_by_conditions.setdefault(conditions, []).append(dataset)
+        for cell in block.to_dict("records"):
+            texts = {name: cell[name] for name in CONDITIONS if name not in fixed}
+            texts[metrics[cell["metric"]]] = _figure(cell["value"], cell["sd"])
+            for heading, text in texts.items():
+                grid.setdefault(f"{dataset} {heading}", {})[cell["method"]] = text
+    printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
+    notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
+    return Panel(caption, printed, [*notes, *filter(None, cells["note"].unique())])

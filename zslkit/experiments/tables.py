@@ -1,0 +1,86 @@
+"""A table as HTML, Markdown, LaTeX and CSV. In each of them, text stays text."""
+
+import html
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from zslkit import files
+
+LATEX = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, [ and * would be read as its options
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Cells that are already text, with what a reader must know to use them."""
+
+    caption: str
+    cells: pd.DataFrame
+    notes: list[str]
+
+    def to_html(self) -> str:
+        grid = self.cells.to_html(index=False, border=0, justify="left")
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        return (
+            f'<div class="panel tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self.caption)}'
+            f'</b></p><div style="overflow-x: auto">{grid}</div><ul>{notes}</ul></div>'
+        )
+
+    def to_markdown(self) -> str:
+        rows = [" | ".join(map(_markdown, row)) for row in self._rows()]
+        rows.insert(1, " | ".join(["---"] * self.cells.shape[1]))
+        lines = [f"**{_markdown(self.caption)}**", "", *(f"| {row} |" for row in rows), ""]
+        return "\n".join([*lines, *(f"- {_markdown(note)}" for note in self.notes), ""])
+
+    def to_latex(self) -> str:
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._rows())
+        lines = [
+            r"\begin{table}\centering",
+            rf"\caption{{{_latex(self.caption)}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{'l' * self.cells.shape[1]}}}",
+            *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\par\smallskip\raggedright\footnotesize " + _latex(" ".join(self.notes)),
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _rows(self) -> list[list[str]]:
+        return [self.cells.columns.tolist(), *self.cells.to_numpy().tolist()]
+
+
+def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:
+    """The numbers as .csv, and the panels as .md and .tex."""
+    preamble = "% Needs \\usepackage{booktabs, adjustbox}\n"
+    files.write(stem.with_suffix(".csv"), to_csv(values))
+    files.write(stem.with_suffix(".md"), "\n".join(panel.to_markdown() for panel in panels))
+    files.write(stem.with_suffix(".tex"), preamble + "\n".join(p.to_latex() for p in panels))
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    return inert.to_csv(index=False, lineterminator="\n")
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
