@@ -1,0 +1,3 @@
+from zslkit.commands.cli import main
+
+main()

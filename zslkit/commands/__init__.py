@@ -1,0 +1,1 @@
+"""The command line, and the notebook runner and report behind `zslkit reproduce`."""

@@ -1,0 +1,146 @@
+"""`zslkit`. Results go to stdout; progress and warnings go to stderr.
+
+Each command imports what it needs when it runs, so that --help answers at once.
+"""
+
+import json
+import sys
+import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from zslkit.errors import ZslkitError
+
+app = typer.Typer(
+    help="Zero-shot learning with Gaussian classes: run VZSL and DETC, and reproduce their tables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
+Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def reproduce(
+    params: Annotated[
+        Path | None, Argument(help="A params file, or a built-in one's name. [default: quick.yaml]")
+    ] = None,
+    out: Out = None,
+    only: Annotated[str | None, Option(metavar="04,05", help="Notebooks, by number.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run the notebooks, and write their tables, figures and report."""
+    from zslkit import files
+    from zslkit.commands.reproduce import reproduce
+    from zslkit.experiments.params import Params
+
+    chosen = Params.read(params or files.shipped("params") / "quick.yaml", out=out, jobs=jobs)
+    report, failed = reproduce(chosen, only)
+    print(report)
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def run(
+    method: Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")],
+    data: Annotated[
+        str | None, Option(help="A dataset's name or folder. [default: glyphs]")
+    ] = None,
+    features: Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")] = None,
+    embeddings: Annotated[
+        str | None, Option(help="Reads EMBEDDINGS_splits.mat. [default: att]")
+    ] = None,
+    split: Annotated[str | None, Option(help="The class split. [default: proposed]")] = None,
+    setting: Annotated[str, Option(metavar="zsl|gzsl", help="gzsl adds the seen classes.")] = "zsl",
+    seeds: Annotated[
+        int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
+    ] = None,
+    on: Annotated[
+        str, Option(metavar="test|validation", help="Choose settings on validation.")
+    ] = "test",
+    params: Annotated[
+        Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+    ] = None,
+    out: Out = None,
+    jobs: Jobs = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE.csv", dir_okay=False, help="Write each prediction.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit one method on one dataset, and score it."""
+    from zslkit.experiments import sweep, tables
+    from zslkit.experiments.params import Params
+    from zslkit.methods import registry
+
+    values = dict(map(_assignment, settings or []))
+    chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs)
+    with redirect_stdout(sys.stderr):  # a user's method may print
+        registry.create(method, values)  # a mistake shows before the data is read
+        options = {"data": data, "features": features, "embeddings": embeddings, "split": split}
+        dataset = chosen.dataset(**options).load()
+        estimator = chosen.method(method, dataset, **values)
+        shared = chosen.model_dump(include={"seeds", "jobs", "out"})
+        result = sweep.run(estimator, dataset, setting=setting, on=on, **shared)
+    print(json.dumps(result.to_dict()) if as_json else result)
+    if predictions:
+        predictions.parent.mkdir(parents=True, exist_ok=True)
+        predictions.write_bytes(tables.to_csv(result.predictions()).encode())
+
+
+@app.command()
+def methods(as_json: AsJson = False) -> None:
+    """List the methods, with their settings and defaults."""
+    from zslkit.methods import registry
+
+    listed = []
+    for name, cls in registry.METHODS.items():
+        summary, defaults = (cls.__doc__ or "").splitlines()[0], registry.settings_of(cls())
+        listed.append({"name": name, "summary": summary, "params": defaults})
+        if not as_json:
+            print(f"{name}: {summary}")
+            print("".join(f"    {key} = {value}\n" for key, value in defaults.items()))
+    if as_json:
+        print(json.dumps(listed))
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, Argument(help="xlsa17: AWA1, AWA2, APY, CUB and SUN.")],
+    url: Annotated[str | None, Option(help="A mirror of the archive.")] = None,
+) -> None:
+    """Download benchmarks to ZSLKIT_DATA (default ~/.cache/zslkit), and verify them."""
+    from zslkit.data.fetch import EXPECTED, fetch
+
+    home = fetch(name, url)
+    print(f"{', '.join(EXPECTED)} are in {home}, and have the published sizes.")
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ZslkitError(f'--set takes NAME=VALUE, such as lr=1e-4, not "{text}".')
+    return name.strip(), value.strip()
+
+
+def main() -> None:
+    """A user's mistake gives one message and status 2."""
+    sys.path.append(str(Path.cwd()))  # where `module:Class` is usually to be found
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(prog_name="zslkit")
+    except (ZslkitError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,83 @@
+"""Run the notebooks headlessly with papermill, then write the report."""
+
+import logging
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+from zslkit import files
+from zslkit.commands import report
+from zslkit.errors import ZslkitError
+from zslkit.experiments.params import Params
+from zslkit.experiments.study import Study
+
+
+def reproduce(params: Params, only: str | None) -> tuple[Path, dict[str, str]]:
+    """Returns the report, and why each failed notebook failed. A failure spares the others."""
+    notebooks = sorted(files.shipped("notebooks").glob("[0-9]*.ipynb"))
+    chosen = notebooks if only is None else _select(notebooks, only)
+    values = params.model_dump()
+    study = Study(values)  # a dataset that is missing shows now, before any training
+    print(study, file=sys.stderr)
+
+    failed = {}
+    for number, notebook in enumerate(chosen, start=1):
+        print(f"\nNotebook {number} of {len(chosen)}: {notebook.stem}", file=sys.stderr)
+        started = time.perf_counter()
+        if cause := _execute(notebook, study._out / "notebooks" / notebook.name, values):
+            failed[notebook.stem] = cause
+            print(f"{notebook.stem} failed: {cause}", file=sys.stderr)
+        else:
+            print(f"Done in {time.perf_counter() - started:.0f} s.", file=sys.stderr)
+    return report.write(study, notebooks, failed), failed
+
+
+def _select(notebooks: list[Path], only: str) -> list[Path]:
+    by_number = {notebook.stem.partition("_")[0]: notebook for notebook in notebooks}
+    wanted = [word.strip().partition("_")[0].zfill(2) for word in only.split(",") if word.strip()]
+    for number in wanted or [only]:
+        if number not in by_number:
+            raise ZslkitError(f'There is no notebook "{number}". Known: {", ".join(by_number)}.')
+    return [notebook for number, notebook in by_number.items() if number in wanted]
+
+
+def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
+    """Run one notebook into `target`, and return the cause if it fails."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory(prefix="zslkit-") as scratch:
+        draft = Path(scratch, source.name)
+
+        class Kernel(AsyncKernelManager):
+            """This interpreter, whatever kernels the user has installed."""
+
+            def __init__(self, **options: Any) -> None:
+                super().__init__(**options)
+                self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+                if os.name == "posix":  # kernels that start together can race for a TCP port
+                    self.transport, self.ip = "ipc", str(Path(scratch, "kernel"))
+
+        try:
+            papermill.execute_notebook(
+                nbformat.read(source, as_version=4),
+                draft,
+                values,
+                progress_bar=False,
+                stderr_file=sys.stderr,
+                kernel_manager_class=Kernel,
+            )
+        except papermill.PapermillExecutionError as error:
+            return f"{error.ename}: {error.evalue}"
+        except RuntimeError as error:  # the kernel died, for want of memory perhaps
+            return str(error)
+        finally:
+            if draft.exists():
+                files.write(target, draft.read_bytes())
+    return None
