@@ -5,6 +5,6 @@ seeds: 3
 methods: [vzsl, detc]
 overrides: # small networks, chosen on the validation classes
   vzsl:
-    glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0}
+    glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0, input_dropout: 0.2}
   detc:
-    glyphs: {hidden: 256, latent: 64, epochs: 12, lr: 0.003, dropout: 0.0}
+    glyphs: {hidden: 256, latent: 64, epochs: 10, batch_size: 128, lr: 0.003, dropout: 0.0, warmup: 0.5}

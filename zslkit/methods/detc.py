@@ -26,14 +26,14 @@ class DETC(GaussianEmbedding):
 
     hidden: Count = 1024
     latent: Count = 256
-    dropout: Rate = 0.4
-    input_dropout: Rate = 0.3
+    dropout: Rate = 0.6
+    input_dropout: Rate = 0.1
     class_dropout: Rate = 0.1
-    margin: Positive = 2.0
+    margin: Positive = 1.0
     warmup: Rate = 0.2
     divergence: Divergence = "wasserstein"
     epochs: Count = 15
-    batch_size: BatchSize = 128
+    batch_size: BatchSize = 64
     lr: Positive = 4e-4
     class_lr_factor: Positive = 1.0
 
