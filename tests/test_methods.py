@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from toy import fit, small, unseen
 
 import zslkit as zk
@@ -102,7 +103,7 @@ def test_it_never_ignores_unlabeled_rows_or_shots(model, toy):
 
 
 def test_it_must_be_fitted_before_use(model, toy):
-    with pytest.raises(zk.ZslkitError, match="not fitted"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         clone(model).predict(*unseen(toy))
 
 

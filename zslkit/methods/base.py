@@ -12,12 +12,17 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from zslkit.errors import ZslkitError
 from zslkit.methods import hardware, inputs, model_file, scaling, settings
 
 SCORES_PER_CHUNK = 2**24
+
+
+class NotFitted(ZslkitError, NotFittedError):
+    """Caught by code that expects either the kit's error or scikit-learn's."""
 
 
 class Method(BaseEstimator):
@@ -138,7 +143,7 @@ class Method(BaseEstimator):
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            raise ZslkitError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     @contextmanager
     def _inference(self) -> Iterator[None]:
