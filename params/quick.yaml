@@ -7,4 +7,13 @@ overrides: # small networks, chosen on the validation classes
   vzsl:
     glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0, input_dropout: 0.2}
   detc:
-    glyphs: {hidden: 256, latent: 64, epochs: 10, batch_size: 128, lr: 0.003, dropout: 0.0, warmup: 0.5}
+    glyphs: # with dropout, a network this small collapses under the hardest negatives
+      hidden: 256
+      latent: 64
+      epochs: 10
+      batch_size: 128
+      lr: 0.003
+      warmup: 0.3
+      dropout: 0.0
+      input_dropout: 0.0
+      class_dropout: 0.0

@@ -111,9 +111,9 @@ def _draw(letter: str, font: ImageFont.FreeTypeFont) -> Image.Image:
 
 
 def _distort(image: Image.Image, rng: np.random.Generator) -> np.ndarray:
-    """Resize by up to 10%, turn by up to 8 degrees and shift by up to a pixel."""
-    size, angle = rng.uniform(0.9, 1.1), np.radians(rng.uniform(-8, 8))
-    shift = rng.uniform(-1, 1, 2) * OVERSAMPLE
+    """Resize by up to 5%, turn by up to 5 degrees and shift by up to half a pixel."""
+    size, angle = rng.uniform(0.95, 1.05), np.radians(rng.uniform(-5, 5))
+    shift = rng.uniform(-0.5, 0.5, 2) * OVERSAMPLE
     matrix = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / size
     centre = np.array(image.size) / 2
     affine = np.column_stack([matrix, centre - matrix @ (centre + shift)]).ravel().tolist()
