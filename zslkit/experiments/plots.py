@@ -16,9 +16,11 @@ PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
 
 
-def panels(columns: int = 1, rows: int = 1, width: float = 4.2) -> tuple[Figure, list[Axes]]:
+def panels(
+    columns: int = 1, rows: int = 1, width: float = 4.2, height: float = 3.1
+) -> tuple[Figure, list[Axes]]:
     """A figure and its axes, row by row. It is not pyplot's, so only `Study.figure` shows it."""
-    figure = Figure(figsize=(width * columns, 3.1 * rows), layout="constrained")
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     sns.despine(figure)
     return figure, axes
@@ -47,6 +49,8 @@ def loss_curves(results: Mapping[str, Sequence[Result]]) -> Figure:
     )
     terms, datasets = curves["term"].unique(), [r._task.data for r in next(iter(results.values()))]
     colours = {label: colour(runs[0].runs[0]["method"]) for label, runs in results.items()}
+    # Variants of a method share its colour. The last row is the method itself, and is solid.
+    dashes = {label: (2 * rank, 2) if rank else "" for rank, label in enumerate([*results][::-1])}
     figure, axes = panels(len(terms), len(datasets))
     for (row, column), ax in zip(np.ndindex(len(datasets), len(terms)), axes, strict=True):
         part = curves[(curves["data"] == row) & (curves["term"] == terms[column])]
@@ -56,6 +60,7 @@ def loss_curves(results: Mapping[str, Sequence[Result]]) -> Figure:
             y="loss",
             hue="method",
             style="method",
+            dashes=dashes,
             palette=colours,
             errorbar=("pi", 100),
             marker=".",

@@ -65,7 +65,7 @@ def compare(
         _as_printed(table, cells, metrics),
     ]
     values = pd.DataFrame([*ours, *theirs.values()], dtype=object)
-    return values.loc[:, (values.fillna("") != "").any()], panels
+    return values.loc[:, (values != "").any()], panels
 
 
 def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
@@ -108,7 +108,7 @@ def _as_printed(table: str, cells: pd.DataFrame, metrics: Mapping[str, str]) -> 
 
     grid = {"Method": {method: method for method in cells["method"]}}
     datasets_by_conditions: dict[str, list[str]] = {}
-    for dataset, block in cells.groupby("dataset", sort=False):
+    for dataset, block in cells.groupby("dataset"):
         fixed = [name for name in CONDITIONS if block[name].nunique() == 1]
         conditions = ", ".join(f"{name} {block[name].iloc[0]}" for name in fixed)
         datasets_by_conditions.setdefault(conditions, []).append(dataset)

@@ -1,0 +1,121 @@
+from pathlib import Path
+
+import nbformat
+import pytest
+import yaml
+
+import zslkit as zk
+from zslkit import files
+from zslkit.experiments.params import DataOptions, Params
+
+
+def read(text):
+    Path("p.yaml").write_text(text, encoding="utf-8")
+    return Params.read(Path("p.yaml"))
+
+
+def test_settings_that_yaml_leaves_as_text_get_their_types(toy):
+    params = read("overrides: {vzsl: {lr: 1e-5, reconstruction: 'false', margin_weight: 2}}")
+    model = params.method("vzsl", toy)
+    assert (model.lr, model.reconstruction, repr(model.margin_weight)) == (1e-5, False, "2.0")
+
+
+def test_the_most_specific_override_wins(toy, toy_folder):
+    params = read(f"""
+        datasets: ['{toy_folder}']
+        device: cpu
+        overrides:
+          DETC:
+            toy/att: {{latent: 3}}
+            toy/sent: {{latent: 99}}
+            TOY: {{hidden: 2, latent: 2}}
+            glyphs: {{epochs: 99}}
+            epochs: 1
+            hidden: 1
+            margin: 1
+    """)
+    model = params.method("detc", toy, margin=4)
+    assert (model.epochs, model.hidden, model.latent, model.margin) == (1, 2, 3, 4)
+    assert params.method("vzsl", toy).get_params() == zk.VZSL(device="cpu").get_params()
+
+
+def test_a_file_as_people_type_it_means_the_same():
+    loose = "\ufeff# mine\r\n\r\ndatasets: CUB\r\nseeds: '3'\r\nmethods: detc\r\noverrides:\r\n"
+    assert read(loose) == read("{datasets: [{data: CUB}], seeds: 3, methods: [detc]}")
+    assert read("") == Params()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 3", 'Did you mean "seeds"'),
+        ("Seeds: 3", 'Did you mean "seeds"'),
+        ("seeds: 0", "seeds: .*greater than 0"),
+        ("seeds: 1\njobs: 1\nseeds: 2", 'line 3 sets "seeds" again'),
+        ("seeds: [", "not valid YAML"),
+        ("seeds = 3", "name: value"),
+        ("datasets: []", "datasets: .*at least 1"),
+        ("datasets: [{data: CUB, embedding: sent}]", 'Did you mean "embeddings"'),
+        ("methods: [dect]", 'Did you mean "detc"'),
+        ("overrides: {detc: {epoch: 3}}", 'Did you mean "epochs"'),
+        ("overrides: {detc: {CUB: {lr: '0,1'}}}", "lr must be a number"),
+        ("overrides: {detc: {CUBB: {lr: 1}}}", 'Did you mean "CUB"'),
+        ("device: gpu", "device must be"),
+        ("scheduler: somewhere", "one machine"),
+        ("out: !!python/name:os.system", "not valid YAML"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_cause(text, message):
+    with pytest.raises(zk.ZslkitError, match=f"p.yaml.*{message}"):
+        read(text)
+
+
+def test_options_pick_a_dataset_from_the_file_or_name_another():
+    params = read("datasets: [SUN, {data: x/CUB, embeddings: sent}, {data: x/CUB, features: f}]")
+    assert params.dataset(data="SUN", features="g") == DataOptions(data="SUN", features="g")
+    assert params.dataset(embeddings="sent") == DataOptions(data="x/CUB", embeddings="sent")
+    assert params.dataset(data="x/CUB", features="f") == DataOptions(data="x/CUB", features="f")
+    assert params.dataset(data="FLO") == DataOptions(data="FLO")
+    for options in ({}, {"data": "x/CUB"}):
+        with pytest.raises(zk.ZslkitError, match="several datasets"):
+            params.dataset(**options)
+
+
+@pytest.mark.parametrize(
+    ("name", "stated"),
+    [
+        ("detc", {"lr": 1e-5, "batch_size": 64, "margin": 1, "dropout": 0.5, "class_dropout": 0.1}),
+        ("vzsl", {"hidden": 1000, "latent": 100, "margin_weight": 1, "dropout": 0.2}),
+    ],
+)
+def test_the_paper_files_hold_the_stated_settings_and_none_of_our_additions(name, stated, toy):
+    settings = Params.read(Path(f"{name}_paper.yaml")).method(name, toy).get_params()
+    expected = stated | {"input_dropout": 0, "class_lr_factor": 1, "schedule": "constant"}
+    assert expected.items() <= settings.items()
+    assert not settings.get("warmup")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(files.shipped("params").glob("*.yaml")), ids=lambda p: p.name
+)
+def test_every_shipped_file_is_valid(path):
+    assert Params.read(path).model_fields_set == yaml.safe_load(path.read_bytes()).keys()
+
+
+def test_every_notebook_has_the_same_parameters_and_shares_its_runs_with_quick_yaml():
+    sources = {
+        cell.source
+        for path in files.shipped("notebooks").glob("*.ipynb")
+        for cell in nbformat.read(path, as_version=4).cells
+        if "parameters" in cell.metadata.get("tags", [])
+    }
+    assert len(sources) == 1
+    values = {}
+    exec(sources.pop(), {}, values)
+    assert list(values) == list(Params.model_fields)
+    assert values["overrides"] == Params.read(Path("quick.yaml")).overrides
+
+
+def test_a_misspelt_papermill_parameter_is_an_error():
+    with pytest.raises(zk.ZslkitError, match='Did you mean "seeds"'):
+        zk.Study({"In": ["", "# Parameters\nseed = 3\n"], "seed": 3, "seeds": 1})
