@@ -1,0 +1,39 @@
+# Needs Python 3.11 or later. Every target builds .venv first, from the lock file.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: reproduce test lab lock
+
+# make reproduce PARAMS=params/detc_paper.yaml
+reproduce: .venv/ready
+	$(BIN)/zslkit reproduce $(PARAMS)
+
+test: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks
+
+lab: .venv/ready
+	$(BIN)/jupyter lab notebooks
+
+.venv/ready: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+# Rewrites the lock file from the ranges in pyproject.toml. torch stays at TORCH. Its GPU
+# libraries differ by platform and torch pins them itself, so they are left out.
+TORCH ?= 2.13.0
+lock:
+	$(PYTHON) -m venv --clear .venv/lock
+	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,dev]'
+	.venv/lock/bin/python -m pip freeze --exclude zslkit > .venv/lock/frozen
+	{ echo '# Written by `make lock`.'; \
+	  sed -E -e 's/\+(cpu|cu[0-9]+)$$//' -e '/^(nvidia-|cuda-|triton)/d' .venv/lock/frozen; \
+	} > requirements.lock
+	rm -r .venv/lock
