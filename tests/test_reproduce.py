@@ -87,13 +87,14 @@ def test_the_users_own_python3_kernel_is_not_used(cli, toy_folder, monkeypatch, 
 
 
 def test_a_broken_loss_turns_nbval_red(tmp_path):
-    """The loss keeps its value, so that only the check on the trained model can notice."""
+    """It keeps its value and loses its gradient, so only the check on the model can notice."""
     shutil.copytree(files.PACKAGE, "site/zslkit")
     shutil.copytree(ROOT / "params", "site/params")
     shutil.copy(ROOT / "notebooks/04_detc_zero_shot.ipynb", "broken.ipynb")
     with Path("site/zslkit/maths/losses.py").open("a") as file:
-        file.write("sound = hardest_triplet\n")
-        file.write("hardest_triplet = lambda *a: 2 * sound(*a).detach() - sound(*a)\n")
+        file.write("def frozen(loss): return lambda d, *a: loss(d.detach(), *a) + 0 * d.sum()\n")
+        file.write("all_triplets = frozen(all_triplets)\n")
+        file.write("hardest_triplet = frozen(hardest_triplet)\n")
     arguments = ["pytest", "--nbval-lax", "--nbval-current-env", "--color=no", "broken.ipynb"]
     outcome = python(*arguments, path=tmp_path / "site")
     assert "1 failed" in outcome.stdout
