@@ -1,4 +1,4 @@
-"""The two ways in which the kit speaks up."""
+"""The ways in which the kit speaks up."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,18 @@ from difflib import get_close_matches
 
 class ZslkitError(ValueError):
     """Something that the user can put right. The message names the cause and the way out."""
+
+
+class Absent(ZslkitError):
+    """A dataset's file is not there. `downloads` names what `zslkit fetch` would have to bring."""
+
+    def __init__(self, message: str, downloads: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.downloads = list(downloads)
+
+
+class Unsuited(ZslkitError):
+    """A setting asks what this data or this method cannot give, such as 20 shots from 20 rows."""
 
 
 class ZslkitWarning(UserWarning):

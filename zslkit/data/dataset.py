@@ -62,8 +62,10 @@ class Dataset:
     @property
     def label(self) -> str:
         """A name short enough for a figure."""
-        kind = "demonstration set" if self.demonstration else f"{self.features}, {self.embeddings}"
-        return f"{self.name} ({kind})"
+        if self.demonstration:
+            return f"{self.name} (demonstration set)"
+        split = "" if self.split == "proposed" else f", {self.split}"
+        return f"{self.name} ({self.features}, {self.embeddings}{split})"
 
     @property
     def title(self) -> str:

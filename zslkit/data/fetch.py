@@ -1,6 +1,6 @@
-"""Download the xlsa17 benchmarks, and check what arrived.
+"""Download the xlsa17 benchmarks or CUB's sentence embeddings, and check what arrived.
 
-Its authors publish no checksum and have replaced the archive in place. So the contents are
+The archive's authors publish no checksum and have replaced it in place. So its contents are
 checked against the published sizes, and the hash of whatever arrived is recorded.
 """
 
@@ -11,6 +11,8 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,11 +20,16 @@ import pooch
 
 from zslkit import files
 from zslkit.data import xlsa17
-from zslkit.data.folders import data_home
+from zslkit.data.folders import data_home, find
 from zslkit.errors import ZslkitError, suggest
 
 URL = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"
 FILES = ("res101.mat", "att_splits.mat")
+SENTENCES_URL = (
+    "https://raw.githubusercontent.com/Hanzy1996/CE-GZSL/"
+    "7bf5358ac4727ea1dc2dc9dec2f453b014500bd8/data/CUB/sent_splits.mat"
+)
+SENTENCES_SHA256 = "53f542c27e45f3ace55f4465ba2743a1c3400a329c61be7aa116e7ccb77c4087"
 
 
 class Sizes(NamedTuple):
@@ -45,32 +52,55 @@ EXPECTED = {
 }
 
 
-def fetch(name: str, url: str | None = None) -> Path:
-    """Put the benchmarks in the data folder, unless they are there and sound. Returns it."""
-    if name.casefold() != "xlsa17":
-        hint = "It comes with xlsa17." if name.upper() in EXPECTED else suggest(name, ["xlsa17"])
+def fetch(name: str, url: str | None = None) -> str:
+    """Put a download in the data folder, unless it is there and sound. Says where it is."""
+    downloads = {"xlsa17": _benchmarks, "cub-sent": _sentences}
+    if name.casefold() not in downloads:
+        hint = "It comes with xlsa17." if name.upper() in EXPECTED else suggest(name, downloads)
         raise ZslkitError(f'There is no download called "{name}". {hint}')
-    home, url = data_home(), url or URL
+    return downloads[name.casefold()](data_home(), url)
+
+
+def _benchmarks(home: Path, url: str | None) -> str:
     try:
         _verify(home)
     except ZslkitError:
-        home.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home, prefix=".xlsa17-") as staging:
-            _install(url, Path(staging), home)
-    return home
+        with _download(url or URL, home, f"unzip a copy of the archive in {home}") as archive:
+            _install(url or URL, archive, home)
+    return f"{', '.join(EXPECTED)} are in {home}, and have the published sizes."
 
 
-def _install(url: str, staging: Path, home: Path) -> None:
+def _sentences(home: Path, url: str | None) -> str:
+    """Into the folder that `load("CUB")` reads, beside the features."""
+    target, url = (find("CUB") or home / "CUB") / "sent_splits.mat", url or SENTENCES_URL
+    if not target.exists() or pooch.file_hash(str(target)) != SENTENCES_SHA256:
+        with _download(url, target.parent, f"put a copy in {target.parent}") as file:
+            if pooch.file_hash(str(file)) != SENTENCES_SHA256:
+                raise ZslkitError(f"{url} has the wrong SHA-256, so nothing was kept.")
+            _move(file, target)
+    return f"CUB's sentence embeddings are in {target}, and have the known SHA-256."
+
+
+@contextmanager
+def _download(url: str, folder: Path, by_hand: str) -> Iterator[Path]:
+    """The file at `url`, in a scratch folder inside `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as staging:
+        print(f"Downloading {url}", file=sys.stderr)
+        file = Path(staging, "download")
+        try:
+            pooch.HTTPDownloader(progressbar=True, chunk_size=2**20)(url, file, None)
+        except OSError as error:
+            raise ZslkitError(
+                f"Could not download {url} ({error}). Try `zslkit fetch` again, give it a mirror "
+                f"with --url, or {by_hand}."
+            ) from error
+        yield file
+
+
+def _install(url: str, archive: Path, home: Path) -> None:
     """Nothing in `home` changes until all that arrived has passed its checks."""
-    archive = staging / "xlsa17.zip"
-    print(f"Downloading {url}", file=sys.stderr)
-    try:
-        pooch.HTTPDownloader(progressbar=True, chunk_size=2**20)(url, archive, None)
-    except OSError as error:
-        raise ZslkitError(
-            f"Could not download {url} ({error}). Try again, name a mirror with --url, or unzip "
-            f"a copy of the archive in {home}."
-        ) from error
+    staging = archive.parent
     members = [Path(dataset, file) for dataset in EXPECTED for file in FILES]
     try:
         _unpack(archive, members, staging)

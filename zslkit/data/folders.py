@@ -4,12 +4,12 @@ import os
 import warnings
 from pathlib import Path
 
-from zslkit.data import xlsa17
+from zslkit.data import imagenet, xlsa17
 from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitError, ZslkitWarning, suggest
+from zslkit.errors import Absent, ZslkitError, ZslkitWarning, suggest
 
 BUILT_IN = "glyphs"
-BENCHMARKS = ("AWA1", "AWA2", "APY", "CUB", "SUN")
+BENCHMARKS = (*xlsa17.BENCHMARKS, imagenet.NAME)
 
 
 def data_home() -> Path:
@@ -28,19 +28,22 @@ def load(
 
     In a folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there). `split` defaults to the
-    dataset's own.
+    dataset's own, and can be `"standard"` for AwA, CUB and SUN.
     """
     if isinstance(data, str) and data.casefold() == BUILT_IN:
         from zslkit.data import glyphs  # it imports matplotlib, which nothing else here needs
 
         dataset = glyphs.build()
+    elif (folder := find(data)) is None:
+        raise _absent(data, features, embeddings)
+    elif (folder / imagenet.FILE).exists():
+        dataset = imagenet.read(folder, folder_name(folder))
     else:
-        folder = _find(data)
-        dataset = xlsa17.read(folder, folder_name(folder), features, embeddings)
+        dataset = xlsa17.read(folder, folder_name(folder), features, embeddings, split)
     for option, wanted in {"features": features, "embeddings": embeddings, "split": split}.items():
         actual = getattr(dataset, option)
         if wanted and wanted.casefold() != actual.casefold():
-            raise ZslkitError(f'{dataset.name} has no {option} "{wanted}", only "{actual}".')
+            raise ZslkitError(f'{dataset.name} has no {option} "{wanted}". Its own is "{actual}".')
     for note in dataset.notes:
         warnings.warn(f"{dataset.name}: {note}", ZslkitWarning, stacklevel=2)
     return dataset
@@ -49,26 +52,34 @@ def load(
 def folder_name(folder: str | os.PathLike[str]) -> str:
     """The name that a folder gives its dataset. A link keeps its own."""
     name = Path(os.path.normpath(Path(folder).absolute())).name
-    return name.upper() if name.upper() in BENCHMARKS else name
+    return {known.casefold(): known for known in BENCHMARKS}.get(name.casefold(), name)
 
 
-def _find(data: str | os.PathLike[str]) -> Path:
-    path, home = Path(data).expanduser(), data_home()
+def find(data: str | os.PathLike[str]) -> Path | None:
+    """The folder that `data` is, or that has its name under the data folder."""
+    path = Path(data).expanduser()
     if path.is_dir():
         return path
     if path.exists():
         raise ZslkitError(f"{path} is a file. Name the folder that holds it.")
-    # The second place is where unzipping the archive by hand leaves them.
+    return _at_home().get(str(data).casefold())
+
+
+def _at_home() -> dict[str, Path]:
+    home = data_home()  # the first place is where unzipping the archive by hand leaves them
     folders = [*sorted(home.glob("xlsa17/data/*/")), *sorted(home.glob("[!.]*/"))]
-    known = {folder.name.casefold(): folder for folder in folders if any(folder.glob("*.mat"))}
-    if str(data).casefold() in known:
-        return known[str(data).casefold()]
-    if str(data).upper() in BENCHMARKS:
-        raise ZslkitError(
-            f"{data} is not in {home}. Download it with `zslkit fetch xlsa17`, or point "
-            "ZSLKIT_DATA at the folder that holds it."
+    return {folder.name.casefold(): folder for folder in folders if any(folder.glob("*.mat"))}
+
+
+def _absent(data: str | os.PathLike[str], features: str | None, embeddings: str | None) -> Absent:
+    name, home = folder_name(data), data_home()
+    if name not in BENCHMARKS or name.casefold() != str(data).casefold():
+        hint = suggest(data, [BUILT_IN, *BENCHMARKS, *(f.name for f in _at_home().values())])
+        return Absent(f'"{data}" is neither a folder nor a dataset in {home}. {hint}')
+    cause = f"{name} is not in {home}, the folder that ZSLKIT_DATA sets."
+    if name == imagenet.NAME:
+        return Absent(
+            f"{cause} It has no stable download: get {imagenet.FILE}, which accompanies the SAE "
+            f"code of Kodirov et al. (2017), and put it in {home / name}."
         )
-    names = [BUILT_IN, *BENCHMARKS, *(folder.name for folder in known.values())]
-    raise ZslkitError(
-        f'"{data}" is neither a folder nor a dataset in {home}. {suggest(data, names)}'
-    )
+    return xlsa17.absent(cause, name, xlsa17.file_stems(features, embeddings))

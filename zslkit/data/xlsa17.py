@@ -1,24 +1,25 @@
 """The layout of Xian et al. (2018): FEATURES.mat beside EMBEDDINGS_splits.mat."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from zslkit.data import standard
 from zslkit.data.dataset import Dataset, draw_val_classes
 from zslkit.data.matlab import MatFile
-from zslkit.errors import ZslkitError
+from zslkit.errors import Absent, ZslkitError
 
 SPLITS = "_splits"
 ROW_LISTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc", "train_loc", "val_loc"]
-SENTENCES = (
-    "CUB's sentence embeddings are not in the xlsa17 archive: take data/CUB/sent_splits.mat from "
-    "https://github.com/Hanzy1996/CE-GZSL and put it in that folder."
-)
+BENCHMARKS = ("AWA1", "AWA2", "APY", "CUB", "SUN")
 
 
-def read(folder: Path, name: str, features: str | None, embeddings: str | None) -> Dataset:
-    """Read a folder. Of the splits, only the proposed one is stored in these files."""
+def read(
+    folder: Path, name: str, features: str | None, embeddings: str | None, split: str | None = None
+) -> Dataset:
+    """Read a folder, under the split in its files or else under `split="standard"`."""
     features, embeddings, notes = _choose_files(folder, name, features, embeddings)
     splits = MatFile(folder / f"{embeddings}{SPLITS}.mat", ["att", "allclasses_names", *ROW_LISTS])
     images = MatFile(folder / f"{features}.mat", ["features", "labels"])
@@ -38,7 +39,7 @@ def read(folder: Path, name: str, features: str | None, embeddings: str | None) 
     }
     y = classes.index.to_numpy()[labels]
     val_classes, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
-    return Dataset(
+    data = Dataset(
         name=name,
         features=features,
         embeddings=embeddings,
@@ -52,6 +53,30 @@ def read(folder: Path, name: str, features: str | None, embeddings: str | None) 
         val_classes=val_classes,
         notes=(*notes, *val_notes),
     )
+    if standard.is_standard(data):
+        return replace(data, split="standard")
+    if split and split.casefold() == "standard":
+        return standard.split(replace(data, notes=tuple(notes)))
+    return data
+
+
+def absent(cause: str, name: str, stems: list[str]) -> Absent:
+    """The error for a dataset that lacks the files `stems`, with how to get each."""
+    downloads, advice = {}, []
+    for stem in map(str.casefold, stems):
+        if name in BENCHMARKS and stem in ("res101", "att_splits"):
+            downloads["xlsa17"] = "`zslkit fetch xlsa17`"
+        elif (name, stem) == ("CUB", "sent_splits"):
+            downloads["cub-sent"] = "`zslkit fetch cub-sent`"
+        elif stem == "vgg19":
+            advice.append(
+                "VGG-19 features have no download: save your own as vgg19.mat, in the layout and "
+                "row order of res101.mat, or run vzsl_resnet.yaml."
+            )
+        else:
+            advice.append(f"{stem}.mat has no download: put your own in the dataset's folder.")
+    commands = [f"Run {' and '.join(downloads.values())}."] if downloads else []
+    return Absent(" ".join([cause, *commands, *advice]), [] if advice else downloads)
 
 
 def _choose_files(
@@ -60,33 +85,26 @@ def _choose_files(
     stems = sorted(path.stem for path in folder.glob("[!.]*.mat"))
     all_embeddings = [stem.removesuffix(SPLITS) for stem in stems if stem.endswith(SPLITS)]
     all_features = [stem for stem in stems if not stem.endswith(SPLITS)]
-    if not stems:
-        raise ZslkitError(
-            f"{folder} holds no dataset: expected files such as res101.mat and att_splits.mat."
-        )
     notes = []
     if embeddings is None and len(all_embeddings) == 1 and all_embeddings != ["att"]:
         embeddings = all_embeddings[0]
         notes.append(f'The folder has no attributes, so its "{embeddings}" embeddings are used.')
 
-    def choose(option: str, wanted: str, suffix: str, present: list[str]) -> str:
-        matches = [stem for stem in present if stem.casefold() == wanted.casefold()]
-        if matches:
-            return wanted if wanted in matches else matches[0]
-        message = f"{folder} has no {wanted}{suffix}.mat."
-        if present:
-            message += f" It has these to choose with --{option}: {', '.join(present)}."
-        if wanted in ("res101", "att"):
-            message += " `zslkit fetch xlsa17` downloads it for AWA1, AWA2, APY, CUB and SUN."
-        elif (name, wanted) == ("CUB", "sent"):
-            message += f" {SENTENCES}"
-        raise ZslkitError(message)
+    spellings = {stem.casefold(): stem for stem in stems} | {stem: stem for stem in stems}
+    wanted = file_stems(features, embeddings)
+    found = [spellings.get(stem) or spellings.get(stem.casefold(), "") for stem in wanted]
+    if missing := [stem for stem, match in zip(wanted, found, strict=True) if not match]:
+        cause = f"{folder} has no {'.mat or '.join(missing)}.mat."
+        choices = {"features": all_features, "embeddings": all_embeddings}
+        for (option, present), match in zip(choices.items(), found, strict=True):
+            if present and not match:
+                cause += f" It has these to choose with --{option}: {', '.join(present)}."
+        raise absent(cause, name, missing)
+    return found[0], found[1][: -len(SPLITS)], notes
 
-    return (
-        choose("features", features or "res101", "", all_features),
-        choose("embeddings", embeddings or "att", SPLITS, all_embeddings),
-        notes,
-    )
+
+def file_stems(features: str | None, embeddings: str | None) -> list[str]:
+    return [features or "res101", f"{embeddings or 'att'}{SPLITS}"]
 
 
 def _classes(splits: MatFile, embeddings: str) -> pd.DataFrame:

@@ -1,0 +1,57 @@
+"""The standard splits, which VZSL used, rebuilt by class name from a folder in any other split.
+
+Every image of a seen class trains, so there is no seen test set. Some of the test classes are
+ImageNet training classes, which the features have met: that is why the proposed splits exist.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from zslkit.data.dataset import Dataset, draw_val_classes
+from zslkit.errors import ZslkitError
+
+AWA = "chimpanzee giant+panda leopard persian+cat pig hippopotamus humpback+whale raccoon rat seal"
+SUN = (  # Jayaraman and Grauman, 2014
+    "inn_indoor flea_market_indoor lab_classroom outhouse_outdoor chemical_plant mineshaft "
+    "lake_natural shoe_shop art_school archive"
+)
+CUB = (  # the number that begins a name such as 001.Black_footed_Albatross
+    "001 004 006 008 009 014 023 029 031 033 034 035 036 037 038 043 049 051 053 066 072 079 083 "
+    "084 086 091 095 096 098 101 102 103 112 114 119 121 130 135 138 147 156 163 165 166 180 183 "
+    "185 186 187 197"
+)
+TEST_CLASSES = {50: AWA.split(), 717: SUN.split(), 200: CUB.split()}  # by the number of classes
+
+
+def split(data: Dataset) -> Dataset:
+    """The same rows under the standard split, with validation classes from its own seen ones."""
+    unseen = _test_classes(data.classes.index)
+    if unseen is None:
+        raise ZslkitError(
+            f"{data.name} has no standard split. Only AwA, CUB and SUN do, and they are known by "
+            "their class names."
+        )
+    is_unseen = pd.Index(data.y).isin(unseen)
+    seen = data.classes.index[data.classes.index.isin(data.y[~is_unseen])]
+    return replace(
+        data,
+        split="standard",
+        train=np.flatnonzero(~is_unseen),
+        test_seen=np.empty(0, dtype=np.int64),
+        test_unseen=np.flatnonzero(is_unseen),
+        val_classes=draw_val_classes(seen),
+    )
+
+
+def is_standard(data: Dataset) -> bool:
+    """Xian et al. also distribute the standard splits, in files with the same names."""
+    unseen = _test_classes(data.classes.index)
+    return unseen is not None and data.unseen.equals(unseen) and not len(data.test_seen)
+
+
+def _test_classes(classes: pd.Index) -> pd.Index | None:
+    wanted = TEST_CLASSES.get(len(classes), [])
+    found = classes[[name.partition(".")[0] in wanted for name in classes]]
+    return found if 0 < len(found) == len(wanted) else None
