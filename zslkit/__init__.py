@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from zslkit.errors import ZslkitWarning as ZslkitWarning
     from zslkit.experiments.study import Study as Study
     from zslkit.experiments.sweep import run as run
+    from zslkit.methods import baselines as baselines
     from zslkit.methods.base import Method as Method
     from zslkit.methods.detc import DETC as DETC
     from zslkit.methods.registry import load_model as load_model
@@ -30,10 +31,12 @@ _HOMES = {
     "load_model": "methods.registry",
     "run": "experiments.sweep",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "baselines"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "baselines":
+        return import_module("zslkit.methods.baselines")
     if name not in _HOMES:
         raise AttributeError(f"module 'zslkit' has no attribute {name!r}")
     return getattr(import_module(f"zslkit.{_HOMES[name]}"), name)

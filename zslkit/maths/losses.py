@@ -32,3 +32,10 @@ def hardest_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tenso
     own = divergences.gather(1, column).squeeze(1)
     nearest_other = divergences.scatter(1, column, torch.inf).amin(1)
     return (own - nearest_other + margin).relu().mean()
+
+
+def random_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """DETC Section 3.2's alternative to Eq. 7: the same hinge, on one wrong class at random."""
+    column, classes = labels[:, None], divergences.shape[1]
+    other = (column + torch.randint_like(column, 1, classes)) % classes
+    return (divergences.gather(1, column) - divergences.gather(1, other) + margin).relu().mean()

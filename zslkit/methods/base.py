@@ -2,10 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,31 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
-from zslkit.errors import ZslkitError
+from zslkit.errors import Unsuited, ZslkitError
 from zslkit.methods import hardware, inputs, model_file, scaling, settings
 
 SCORES_PER_CHUNK = 2**24
+SECOND_STAGE = 0x5EED0000  # keeps the random numbers of the two stages of a fit apart
+
+
+class Novel(NamedTuple):
+    """What `_adapt` is told of the novel classes, scaled. One kind of row may be empty."""
+
+    descriptions: Tensor
+    X: Tensor
+    """The shots."""
+    y: Tensor
+    """Indexes `descriptions`."""
+    unlabeled: Tensor
+
+
+class Candidates(NamedTuple):
+    """A class table at `predict`."""
+
+    labels: list[str]
+    descriptions: Tensor
+    seen: Tensor
+    """True where both the label and the description are those of a seen class."""
 
 
 class NotFitted(ZslkitError, NotFittedError):
@@ -37,6 +58,11 @@ class Method(BaseEstimator):
     precision: str = "fp32"
     threads: settings.Count = 1
 
+    _uses_unlabeled: ClassVar[bool] = True
+    """False for a method whose `_adapt` learns from shots alone."""
+    _later_settings: ClassVar[tuple[str, ...]] = ()
+    """Those that the inductive stage never reads, so that one such fit serves all their values."""
+
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         """Learn from scaled rows X [n, d]. y [n] indexes the seen descriptions [s, m]."""
         raise NotImplementedError
@@ -45,8 +71,24 @@ class Method(BaseEstimator):
         """Scaled rows [n, d] and scaled descriptions [c, m] -> [n, c], higher is better."""
         raise NotImplementedError
 
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        """Optional. After `_fit` on the same first three, learn from rows of the novel classes."""
+        raise NotImplementedError
+
     def _build(self) -> None:
         """Create any `nn.Module` attributes. Runs before `_fit`, and before loading weights."""
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        """`_scores` for one class table. Override it to prepare anything once per table."""
+        return lambda X: self._scores(X, candidates.descriptions)
+
+    def _check_use(self, shots: bool, unlabeled: bool) -> None:
+        """Refuse, before any training, rows that would be ignored."""
+        name, adapts = type(self).__name__, type(self)._adapt is not Method._adapt
+        if unlabeled and not (adapts and self._uses_unlabeled):
+            raise Unsuited(f"{name} cannot use unlabeled rows.")
+        if shots and not adapts:
+            raise Unsuited(f"{name} cannot adapt to labelled rows of the novel classes.")
 
     def fit(
         self,
@@ -59,37 +101,58 @@ class Method(BaseEstimator):
     ) -> Self:
         """Learn from rows `X` with labels `y`, which `classes` describes (one row per label).
 
-        Descriptions of classes that have no row in `y` play no part. `unlabeled` rows, and rows
-        of the classes named in `novel`, are refused by a method that cannot learn from them.
+        The `novel` classes are by default those with no row in `y`. Name them for few-shot
+        learning, where they have a few. `unlabeled` rows come from the novel classes, and make
+        the fit transductive. A method refuses either kind of row if it cannot learn from it.
         """
-        started = time.perf_counter()
         self._check_settings()
-        rows, table = inputs.matrix(X, "X"), inputs.descriptions(classes)
-        seen, labels = np.unique(inputs.positions(y, classes, "y"), return_inverse=True)
-        if len(labels) != len(rows):
-            raise ZslkitError(f"X has {len(rows)} rows, but y has {len(labels)} labels.")
-        if len(seen) < 2:
-            raise ZslkitError("y must hold at least two classes.")
-        name = type(self).__name__
-        if unlabeled is not None:
-            raise ZslkitError(f"{name} cannot use unlabeled rows. Fit it without them.")
-        if novel is not None and np.isin(inputs.positions([*novel], classes, "novel"), seen).any():
-            raise ZslkitError(f"{name} cannot adapt to labelled rows of the novel classes.")
+        lesson = inputs.lesson(X, y, classes, unlabeled, novel)
+        self._check_use(len(lesson.shots) > 0, len(lesson.unlabeled) > 0)
+        return self._fit_seen(lesson)._fit_novel(lesson)
 
+    def _fit_seen(self, lesson: inputs.Lesson) -> Self:
+        """The inductive stage. Nothing about a novel class reaches it."""
+        started = time.perf_counter()
         self.__dict__.pop("fit_seconds_", None)  # so that a refit that fails leaves no half model
         device = hardware.resolve_device(self.device)
         self.precision_ = hardware.resolve_precision(self.precision, device)
-        self.n_features_in_ = rows.shape[1]
-        self.columns_ = [str(column) for column in classes.columns]
+        self.n_features_in_ = lesson.X.shape[1]
+        self.columns_ = list(map(str, lesson.seen.columns))
+        self.seen_labels_ = list(map(str, lesson.seen.index))
+        self.novel_labels_: list[str] = []
         self.history_: dict[str, list[float]] = {}
+        self.adapt_history_: dict[str, list[float]] = {}
         with hardware.isolated(self.seed, device, self.threads):
-            self.scaling_, scaled = scaling.fit(rows, table[seen], device)
+            self.scaling_, X = scaling.fit(lesson.X, inputs.descriptions(lesson.seen), device)
             self._assemble()
-            descriptions = scaling.descriptions(table[seen], self.scaling_)
-            self._fit(scaled, torch.as_tensor(labels, device=device), descriptions)
+            descriptions = self._scaled_descriptions(lesson.seen)
+            self.seen_descriptions_ = descriptions.clone()
+            self._fit(X, torch.as_tensor(lesson.y, device=device), descriptions)
+        return self._finish(time.perf_counter() - started)
+
+    def _fit_novel(self, lesson: inputs.Lesson) -> Self:
+        """The second stage. It is seeded afresh, so it may start from a saved first stage."""
+        if not len(lesson.shots) + len(lesson.unlabeled):
+            return self
+        started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
+        device = self._device()
+        self.novel_labels_ = list(map(str, lesson.novel.index))
+        with hardware.isolated(self.seed ^ SECOND_STAGE, device, self.threads):
+            for module in self._modules().values():
+                module.train()
+            X, shots, unlabeled = (
+                torch.cat([scaling.features(rows, self.scaling_) for rows in scaling.chunks(part)])
+                for part in (lesson.X, lesson.shots, lesson.unlabeled)
+            )
+            y, shot_y = (torch.as_tensor(v, device=device) for v in (lesson.y, lesson.shot_y))
+            novel = Novel(self._scaled_descriptions(lesson.novel), shots, shot_y, unlabeled)
+            self._adapt(X, y, self._scaled_descriptions(lesson.seen), novel)
+        return self._finish(time.perf_counter() - started)
+
+    def _finish(self, seconds: float) -> Self:
         for module in self._modules().values():
             module.eval().zero_grad()
-        self.fit_seconds_ = time.perf_counter() - started
+        self.fit_seconds_ = seconds
         return self
 
     def decision_function(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
@@ -157,21 +220,28 @@ class Method(BaseEstimator):
             raise ZslkitError(
                 f"X has {rows.shape[1]} columns, but the fit had {self.n_features_in_}."
             )
-        for start in range(0, len(rows), size):
-            yield scaling.features(rows[start : start + size], self.scaling_)
+        for chunk in scaling.chunks(rows, size):
+            yield scaling.features(chunk, self.scaling_)
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
         return scaling.descriptions(inputs.descriptions(classes, self.columns_), self.scaling_)
 
+    def _candidates(self, classes: pd.DataFrame) -> Candidates:
+        descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))
+        known = {label: row for row, label in enumerate(self.seen_labels_)}
+        rows = torch.tensor([known.get(label, -1) for label in labels], device=self._device())
+        same = torch.isclose(descriptions, self.seen_descriptions_[rows], atol=1e-5).all(1)
+        return Candidates(labels, descriptions, same & (rows >= 0))
+
     def _score_chunks(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> Iterator[np.ndarray]:
-        descriptions = self._scaled_descriptions(classes)
-        size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(descriptions)))
+        score = self._scorer(self._candidates(classes))
+        size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
         for rows in self._scaled_chunks(X, size):
-            scores = self._scores(rows, descriptions)
-            if scores.shape != (len(rows), len(descriptions)):
+            scores = score(rows)
+            if scores.shape != (len(rows), len(classes)):
                 raise ZslkitError(
                     f"{type(self).__name__}._scores must return [rows, classes], here "
-                    f"{[len(rows), len(descriptions)]}, not {list(scores.shape)}."
+                    f"{[len(rows), len(classes)]}, not {list(scores.shape)}."
                 )
             if not scores.isfinite().all():
                 raise ZslkitError(

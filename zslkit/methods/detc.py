@@ -1,18 +1,26 @@
 """DETC: distribution embeddings learned from triplet constraints.
 
 Chalumuri and Nguyen, "A Simple Approach for Zero-Shot Learning based on Triplet Distribution
-Embeddings", 2021. This is Eq. 2-8 with the networks of Section 3.4. The defaults are this kit's;
-the paper's settings are in params/detc_paper.yaml.
+Embeddings", 2021. This is Eq. 2-8 with the networks of Section 3.4, and the softmax of Section 3.3.
+The defaults are this kit's; the paper's settings are in params/detc_paper.yaml.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from zslkit.maths.gaussians import Gaussian
-from zslkit.maths.losses import all_triplets, hardest_triplet
+from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
+from zslkit.methods import softmax
+from zslkit.methods.base import Candidates
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+
+LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -22,6 +30,8 @@ class DETC(GaussianEmbedding):
     `dropout` and `class_dropout` are the shares of hidden units dropped in the image and the
     class network, and `input_dropout` the share of features. `margin` is ε in Eq. 8.
     `warmup` is the share of training that uses all negatives (Eq. 5); the paper's is 0.
+    `classifier="softmax"` gives the paper's DETC*, which draws `samples` from each seen class and
+    `ratio` times as many from each unseen one.
     """
 
     hidden: Count = 1024
@@ -30,12 +40,19 @@ class DETC(GaussianEmbedding):
     input_dropout: Rate = 0.1
     class_dropout: Rate = 0.1
     margin: Positive = 1.0
+    negatives: Literal["hardest", "random", "all"] = "hardest"
     warmup: Rate = 0.2
     divergence: Divergence = "wasserstein"
     epochs: Count = 15
     batch_size: BatchSize = 64
     lr: Positive = 4e-4
     class_lr_factor: Positive = 1.0
+    classifier: Literal["nearest", "softmax"] = "nearest"
+    samples: Count = 400
+    ratio: Positive = 3.0
+
+    _uses_unlabeled = False
+    _later_settings = (*GaussianEmbedding._later_settings, "classifier", "samples", "ratio")
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """Every step embeds all seen classes, as Eq. 7 needs, so their batch norm sees them all."""
@@ -58,5 +75,17 @@ class DETC(GaussianEmbedding):
     ) -> dict[str, Tensor]:
         # At first the hardest negative is nearly always nearer than the true class, and Eq. 8
         # falls fastest by making all distances equal. Among many classes it may never recover.
-        loss = all_triplets if progress < self.warmup else hardest_triplet
+        loss = LOSSES["all" if progress < self.warmup else self.negatives]
         return {"triplet": loss(divergences, y, self.margin)}
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        if self.classifier == "nearest":
+            return super()._scorer(candidates)
+        # Sampled in the order of the labels, so that the order of the table changes nothing.
+        order = sorted(range(len(candidates.labels)), key=candidates.labels.__getitem__)
+        classes = self._embed("classes", candidates.descriptions[order])
+        unseen = max(1, round(self.samples * self.ratio))
+        counts = torch.where(candidates.seen[order], self.samples, unseen)
+        weight, bias = softmax.from_samples(classes, counts, f"DETC softmax, seed {self.seed}")
+        back = torch.tensor(order).argsort()
+        return lambda X: linear(self._embed("images", X).mean, weight[back], bias[back])

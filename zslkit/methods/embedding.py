@@ -1,7 +1,8 @@
 """The idea that both papers share: images and classes as Gaussians in one latent space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.methods.base import Method
+from zslkit.methods.base import Candidates, Method, Novel
 from zslkit.methods.settings import BatchSize, Count, Positive, Seed
-from zslkit.methods.training import train
+from zslkit.methods.training import shuffled, train
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
+ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -26,10 +28,15 @@ class GaussianEmbedding(Method):
     lr: Positive
     class_lr_factor: Positive
     schedule: Literal["cosine", "constant"] = "cosine"
+    adapt_rounds: Count = 30
+    adapt_lr_factor: Positive = 0.33
+    predict_by: Literal["divergence", "means"] = "divergence"
     seed: Seed = 0
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: Count = 1
+
+    _later_settings: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """At least "images" and "classes", each ending in a mean and a log-variance."""
@@ -39,6 +46,16 @@ class GaussianEmbedding(Method):
         self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
     ) -> dict[str, Tensor]:
         """The named parts of one batch's loss. divergences: [batch, seen classes]."""
+        raise NotImplementedError
+
+    def _targets(self, novel: Novel) -> Tensor:
+        """If it uses unlabelled rows: what each should be classified as, [rows, novel classes]."""
+        raise NotImplementedError
+
+    def _unlabeled_terms(
+        self, X: Tensor, targets: Tensor, descriptions: Tensor
+    ) -> dict[str, Tensor]:
+        """If it uses unlabelled rows: the named parts of their loss."""
         raise NotImplementedError
 
     def encode(self, X: ArrayLike | Tensor) -> Gaussian:
@@ -57,31 +74,76 @@ class GaussianEmbedding(Method):
         self.networks_ = nn.ModuleDict(self._networks(self.n_features_in_, len(self.columns_)))
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        def loss_terms(rows: Tensor, labels: Tensor, progress: float) -> dict[str, Tensor]:
-            images, classes = self._embed("images", rows), self._embed("classes", descriptions)
-            divergences = DIVERGENCES[self.divergence](images, classes)
-            return self._loss_terms(rows, labels, images, divergences, progress)
+        def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
+            return self._labelled_terms(X.index_select(0, rows), y[rows], descriptions, progress)
 
-        factors = {"classes": self.class_lr_factor}
-        groups: list[dict[str, Any]] = [
-            {"params": network.parameters(), "lr": self.lr * factors.get(name, 1)}
-            for name, network in self.networks_.items()
-        ]
         self.history_ = train(
-            groups,
+            self._groups(self.lr),
             loss_terms,
-            X,
-            y,
+            lambda: shuffled(len(X), self.batch_size, X.device),
             epochs=self.epochs,
-            batch_size=self.batch_size,
             schedule=self.schedule,
             name=f"{type(self).__name__}, seed {self.seed}",
         )
 
-    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
-        """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        """Train on, with half a batch each of seen rows, shots and unlabelled rows in a step.
+
+        The seen rows stay, or the networks would forget how descriptions map to classes.
+        """
+        shot_y = novel.y + len(descriptions)
+        if len(novel.X):  # labelled rows then compete among all classes
+            descriptions = torch.cat([descriptions, novel.descriptions])
+        size, sources = max(2, self.batch_size // 2), [X, novel.X, novel.unlabeled]
+        targets = None
+
+        def round_batches() -> list[Tensor]:
+            nonlocal targets
+            if len(novel.unlabeled):
+                targets = self._targets(novel)
+            draws = [torch.randint(max(1, len(rows)), (ROUND_STEPS, size)) for rows in sources]
+            return list(torch.stack(draws, dim=2).to(X.device))
+
+        def loss_terms(batch: Tensor, progress: float) -> dict[str, Tensor]:
+            seen, shots, unlabeled = batch.T
+            rows, labels = X[seen], y[seen]
+            if len(novel.X):
+                rows, labels = torch.cat([rows, novel.X[shots]]), torch.cat([labels, shot_y[shots]])
+            terms = self._labelled_terms(rows, labels, descriptions, 1.0)
+            if targets is not None:
+                terms |= self._unlabeled_terms(
+                    novel.unlabeled[unlabeled], targets[unlabeled], novel.descriptions
+                )
+            return terms
+
+        self.adapt_history_ = train(
+            self._groups(self.lr * self.adapt_lr_factor),
+            loss_terms,
+            round_batches,
+            epochs=self.adapt_rounds,
+            schedule=self.schedule,
+            name=f"{type(self).__name__} adapting, seed {self.seed}",
+        )
+
+    def _labelled_terms(
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
+    ) -> dict[str, Tensor]:
         images, classes = self._embed("images", X), self._embed("classes", descriptions)
-        return -DIVERGENCES[self.divergence](images, classes)
+        divergences = DIVERGENCES[self.divergence](images, classes)
+        return self._loss_terms(X, y, images, divergences, progress)
+
+    def _groups(self, lr: float) -> list[dict[str, Any]]:
+        factors = {"classes": self.class_lr_factor}
+        return [
+            {"params": network.parameters(), "lr": lr * factors.get(name, 1)}
+            for name, network in self.networks_.items()
+        ]
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
+        divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
+        classes = self._embed("classes", candidates.descriptions)
+        return lambda X: -divergence(self._embed("images", X), classes)
 
     def _embed(self, network: str, inputs: Tensor) -> Gaussian:
         return Gaussian(*self._forward(network, inputs).chunk(2, dim=1))

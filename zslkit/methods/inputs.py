@@ -1,13 +1,60 @@
 """Checks on what is passed to `fit` and `predict`."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
 from zslkit.errors import ZslkitError, suggest
+
+
+class Lesson(NamedTuple):
+    """The arguments of `fit`, sorted into seen and novel. `y` and `shot_y` index their tables."""
+
+    X: np.ndarray
+    y: np.ndarray
+    seen: pd.DataFrame
+    shots: np.ndarray
+    shot_y: np.ndarray
+    novel: pd.DataFrame
+    unlabeled: np.ndarray
+
+
+def lesson(
+    X: Any, y: Iterable[Any], classes: pd.DataFrame, unlabeled: Any, novel: Iterable[Any] | None
+) -> Lesson:
+    rows, _ = matrix(X, "X"), descriptions(classes)
+    labels = positions(y, classes, "y")
+    if len(labels) != len(rows):
+        raise ZslkitError(f"X has {len(rows)} rows, but y has {len(labels)} labels.")
+    if novel is None:
+        new = np.setdiff1d(np.arange(len(classes)), labels)
+    else:
+        listed = novel if isinstance(novel, str | torch.Tensor) else [*novel]
+        new = np.unique(positions(listed, classes, "novel"))
+    is_shot = np.isin(labels, new)
+    seen, seen_y = np.unique(labels[~is_shot], return_inverse=True)
+    if len(seen) < 2:
+        raise ZslkitError("y must hold at least two classes that are not novel.")
+    extra = rows[:0] if unlabeled is None else matrix(unlabeled, "unlabeled")
+    if extra.shape[1] != rows.shape[1]:
+        raise ZslkitError(f"unlabeled has {extra.shape[1]} columns, but X has {rows.shape[1]}.")
+    if len(extra) and len(new) < 2:
+        raise ZslkitError(
+            f"unlabeled rows need at least two novel classes to come from, not {len(new)}. "
+            "Describe them in classes, and name them in novel if they have rows in y."
+        )
+    return Lesson(
+        X=rows[~is_shot] if is_shot.any() else rows,
+        y=seen_y,
+        seen=classes.iloc[seen],
+        shots=rows[is_shot],
+        shot_y=np.searchsorted(new, labels[is_shot]),
+        novel=classes.iloc[new],
+        unlabeled=extra,
+    )
 
 
 def matrix(values: Any, name: str) -> np.ndarray:

@@ -11,12 +11,14 @@ import numpy as np
 from zslkit.errors import ZslkitError, suggest
 from zslkit.methods import hardware, model_file, settings
 from zslkit.methods.base import Method
+from zslkit.methods.baselines import SVM
 from zslkit.methods.detc import DETC
 from zslkit.methods.vzsl import VZSL
 
 METHODS: dict[str, type[Method]] = {
     "vzsl": VZSL,
     "detc": DETC,
+    "svm": SVM,
 }
 
 

@@ -40,6 +40,11 @@ def descriptions(table: np.ndarray, statistics: dict[str, Tensor]) -> Tensor:
     return normalize(normalize(torch.tensor(table, device=mean.device)) - mean)
 
 
+def chunks(X: np.ndarray, size: int = CHUNK) -> list[np.ndarray]:
+    """Views of at most `size` rows. No rows give one empty view."""
+    return np.split(X, range(size, len(X), size))
+
+
 def _compress(X: np.ndarray, device: torch.device) -> Tensor:
     rows = torch.tensor(X, device=device)
     return normalize(rows.abs().sqrt_().copysign_(rows))

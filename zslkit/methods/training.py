@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,47 +16,50 @@ show_progress = ContextVar("show_progress", default=True)
 """Turned off in parallel workers, whose bars would write over one another."""
 
 
+def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tensor]:
+    """Row numbers in batches of nearly equal size: batch norm fails on a last batch of one."""
+    batches = max(1, min(math.ceil(count / batch_size), count // 2))
+    return torch.randperm(count).to(device).tensor_split(batches)
+
+
 def train(
     groups: list[dict[str, Any]],
-    loss_terms: Callable[[Tensor, Tensor, float], dict[str, Tensor]],
-    X: Tensor,
-    y: Tensor,
+    loss_terms: Callable[[Tensor, float], dict[str, Tensor]],
+    epoch_batches: Callable[[], Sequence[Tensor]],
     *,
     epochs: int,
-    batch_size: int,
     schedule: str,
     name: str,
 ) -> dict[str, list[float]]:
-    """Minimise the sum of `loss_terms(rows, labels, progress)` with Adam over the `groups`.
+    """Minimise the sum of `loss_terms(batch, progress)` with Adam over the `groups`.
 
-    `progress` runs from 0 to 1 over exactly `epochs` epochs. Returns the mean of each term and of
-    their sum, by epoch.
+    `epoch_batches()` is called as each epoch begins. `progress` runs from 0 to 1 over exactly
+    `epochs` epochs. Returns the mean of each term and of their sum, by epoch.
     """
     optimizer = torch.optim.Adam(groups, fused=True)
     rates = [group["lr"] for group in optimizer.param_groups]
-    # Batches of nearly equal size: batch norm is noisy on a short one, and fails on a single row.
-    batches = min(math.ceil(len(X) / batch_size), len(X) // 2)
     history: dict[str, list[float]] = {}
 
-    with _progress(name, epochs * batches) as bar:
+    with _progress(name) as bar:
         for epoch in range(epochs):
-            order = torch.randperm(len(X)).to(X.device)
-            sums = torch.zeros((), device=X.device)
-            for step, rows in enumerate(order.tensor_split(batches), start=epoch * batches):
-                progress = step / (epochs * batches)
+            batches = epoch_batches()
+            bar.total = steps = epochs * len(batches)
+            sums = torch.zeros((), device=batches[0].device)
+            for step, batch in enumerate(batches, start=epoch * len(batches)):
+                progress = step / steps
                 if schedule == "cosine":
                     for group, rate in zip(optimizer.param_groups, rates, strict=True):
                         group["lr"] = rate * (1 + math.cos(math.pi * progress)) / 2
-                terms = loss_terms(X.index_select(0, rows), y[rows], progress)
+                terms = loss_terms(batch, progress)
                 values = torch.stack(list(terms.values()))
                 optimizer.zero_grad()
                 values.sum().backward()
                 optimizer.step()
-                sums = sums + values.detach() * len(rows)
+                sums = sums + values.detach() * len(batch)
                 bar.update()
 
             # Read once an epoch, since reading a value makes a GPU wait.
-            means = dict(zip(terms, (sums / len(X)).tolist(), strict=True))
+            means = dict(zip(terms, (sums / sum(map(len, batches))).tolist(), strict=True))
             loss = sum(means.values())
             if not math.isfinite(loss):
                 raise ZslkitError(
@@ -69,10 +72,10 @@ def train(
     return history
 
 
-def _progress(name: str, steps: int) -> tqdm:
+def _progress(name: str) -> tqdm:
     options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
     return tqdm(
-        total=steps,
+        total=1,
         desc=name,
         leave=False,
         mininterval=0.2 if sys.stderr.isatty() else 2,  # a log keeps every update

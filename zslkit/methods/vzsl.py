@@ -1,8 +1,8 @@
 """VZSL: a variational autoencoder whose prior is a Gaussian computed from the class description.
 
 Wang, Pu, Verma, Fan, Zhang, Chen, Rai and Carin, "Zero-Shot Learning via Class-Conditioned Deep
-Generative Models", AAAI 2018. This is the inductive model, Eq. 1-7. The defaults are this kit's;
-the paper's settings are in params/vzsl_paper.yaml.
+Generative Models", AAAI 2018. Eq. 1-7 are the inductive model, and Eq. 8-11 add unlabelled rows.
+The defaults are this kit's; the paper's settings are in params/vzsl_paper.yaml.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from zslkit.errors import ZslkitError
-from zslkit.maths.gaussians import Gaussian
+from zslkit.errors import Unsuited, ZslkitError
+from zslkit.maths import self_training
+from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import soft_margin
+from zslkit.methods import scaling
+from zslkit.methods.base import Novel
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
 
@@ -27,6 +30,8 @@ class VZSL(GaussianEmbedding):
 
     `dropout` and `input_dropout` are the shares of hidden units and of features dropped.
     `margin_weight` is λ in Eq. 6, and `reconstruction=False` gives the paper's VZSL#.
+    With unlabelled rows, `sharpen=False` gives its VZSL*. Two settings there are ours:
+    `temperature` divides the KL in Eq. 9, and `balanced` gives each class an equal share of rows.
     """
 
     hidden: Count = 1000
@@ -41,6 +46,11 @@ class VZSL(GaussianEmbedding):
     batch_size: BatchSize = 256
     lr: Positive = 3e-4
     class_lr_factor: Positive = 15.0
+    sharpen: bool = True
+    temperature: Positive = 3.0
+    balanced: bool = False
+
+    _later_settings = (*GaussianEmbedding._later_settings, "sharpen", "temperature", "balanced")
 
     def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
         """Each row decoded from its latent mean, on the CPU, in the scaled space of training."""
@@ -49,6 +59,12 @@ class VZSL(GaussianEmbedding):
                 raise ZslkitError("This VZSL has no decoder: it was fitted without reconstruction.")
             codes = (self._embed("images", rows).mean for rows in self._scaled_chunks(X))
             return torch.cat([self._forward("decoder", z).cpu() for z in codes])
+
+    def _check_use(self, shots: bool, unlabeled: bool) -> None:
+        if unlabeled and not (self.sharpen or (self.reconstruction and self.reconstruction_weight)):
+            raise Unsuited(
+                "VZSL cannot use unlabeled rows with neither reconstruction nor sharpen."
+            )
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         prior = nn.Linear(attributes, 2 * self.latent, bias=False)  # Eq. 1: W_μ above W_σ
@@ -74,13 +90,41 @@ class VZSL(GaussianEmbedding):
     def _loss_terms(
         self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
     ) -> dict[str, Tensor]:
-        """Eq. 6, negated.
-
-        The paper gives no likelihood. A Gaussian one makes -log p(x|z) a squared error, up to a
-        constant; it is averaged over features, and `reconstruction_weight` sets its variance.
-        """
+        """Eq. 6, negated."""
         terms = {"margin": soft_margin(divergences, y, self.margin_weight)}
         if self.reconstruction:
-            decoded = self._forward("decoder", images.sample())
-            terms["reconstruction"] = self.reconstruction_weight * mse_loss(decoded, X)
+            terms["reconstruction"] = self._reconstruction(X, images)
         return terms
+
+    @torch.no_grad()
+    def _targets(self, novel: Novel) -> Tensor:
+        """P of Eq. 10. Its g(c) sums over all unlabelled rows, so it is not made batch by batch."""
+        self.networks_.eval()
+        chunks = (self._embed("images", rows) for rows in novel.unlabeled.split(scaling.CHUNK))
+        log_q = torch.cat([self._log_q(images, novel.descriptions) for images in chunks])
+        self.networks_.train()
+        log_p = self_training.sharpened(log_q)
+        return self_training.balanced(log_p) if self.balanced else log_p
+
+    def _unlabeled_terms(
+        self, X: Tensor, targets: Tensor, descriptions: Tensor
+    ) -> dict[str, Tensor]:
+        """Eq. 11, negated."""
+        images, terms = self._embed("images", X), {}
+        if self.sharpen:
+            terms["sharpening"] = self_training.loss(targets, self._log_q(images, descriptions))
+        if self.reconstruction:
+            terms["unlabelled reconstruction"] = self._reconstruction(X, images)  # Eq. 8
+        return terms
+
+    def _log_q(self, images: Gaussian, descriptions: Tensor) -> Tensor:
+        divergences = DIVERGENCES[self.divergence](images, self._embed("classes", descriptions))
+        return self_training.assignments(divergences, self.temperature)
+
+    def _reconstruction(self, X: Tensor, images: Gaussian) -> Tensor:
+        """-log p(x|z), up to a constant.
+
+        The paper gives no likelihood. A Gaussian one makes it a squared error; it is averaged
+        over features, and `reconstruction_weight` sets its variance.
+        """
+        return self.reconstruction_weight * mse_loss(self._forward("decoder", images.sample()), X)

@@ -1,0 +1,50 @@
+"""An interval for a difference between methods, from a paired bootstrap over classes and seeds."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 10_000
+
+
+class Interval(NamedTuple):
+    """An estimate, and the middle 95% of its resamples."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def paired(
+    sides: Sequence[np.ndarray],
+    contrast: Callable[..., np.ndarray],
+    unseen: np.ndarray | None = None,
+) -> Interval:
+    """`contrast` of the sides' scores. Each side holds accuracies, [seeds, classes].
+
+    Every resample draws the classes and the seeds with replacement, the same for all sides. A
+    side's score is its mean accuracy, or, given the mask `unseen`, its mean H: then the seen and
+    the unseen classes are drawn apart.
+    """
+    rng = np.random.default_rng(0)
+    seeds, classes = sides[0].shape
+    groups = [np.ones(classes, dtype=bool)] if unseen is None else [unseen, ~unseen]
+    seed_weights = _weights(seeds, rng)
+    class_weights = [_weights(group.sum(), rng) for group in groups]
+
+    def score(side: np.ndarray) -> np.ndarray:
+        means = [w @ side[:, group].T for w, group in zip(class_weights, groups, strict=True)]
+        if unseen is not None:
+            means = [2 * means[0] * means[1] / np.maximum(means[0] + means[1], 1e-12)]
+        return (means[0] * seed_weights).sum(1)
+
+    values = contrast(*map(score, sides)).round(9)  # so that rounding error decides no verdict
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    return Interval(float(values[0]), float(low), float(high))
+
+
+def _weights(count: int, rng: np.random.Generator) -> np.ndarray:
+    """The share that each item has in each resample. Row 0 is the sample itself."""
+    even = np.full(count, 1 / count)
+    return np.vstack([even, rng.multinomial(count, even, RESAMPLES) / count])

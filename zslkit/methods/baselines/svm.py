@@ -1,0 +1,74 @@
+"""The few-shot baseline of VZSL Figure 3: a multiclass SVM that knows only the shots.
+
+The paper names no kernel or setting. This one is linear and one-against-the-rest, on the same
+scaled features as every other method, with C chosen by cross-validation among the shots.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from zslkit.errors import Unsuited
+from zslkit.methods.base import Candidates, Method, Novel
+from zslkit.methods.settings import Seed
+
+GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
+FOLDS = 3
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVM(Method):
+    """A linear SVM on the shots alone. It ignores descriptions, and so needs shots.
+
+    `C_` is the penalty that was chosen. A class with a single shot leaves nothing to choose it
+    by, and it is then 1.
+    """
+
+    seed: Seed = 0
+
+    _uses_unlabeled = False
+
+    def _check_use(self, shots: bool, unlabeled: bool) -> None:
+        super()._check_use(shots, unlabeled)
+        if not shots:
+            raise Unsuited(
+                "SVM ignores descriptions, so it needs labelled rows of the novel classes: set "
+                "shots, or name those classes in novel."
+            )
+
+    def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
+        """The seen classes give it only the scaling of the features."""
+
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        length = self.n_features_in_**0.5
+        rows, labels = novel.X.double().numpy() / length, novel.y.numpy()
+        present, counts = np.unique(labels, return_counts=True)
+        if len(present) < 2:
+            raise Unsuited("SVM needs labelled rows of at least two novel classes.")
+        svm = LinearSVC(dual=True, tol=0.01, max_iter=10_000, random_state=self.seed)
+        with threadpool_limits(self.threads):
+            if counts.min() > 1:
+                folds = StratifiedKFold(min(FOLDS, counts.min()))
+                svm = GridSearchCV(svm, {"C": GRID}, cv=folds).fit(rows, labels).best_estimator_
+            else:
+                svm.fit(rows, labels)
+        weights = torch.tensor(np.column_stack([svm.coef_ / length, svm.intercept_])).float()
+        self.weights_ = torch.cat([-weights, weights]) if len(present) == 2 else weights
+        self.labels_ = [self.novel_labels_[position] for position in present]
+        self.C_ = svm.C
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        rows = {label: row for row, label in enumerate(self.labels_)}
+        if unknown := [label for label in candidates.labels if label not in rows]:
+            raise Unsuited(
+                f'SVM can choose only among classes that it had shots of, and "{unknown[0]}" is '
+                "not one."
+            )
+        weights = self.weights_[[rows[label] for label in candidates.labels]]
+        return lambda X: X @ weights[:, :-1].T + weights[:, -1]
