@@ -13,6 +13,7 @@ dependencies:
   - matplotlib-base>=3.8
   - nbformat>=5.9
   - numpy>=1.26
+  - opentsne>=1.0.2
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.1
@@ -24,6 +25,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.12
   - seaborn-base>=0.13
+  - threadpoolctl>=3.1
   - tqdm>=4.66
   - typer>=0.16
   - pip

@@ -59,8 +59,15 @@ def run(
     embeddings: Annotated[
         str | None, Option(help="Reads EMBEDDINGS_splits.mat. [default: att]")
     ] = None,
-    split: Annotated[str | None, Option(help="The class split. [default: proposed]")] = None,
-    setting: Annotated[str, Option(metavar="zsl|gzsl", help="gzsl adds the seen classes.")] = "zsl",
+    split: Annotated[str | None, Option(help="proposed or standard. [default: proposed]")] = None,
+    setting: Annotated[
+        str,
+        Option(
+            metavar="zsl|gzsl|transductive",
+            help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
+        ),
+    ] = "zsl",
+    shots: Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")] = 0,
     seeds: Annotated[
         int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
     ] = None,
@@ -81,7 +88,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Fit one method on one dataset, and score it."""
-    from zslkit.experiments import sweep, tables
+    from zslkit.experiments import sources, sweep, tables
     from zslkit.experiments.params import Params
     from zslkit.methods import registry
 
@@ -90,10 +97,10 @@ def run(
     with redirect_stdout(sys.stderr):  # a user's method may print
         registry.create(method, values)  # a mistake shows before the data is read
         options = {"data": data, "features": features, "embeddings": embeddings, "split": split}
-        dataset = chosen.dataset(**options).load()
+        dataset = sources.load(chosen.dataset(**options), {})
         estimator = chosen.method(method, dataset, **values)
         shared = chosen.model_dump(include={"seeds", "jobs", "out"})
-        result = sweep.run(estimator, dataset, setting=setting, on=on, **shared)
+        result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
         predictions.parent.mkdir(parents=True, exist_ok=True)
@@ -118,14 +125,13 @@ def methods(as_json: AsJson = False) -> None:
 
 @app.command()
 def fetch(
-    name: Annotated[str, Argument(help="xlsa17: AWA1, AWA2, APY, CUB and SUN.")],
-    url: Annotated[str | None, Option(help="A mirror of the archive.")] = None,
+    name: Annotated[str, Argument(help="xlsa17 (AWA1, AWA2, APY, CUB, SUN) or cub-sent.")],
+    url: Annotated[str | None, Option(help="A mirror of the file.")] = None,
 ) -> None:
     """Download benchmarks to ZSLKIT_DATA (default ~/.cache/zslkit), and verify them."""
-    from zslkit.data.fetch import EXPECTED, fetch
+    from zslkit.data.fetch import fetch
 
-    home = fetch(name, url)
-    print(f"{', '.join(EXPECTED)} are in {home}, and have the published sizes.")
+    print(fetch(name, url))
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -1,9 +1,10 @@
-"""report.html: one self-contained page, gathered from the executed notebooks."""
+"""report.html and the table of claims, gathered from the executed notebooks."""
 
 import json
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,36 @@ import yaml
 
 import zslkit
 from zslkit import files
+from zslkit.experiments import claims, tables
+from zslkit.experiments.params import Params
+from zslkit.experiments.sources import Missing
 from zslkit.experiments.store import SOURCE
 from zslkit.experiments.study import Study
 from zslkit.methods import hardware
 
 
-def write(study: Study, notebooks: list[Path], failed: dict[str, str]) -> Path:
-    device = hardware.resolve_device(study._params.device)
-    params = study._params.model_dump(exclude={"jobs", "out"}, exclude_none=True)
+def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str, str]) -> Path:
+    sections = [_section(study, notebook, failed.get(notebook.stem)) for notebook in notebooks]
+    verdicts = [row for section in sections for row in section["claims"]]
+    verdicts.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
+    tables.save(study._out / "tables" / "claims", claims.values(verdicts), [claims.panel(verdicts)])
+
+    device = hardware.resolve_device(params.device)
+    settings = params.model_dump(exclude={"jobs", "out"}, exclude_defaults=True)
     template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         datasets=study.datasets,
-        sections=[_section(study, notebook, failed.get(notebook.stem)) for notebook in notebooks],
-        params=yaml.safe_dump(params, sort_keys=False, allow_unicode=True),
+        missing=[source for source in study._sources if isinstance(source, Missing)],
+        claims=[
+            list(rows)
+            for _, rows in groupby(verdicts, lambda r: (r["paper"], r["claim"], r["comparison"]))
+        ],
+        claim_notes=claims.notes(verdicts),
+        interval=claims.interval_text,
+        sections=sections,
+        params=yaml.safe_dump(
+            {"seeds": params.seeds} | settings, sort_keys=False, allow_unicode=True
+        ),
         provenance={
             "Written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             "zslkit": f"{zslkit.__version__} (source digest {SOURCE})",
@@ -40,19 +58,26 @@ def write(study: Study, notebooks: list[Path], failed: dict[str, str]) -> Path:
 
 
 def _section(study: Study, notebook: Path, failure: str | None) -> dict[str, Any]:
-    """A notebook's title, and those of its exhibits that this study's parameters made."""
+    """A notebook's title, and those of its exhibits that this study's parameters and data made."""
     try:
         executed = _cells(study._out / "notebooks" / notebook.name)
     except (OSError, ValueError, KeyError):
         executed = []
     exhibits = [
-        {"caption": mark["caption"]} | {kind: "".join(text) for kind, text in out["data"].items()}
+        mark | {kind: "".join(text) for kind, text in out["data"].items()}
         for cell in executed
         for out in cell.get("outputs", [])
-        if (mark := out.get("metadata", {}).get("zslkit")) and mark["key"] == study._key
+        if (mark := out.get("metadata", {}).get("zslkit"))
+        and mark["key"] == study._mark["key"]
+        and set(mark["data"]) <= set(study._mark["data"])
     ]
-    title = "".join(_cells(notebook)[0]["source"]).splitlines()[0].lstrip("# ")
-    return {"name": notebook.stem, "title": title, "exhibits": exhibits, "failure": failure}
+    return {
+        "name": notebook.stem,
+        "title": "".join(_cells(notebook)[0]["source"]).splitlines()[0].lstrip("# "),
+        "exhibits": [exhibit for exhibit in exhibits if "claims" not in exhibit],
+        "claims": [row for exhibit in exhibits for row in exhibit.get("claims", [])],
+        "failure": failure,
+    }
 
 
 def _cells(notebook: Path) -> list[dict[str, Any]]:

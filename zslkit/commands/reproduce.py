@@ -25,8 +25,10 @@ def reproduce(params: Params, only: str | None) -> tuple[Path, dict[str, str]]:
     notebooks = sorted(files.shipped("notebooks").glob("[0-9]*.ipynb"))
     chosen = notebooks if only is None else _select(notebooks, only)
     values = params.model_dump()
-    study = Study(values)  # a dataset that is missing shows now, before any training
+    study = Study(values, large="too")  # a dataset that is missing shows now, before any training
     print(study, file=sys.stderr)
+    for options in values["datasets"]:
+        options["fetch"] = False  # it has been tried
 
     failed = {}
     for number, notebook in enumerate(chosen, start=1):
@@ -37,7 +39,7 @@ def reproduce(params: Params, only: str | None) -> tuple[Path, dict[str, str]]:
             print(f"{notebook.stem} failed: {cause}", file=sys.stderr)
         else:
             print(f"Done in {time.perf_counter() - started:.0f} s.", file=sys.stderr)
-    return report.write(study, notebooks, failed), failed
+    return report.write(study, params, notebooks, failed), failed
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:

@@ -19,28 +19,31 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Exhibit:
-    key: str
+    mark: dict[str, Any]
+    """The study's `key` and `data`, and any `claims`."""
     caption: str
     content: dict[str, str]
     """By MIME type."""
 
     @classmethod
-    def of_table(cls, key: str, panels: list[Panel]) -> Self:
-        return cls(key, panels[0].caption, {"text/html": "".join(p.to_html() for p in panels)})
+    def of_table(cls, mark: dict[str, Any], panels: list[Panel]) -> Self:
+        """Panels after the first are folded away."""
+        page = "".join(panel.to_html(folded=index > 0) for index, panel in enumerate(panels))
+        return cls(mark, panels[0].caption, {"text/html": page})
 
     @classmethod
-    def of_figure(cls, key: str, caption: str, figure: "Figure", stem: Path) -> Self:
+    def of_figure(cls, mark: dict[str, Any], caption: str, figure: "Figure", stem: Path) -> Self:
         """Also writes the figure to `stem` as .png and .pdf."""
         for suffix in ("png", "pdf"):
             files.write(stem.with_suffix(f".{suffix}"), _render(figure, suffix, dpi=200))
         preview = base64.b64encode(_render(figure, "png", dpi=100)).decode()
-        return cls(key, caption, {"image/png": preview})
+        return cls(mark, caption, {"image/png": preview})
 
     def __repr__(self) -> str:
         return self.caption
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        return self.content, {"zslkit": {"key": self.key, "caption": self.caption}}
+        return self.content, {"zslkit": self.mark | {"caption": self.caption}}
 
 
 def _render(figure: "Figure", suffix: str, dpi: int) -> bytes:

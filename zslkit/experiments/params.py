@@ -58,9 +58,11 @@ class DataOptions(_Strict):
     features: str | None = None
     embeddings: str | None = None
     split: str | None = None
+    fetch: bool = False
+    """Whether to download what is missing."""
 
     def load(self) -> Dataset:
-        return load(**self.model_dump())
+        return load(**self.model_dump(exclude={"fetch"}))
 
 
 class Params(_Strict):

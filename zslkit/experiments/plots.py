@@ -1,23 +1,27 @@
 """Figures that more than one notebook draws, in one style."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from zslkit.experiments.result import Result
+from zslkit.experiments.protocol import METRIC_NAMES
+from zslkit.experiments.result import NOT_RUN, Outcome, Result, Results
 from zslkit.methods.registry import METHODS
 
 PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
+SPREAD = ("pi", 100)  # from the lowest seed to the highest
+COLUMNS = 3
 
 
 def panels(
-    columns: int = 1, rows: int = 1, width: float = 4.2, height: float = 3.1
+    columns: int = 1, rows: int = 1, width: float = 4.6, height: float = 3.2
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its axes, row by row. It is not pyplot's, so only `Study.figure` shows it."""
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
@@ -36,38 +40,100 @@ def colour(method: str) -> tuple[float, float, float]:
     return PALETTE[names.index(method) % len(PALETTE) if method in names else 5]
 
 
-def loss_curves(results: Mapping[str, Sequence[Result]]) -> Figure:
-    """A row of panels per dataset and a panel per loss term; the band spans the seeds."""
-    curves = pd.DataFrame(
-        {"data": row, "method": label, "term": term, "epoch": epoch, "loss": value}
-        for label, by_dataset in results.items()
-        for row, result in enumerate(by_dataset)
-        for run in result.runs
-        for term, values in run["history"].items()
-        for epoch, value in enumerate(values, start=1)
-        if term != "loss"
-    )
-    terms, datasets = curves["term"].unique(), [r._task.data for r in next(iter(results.values()))]
-    colours = {label: colour(runs[0].runs[0]["method"]) for label, runs in results.items()}
-    # Variants of a method share its colour. The last row is the method itself, and is solid.
-    dashes = {label: (2 * rank, 2) if rank else "" for rank, label in enumerate([*results][::-1])}
-    figure, axes = panels(len(terms), len(datasets))
-    for (row, column), ax in zip(np.ndindex(len(datasets), len(terms)), axes, strict=True):
-        part = curves[(curves["data"] == row) & (curves["term"] == terms[column])]
-        sns.lineplot(
-            part,
-            x="epoch",
-            y="loss",
-            hue="method",
-            style="method",
-            dashes=dashes,
-            palette=colours,
-            errorbar=("pi", 100),
-            marker=".",
-            ax=ax,
-        )
-        ax.set(xlabel="Epoch", ylabel=f"{terms[column].capitalize()} loss per image")
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.legend(frameon=False)
-        title(ax, datasets[row].label)
+def bars(results: Results, metric: str = "top1") -> Figure:
+    """A panel per dataset and a bar per row, with a line that spans the seeds."""
+    figure, by_dataset = _by_dataset(results, height=1.1 + 0.42 * len(results))
+    for ax, ran in by_dataset:
+        for position, result in enumerate(ran.values()):
+            scores, mean = result.to_frame()[metric], result.mean[metric]
+            ax.barh(position, mean, height=0.65, color=_colour(result))
+            ax.hlines(position, scores.min(), scores.max(), color="black")
+            ax.text(scores.max() + 1.5, position, f"{mean:.1f}", va="center")
+        ax.set_yticks(range(len(ran)), list(map(str, ran)), parse_math=False)
+        ax.set(xlabel=_axis(metric), xlim=(0, 100), ylim=(len(ran) - 0.4, -0.6))
     return figure
+
+
+def curves(
+    lines: Mapping[str, Results],
+    xlabel: str,
+    metric: str = "top1",
+    levels: Results | None = None,
+) -> Figure:
+    """A panel per dataset. Each line's results are labelled by their place on the x axis.
+
+    Those places are evenly spaced. `levels` are drawn as horizontal lines. Bands span the seeds.
+    """
+    points = {(name, x): row for name, line in lines.items() for x, row in line.items()}
+    places = list(dict.fromkeys(x for _, x in points))
+    flat = {(name, None): row for name, row in (levels or {}).items()}
+    figure, by_dataset = _by_dataset(points | flat)
+    for ax, ran in by_dataset:
+        for name in [*lines, *(levels or {})]:
+            own = {x: result for (line, x), result in ran.items() if line == name}
+            if not own:
+                continue
+            first, style = next(iter(own.values())), {"marker": "o"}
+            if None in own:
+                own, style = {places[0]: first, places[-1]: first}, {"linestyle": "--"}
+            scores = pd.concat({places.index(x): r.to_frame()[metric] for x, r in own.items()})
+            options = {"label": name, "color": _colour(first), "errorbar": SPREAD, **style}
+            sns.lineplot(x=scores.index.get_level_values(0), y=scores.to_numpy(), ax=ax, **options)
+        ax.set_xticks(range(len(places)), list(map(str, places)))
+        ax.set(xlabel=xlabel, ylabel=_axis(metric))
+        ax.legend(frameon=False)
+    return figure
+
+
+def loss_curves(results: Results, adapting: bool = False) -> Figure:
+    """A panel per dataset, and a line for each row and loss term. Bands span the seeds."""
+    history, unit = ("adapt_history", "Round") if adapting else ("history", "Epoch")
+    figure, by_dataset = _by_dataset(results)
+    for ax, ran in by_dataset:
+        losses = pd.DataFrame(
+            {unit: step, "Loss per image": value, "line": f"{label}: {term}"}
+            for label, result in ran.items()
+            for run in result.runs
+            for term, values in run[history].items()
+            for step, value in enumerate(values, start=1)
+            if term != "loss"
+        )
+        options = {"style": "line", "color": _colour(next(iter(ran.values()))), "errorbar": SPREAD}
+        sns.lineplot(losses, x=unit, y="Loss per image", ax=ax, **options)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        sns.move_legend(
+            ax, "upper center", bbox_to_anchor=(0.5, -0.2), title=None, frameon=False, fontsize=9
+        )
+    figure.set_figheight(figure.get_figheight() * 1.25)
+    return figure
+
+
+def _by_dataset(
+    results: Results, height: float = 3.2
+) -> tuple[Figure, list[tuple[Axes, dict[Any, Result]]]]:
+    """A titled panel for each dataset. Lists those with results, and marks the rest."""
+    by_dataset: list[Sequence[Outcome]] = list(zip(*results.values(), strict=True))
+    columns = min(COLUMNS, len(by_dataset))
+    width = 6 if columns == 1 else 4.4
+    figure, axes = panels(columns, math.ceil(len(by_dataset) / columns), width, height)
+    drawn = []
+    for ax, outcomes in zip(axes, by_dataset, strict=False):
+        title(ax, outcomes[0].data.label)
+        pairs = zip(results, outcomes, strict=True)
+        if ran := {label: outcome for label, outcome in pairs if isinstance(outcome, Result)}:
+            drawn.append((ax, ran))
+        else:
+            ax.set_axis_off()
+            ax.text(0.5, 0.5, NOT_RUN, ha="center", color="dimgrey", transform=ax.transAxes)
+    for ax in axes[len(by_dataset) :]:
+        ax.remove()
+    return figure, drawn
+
+
+def _colour(result: Result) -> tuple[float, float, float]:
+    return colour(result.runs[0]["method"])
+
+
+def _axis(metric: str) -> str:
+    return "Harmonic mean H (%)" if metric == "harmonic" else f"{METRIC_NAMES[metric]} accuracy (%)"

@@ -1,20 +1,25 @@
 """The settings: what a method may see, which classes it chooses among, and how it is scored.
 
-Test labels are read in `score` alone, after the model has ranked the candidates.
+Test labels are read to draw the shots, which leave the test set, and otherwise in `score` alone,
+after the model has ranked the candidates.
 """
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitError, suggest
+from zslkit.errors import Unsuited, ZslkitError, suggest
 from zslkit.maths import metrics
+from zslkit.methods import inputs
 from zslkit.methods.base import Method
 
-SETTINGS = ("zsl", "gzsl")
+SETTINGS = ("zsl", "gzsl", "transductive")
 METRIC_NAMES = {
     "top1": "Top-1",
     "top1_per_image": "Top-1 per image",
@@ -30,28 +35,60 @@ CHUNK = 4096  # rows scored at once
 class Task:
     """One setting on one split. On validation, `data` holds no test row in any of its parts."""
 
+    origin: Dataset
     data: Dataset
+    """`origin`, or its `validation()`."""
     setting: str
     on: str
+    shots: int = 0
+    seed: int = 0
+    """Draws the shots."""
 
     @classmethod
-    def pose(cls, data: Dataset, setting: str, on: str) -> "Task":
+    def pose(cls, data: Dataset, setting: str, on: str, shots: int = 0) -> "Task":
         if setting not in SETTINGS:
             raise ZslkitError(f'There is no setting "{setting}". {suggest(setting, SETTINGS)}')
         if on not in ("test", "validation"):
             raise ZslkitError(f'on must be "test" or "validation", not "{on}".')
-        task = cls(data.validation() if on == "validation" else data, setting, on)
-        if setting == "gzsl" and not len(task.data.test_seen):
-            raise ZslkitError(f"{data.name} has no test rows of seen classes, which gzsl needs.")
+        if not isinstance(shots, Integral) or shots < 0:
+            raise ZslkitError(f"shots must be a whole number, 0 or more, not {shots!r}.")
+        posed = data.validation() if on == "validation" else data
+        task = cls(data, posed, setting, on, int(shots))
+        if setting == "gzsl" and not len(posed.test_seen):
+            raise Unsuited(f"{data.label} has no test rows of seen classes, which gzsl needs.")
+        sizes = pd.Series(data.y[posed.test_unseen]).value_counts()
+        if shots >= sizes.min():
+            raise Unsuited(
+                f'{data.label} allows at most {sizes.min() - 1} shots: "{sizes.idxmin()}" has '
+                f"{sizes.min()} rows, and one must be left to test."
+            )
         task._check_finite()
         return task
+
+    def draw(self, seed: int) -> "Task":
+        """The task of one run. Every method meets the same shots under the same seed."""
+        return replace(self, seed=seed)
+
+    @property
+    def name(self) -> str:
+        return f"{self.shots}-shot {self.setting}" if self.shots else self.setting
+
+    @property
+    def adapts(self) -> bool:
+        return self.shots > 0 or self.setting == "transductive"
+
+    @cached_property
+    def shot_rows(self) -> np.ndarray:
+        """`shots` rows of each unseen class. A larger number includes those of a smaller one."""
+        rows = np.random.default_rng(self.seed).permutation(np.sort(self.data.test_unseen))
+        rank = pd.Series(rows).groupby(self.data.y[rows]).cumcount().to_numpy()
+        return np.sort(rows[rank < self.shots])
 
     @property
     def rows(self) -> np.ndarray:
         """The rows to predict, in the order of the feature file."""
-        if self.setting == "gzsl":
-            return np.union1d(self.data.test_unseen, self.data.test_seen)
-        return np.sort(self.data.test_unseen)
+        rows = np.setdiff1d(self.data.test_unseen, self.shot_rows)
+        return np.union1d(rows, self.data.test_seen) if self.setting == "gzsl" else rows
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -60,10 +97,24 @@ class Task:
             labels = labels.append(self.data.seen)
         return self.data.classes[self.data.classes.index.isin(labels)]
 
+    def check(self, method: Method) -> None:
+        method._check_use(self.shots > 0, self.setting == "transductive")
+
     def fit(self, method: Method) -> Method:
-        """The inductive fit, which is the same in every setting."""
-        data = self.data
-        return method.fit(data.X[data.train], data.y[data.train], data.classes.loc[data.seen])
+        """The inductive stage, which is the same in every setting."""
+        data, rows = self.data, self.data.train
+        classes = data.classes.loc[data.seen]
+        return method._fit_seen(inputs.lesson(data.X[rows], data.y[rows], classes, None, None))
+
+    def adapt(self, model: Method) -> Method:
+        """A copy of an inductive model that has also met the shots and any unlabelled rows."""
+        if not self.adapts:
+            return model
+        data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
+        classes = data.classes.loc[data.seen.append(data.unseen)]
+        unlabeled = data.X[self.rows] if self.setting == "transductive" else None
+        lesson = inputs.lesson(data.X[rows], data.y[rows], classes, unlabeled, data.unseen)
+        return deepcopy(model)._fit_novel(lesson)
 
     def score(self, model: Method) -> dict[str, Any]:
         """Metrics, accuracy by class, and each row's prediction as a position in `candidates`."""
@@ -75,7 +126,7 @@ class Task:
             ]
         )
         true = candidates.index.get_indexer(self.data.y[rows])
-        correct = ranked[:, 0] == true
+        correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
         scores = {
             name: metrics.mean_class_accuracy(correct[part], true[part])
             for name, part in self._parts().items()
@@ -84,11 +135,16 @@ class Task:
             scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
         else:
             scores["top1_per_image"] = float(100 * correct.mean())
-            scores["top5"] = metrics.mean_class_accuracy((ranked == true[:, None]).any(1), true)
-        by_class = metrics.per_class_accuracy(correct, true)
+            scores["top5"] = metrics.mean_class_accuracy(in_five, true)
+
+        def by_class(hits: np.ndarray) -> dict[str, float]:
+            accuracy = metrics.per_class_accuracy(hits, true)
+            return {str(candidates.index[c]): value for c, value in accuracy.items()}
+
         return {
             "metrics": scores,
-            "per_class": {str(candidates.index[c]): value for c, value in by_class.items()},
+            "per_class": by_class(correct),
+            "per_class_top5": by_class(in_five),
             "predicted": ranked[:, 0].tolist(),
         }
 
@@ -109,7 +165,7 @@ class Task:
     def _check_finite(self) -> None:
         """Checked before any training, and named as in the dataset."""
         data = self.data
-        for row in np.union1d(data.train, self.rows):
+        for row in np.concatenate([data.train, self.shot_rows, self.rows]):
             if not np.isfinite(data.X[row]).all():
                 raise ZslkitError(
                     f"{data.name}'s features have a missing or infinite value in row {row} "

@@ -1,32 +1,50 @@
 """Our figures beside the papers', each with the conditions under which it was measured."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from zslkit import files
-from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitError, suggest
+from zslkit.errors import ZslkitError
+from zslkit.experiments.result import NOT_RUN
+from zslkit.experiments.sources import Source
 from zslkit.experiments.tables import Panel
 
 CONDITIONS = ["features", "embeddings", "split", "averaging"]
 LABELS = ["dataset", "method", "source", *CONDITIONS]
 OURS, PUBLISHED = "this kit", "published"
+AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 
 Row = dict[str, Any]
 """`LABELS`, and for each metric its value and optionally METRIC_sd and METRIC_difference."""
 
 
-def read(table: str) -> pd.DataFrame:
-    """One table of params/published.csv, a row per cell. Values stay the text that was printed."""
+def read(table: str | None = None) -> pd.DataFrame:
+    """params/published.csv, or one table of it: a row per cell, with its value as printed."""
     cells = pd.read_csv(files.shipped("params") / "published.csv", dtype=str, na_filter=False)
-    if table not in set(cells["table"]):
-        raise ZslkitError(f'No published table is called "{table}". {suggest(table, cells.table)}')
-    return cells[cells["table"] == table]
+    return cells if table is None else cells[cells["table"] == table]
 
 
-def our_row(data: Dataset, method: str, values: Mapping[str, Any]) -> Row:
+def scores(table: str, method: str, metric: str) -> pd.Series:
+    """One published row, by dataset."""
+    cells = read(table)
+    cells = cells[(cells["method"] == method) & (cells["metric"] == metric)]
+    if cells.empty:
+        raise ZslkitError(f'No published table "{table}" has the {metric} of "{method}".')
+    return cells.set_index("dataset")["value"].astype(float)
+
+
+def used(paper: str, data: Source) -> bool:
+    """Whether the paper ran its own method on these features, embeddings and split."""
+    cells = read()
+    own = cells[cells["table"].str.startswith(paper.lower()) & (cells["method"] == paper)]
+    conditions = own[["dataset", "features", "embeddings", "split"]].to_numpy().tolist()
+    return [data.name, data.features, data.embeddings, data.split] in conditions
+
+
+def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
     """With no method, the values are facts about the dataset, and nothing is averaged."""
     conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
     return dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True)) | dict(values)
@@ -35,7 +53,7 @@ def our_row(data: Dataset, method: str, values: Mapping[str, Any]) -> Row:
 def compare(
     table: str, caption: str, ours: list[Row], metrics: Mapping[str, str], notes: Sequence[str]
 ) -> tuple[pd.DataFrame, list[Panel]]:
-    """All the numbers, and two panels: our rows beside theirs, and the paper's whole table.
+    """All the numbers, and the panels: our rows beside theirs, and any whole published `table`.
 
     `metrics` maps each metric to its heading. A difference is taken only between figures that
     agree in dataset, method, metric and every one of `CONDITIONS`.
@@ -43,12 +61,19 @@ def compare(
     cells = read(table)
     cells = cells[cells["metric"].isin(metrics)]
     theirs = _rows(cells)
+    if table in AVERAGED:
+        datasets, [metric] = sorted(set(cells["dataset"])), metrics
+        ours = [*ours, *_averages(ours, datasets, metric)]
+        for row in _averages(list(theirs.values()), datasets, metric):
+            theirs[row["dataset"], row["method"]] = row | {metric: f"{row[metric]:.2f}"}
     lines, cautions = [], []
     for row in ours:
         lines.append(_line(row, metrics))
         if (other := theirs.get((row["dataset"], row["method"]))) is None:
             continue
         lines.append(_line(other, metrics))
+        if NOT_RUN in row.values():
+            continue
         if unlike := [name for name in CONDITIONS if row[name] != other[name]]:
             cautions.append(_caution(row, other, unlike))
         else:
@@ -60,10 +85,9 @@ def compare(
 
     beside = pd.DataFrame(lines)
     beside = beside.loc[:, (beside != "").any()]
-    panels = [
-        Panel(caption, beside, list(dict.fromkeys([*notes, *cautions]))),
-        _as_printed(table, cells, metrics),
-    ]
+    panels = [Panel(caption, beside, list(dict.fromkeys([*notes, *cautions])))]
+    if theirs:
+        panels.append(_as_printed(table, cells, theirs, metrics))
     values = pd.DataFrame([*ours, *theirs.values()], dtype=object)
     return values.loc[:, (values != "").any()], panels
 
@@ -78,11 +102,24 @@ def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
     return rows
 
 
+def _averages(rows: list[Row], datasets: list[str], metric: str) -> list[Row]:
+    """For each method that has exactly one figure on each of `datasets`, their mean."""
+    averages = []
+    for method in dict.fromkeys(row["method"] for row in rows):
+        own = [row for row in rows if row["method"] == method and row["dataset"] in datasets]
+        if sorted(row["dataset"] for row in own if row[metric] != NOT_RUN) == datasets:
+            labels = {name: " / ".join(dict.fromkeys(r[name] for r in own)) for name in LABELS}
+            mean = sum(float(row[metric]) for row in own if row[metric] != NOT_RUN) / len(datasets)
+            averages.append(labels | {"dataset": "Average", metric: mean})
+    return averages
+
+
 def _line(row: Row, metrics: Mapping[str, str]) -> dict[str, str]:
-    line = {name.capitalize(): row[name] for name in LABELS}
+    """The figures come before their conditions, where a narrow screen still shows them."""
+    line = {name.capitalize(): row[name] for name in LABELS if name not in CONDITIONS}
     for name, heading in metrics.items():
         line[heading] = _figure(row.get(name), row.get(f"{name}_sd"))
-    return line
+    return line | {name.capitalize(): row[name] for name in CONDITIONS}
 
 
 def _figure(value: object, sd: object) -> str:
@@ -98,12 +135,14 @@ def _caution(row: Row, other: Row, unlike: list[str]) -> str:
     return text
 
 
-def _as_printed(table: str, cells: pd.DataFrame, metrics: Mapping[str, str]) -> Panel:
+def _as_printed(
+    table: str, cells: pd.DataFrame, rows: dict[tuple[str, str], Row], metrics: Mapping[str, str]
+) -> Panel:
     """The paper's layout. A condition that varies within a dataset gets a column of its own."""
-    paper, _, number = table.partition("_table")
+    paper, number = re.findall(r"(.*)_table(\d+)", table)[0]
     caption = f"As published in {paper.upper()}, Table {number}. Not computed by this kit."
     if not any(cells["method"]):
-        lines = pd.DataFrame([_line(row, metrics) for row in _rows(cells).values()])
+        lines = pd.DataFrame([_line(row, metrics) for row in rows.values()])
         return Panel(caption, lines.drop(columns=["Method", "Averaging"]), [])
 
     grid = {"Method": {method: method for method in cells["method"]}}
@@ -117,6 +156,9 @@ def _as_printed(table: str, cells: pd.DataFrame, metrics: Mapping[str, str]) -> 
             texts[metrics[cell["metric"]]] = _figure(cell["value"], cell["sd"])
             for heading, text in texts.items():
                 grid.setdefault(f"{dataset} {heading}", {})[cell["method"]] = text
+    for (dataset, method), row in rows.items():
+        if dataset == "Average":
+            grid.setdefault("Average, recomputed", {})[method] = row[next(iter(metrics))]
     printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
     return Panel(caption, printed, [*notes, *filter(None, cells["note"].unique())])

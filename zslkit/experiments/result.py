@@ -2,12 +2,19 @@
 
 import html
 import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from zslkit.data.dataset import Dataset
 from zslkit.experiments.protocol import METRIC_NAMES, Task
+
+if TYPE_CHECKING:
+    from zslkit.experiments.sources import Source
+
+NOT_RUN = "not run"
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,6 +24,11 @@ class Result:
     runs: list[dict[str, Any]]
     """One record per seed, as stored under `runs/`."""
     _task: Task
+
+    @property
+    def data(self) -> Dataset:
+        """What was scored. On validation, that is the dataset's `validation()`."""
+        return self._task.data
 
     @property
     def mean(self) -> dict[str, float]:
@@ -35,6 +47,11 @@ class Result:
         rows = [{**run["metrics"], "fit_seconds": run["fit_seconds"]} for run in self.runs]
         return pd.DataFrame(rows, index=pd.Index([run["seed"] for run in self.runs], name="seed"))
 
+    def by_class(self, metric: str = "top1") -> pd.DataFrame:
+        """Each class's accuracy, one row per seed: top-5 for `"top5"`, and otherwise top-1."""
+        key = "per_class_top5" if metric == "top5" else "per_class"
+        return pd.DataFrame([run[key] for run in self.runs], index=self.to_frame().index)
+
     def to_dict(self) -> dict[str, Any]:
         """What `zslkit run --json` prints."""
         shared = ["method", "setting", "shots", "on", "params", "data", "device", "precision"]
@@ -49,11 +66,10 @@ class Result:
 
     def predictions(self) -> pd.DataFrame:
         """Columns seed, row (from 0, in the feature file), predicted and true."""
-        rows, labels = self._task.rows, self._task.candidates.index
-        frames = [
-            pd.DataFrame({"seed": run["seed"], "row": rows, "predicted": labels[run["predicted"]]})
-            for run in self.runs
-        ]
+        labels, frames = self._task.candidates.index, []
+        for run in self.runs:
+            rows, predicted = self._task.draw(run["seed"]).rows, labels[run["predicted"]]
+            frames.append(pd.DataFrame({"seed": run["seed"], "row": rows, "predicted": predicted}))
         table = pd.concat(frames, ignore_index=True)
         return table.assign(true=self._task.data.y[table["row"]])
 
@@ -69,7 +85,7 @@ class Result:
 
     def _title(self) -> str:
         task = self._task
-        return f"{self.runs[0]['method']} on {task.data.title}: {task.setting}, {task.on} classes"
+        return f"{self.runs[0]['method']} on {task.data.title}: {task.name}, {task.on} classes"
 
     def _summary(self) -> pd.DataFrame:
         rows = {f"seed {run['seed']}": run["metrics"] for run in self.runs}
@@ -77,3 +93,19 @@ class Result:
             rows |= {"mean": self.mean, "sd": self.sd}
         table = pd.DataFrame.from_dict(rows, orient="index").map("{:.1f}".format)
         return table.rename(columns=lambda name: f"{METRIC_NAMES[name]} (%)")
+
+
+@dataclass(frozen=True, repr=False)
+class NotRun:
+    """Takes the place of a result that a study could not have."""
+
+    data: "Source"
+    reason: str
+
+    def __repr__(self) -> str:
+        return f"Not run on {self.data.label}: {self.reason}"
+
+
+Outcome = Result | NotRun
+Results = Mapping[Any, Sequence[Outcome]]
+"""By row label, then in the order in which the datasets are listed."""

@@ -34,7 +34,7 @@ def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]
         "method": registry.name_of(type(method)),
         "params": registry.settings_of(method),
         "setting": task.setting,
-        "shots": 0,
+        "shots": task.shots,
         "on": task.on,
         "seed": int(method.seed),
         "data": data,
@@ -43,6 +43,23 @@ def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]
         "torch": str(torch.__version__),
         "source": SOURCE,
     }
+
+
+def run_key(head: dict[str, Any]) -> str:
+    return _key(head, ["setting", "shots"], ())
+
+
+def fit_key(head: dict[str, Any]) -> str:
+    """Equal for the runs that can start from one inductive fit."""
+    return _key(head, [], registry.METHODS.get(head["method"], Method)._later_settings)
+
+
+def _key(head: dict[str, Any], also: list[str], ignored: tuple[str, ...]) -> str:
+    names = ["format", "method", "on", "seed", "device", "precision", "torch", "source", *also]
+    key = {name: head[name] for name in names}
+    # As resolved, above: "auto" and the "cpu" that it stands for are the same run.
+    key["params"] = {k: v for k, v in head["params"].items() if k not in (*key, *ignored)}
+    return files.digest(key | {"data": head["data"]["fingerprint"]})
 
 
 class Store:
@@ -67,10 +84,12 @@ class Store:
                 pass
         return None
 
-    def model(self, head: dict[str, Any]) -> Method | None:
-        if path := self._model_path(head):
+    def model(self, head: dict[str, Any], adapted: bool = False) -> Method | None:
+        """The inductive fit behind a run, or the `adapted` one, with that run's own settings."""
+        if path := self._model_path(head, adapted):
             try:
-                return registry.load_model(path, device=head["params"].get("device"))
+                model = registry.load_model(path, device=head["params"].get("device"))
+                return model.set_params(**head["params"])
             except ZslkitError:
                 pass
         return None
@@ -79,22 +98,18 @@ class Store:
         if path := self._record_path(record):
             files.write(path, json.dumps(record | {"checksum": files.digest(record)}))
 
-    def keep_model(self, head: dict[str, Any], model: Method) -> None:
-        if path := self._model_path(head):
+    def keep_model(self, head: dict[str, Any], model: Method, adapted: bool = False) -> None:
+        if path := self._model_path(head, adapted):
             model.save(path)
 
     def _record_path(self, head: dict[str, Any]) -> Path | None:
-        return self._path("runs", head, ["setting", "shots"], "json")
+        return self._path("runs", head, run_key(head), "json")
 
-    def _model_path(self, head: dict[str, Any]) -> Path | None:
-        return self._path("models", head, [], "safetensors")
+    def _model_path(self, head: dict[str, Any], adapted: bool) -> Path | None:
+        key = run_key(head) if adapted else fit_key(head)
+        return self._path("models", head, key, "safetensors")
 
-    def _path(self, kind: str, head: dict[str, Any], also: list[str], suffix: str) -> Path | None:
+    def _path(self, kind: str, head: dict[str, Any], key: str, suffix: str) -> Path | None:
         if self.folder is None or head["method"] not in registry.METHODS:
             return None
-        names = ["format", "method", "on", "seed", "device", "precision", "torch", "source", *also]
-        key = {name: head[name] for name in names}
-        # As resolved, above: "auto" and the "cpu" that it stands for are the same run.
-        key["params"] = {k: v for k, v in head["params"].items() if k not in key}
-        key["data"] = head["data"]["fingerprint"]
-        return self.folder / kind / f"{head['method']}-{files.digest(key)}.{suffix}"
+        return self.folder / kind / f"{head['method']}-{key}.{suffix}"

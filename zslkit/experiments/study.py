@@ -1,106 +1,182 @@
 """What every notebook does with its parameters: load, run, and write tables and figures."""
 
 import re
-import warnings
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from zslkit import files
+from zslkit.data import imagenet
 from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitWarning
-from zslkit.experiments import published, sweep, tables
+from zslkit.errors import Unsuited
+from zslkit.experiments import claims, published, remarks, sources, sweep, tables
 from zslkit.experiments.exhibit import Exhibit
-from zslkit.experiments.params import Params
+from zslkit.experiments.params import DataOptions, Params
 from zslkit.experiments.protocol import METRIC_NAMES, Task
-from zslkit.experiments.result import Result
-from zslkit.experiments.store import SOURCE, Store, describe
+from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result, Results
+from zslkit.experiments.sources import Missing, Source
+from zslkit.experiments.store import SOURCE, Store
 from zslkit.methods import registry
-from zslkit.methods.base import Method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Results = Mapping[str, Sequence[Result]]
-"""By row label, then in the order of `Study.datasets`."""
+Rows = Mapping[Any, tuple[str, Mapping[str, Any]]]
+"""By label: a method, and the settings that the experiment fixes."""
+T = TypeVar("T")
+UNLISTED = Missing(imagenet.NAME, "", "", "", f"{imagenet.NAME} is not among the datasets.")
 
 
 class Study:
-    """A notebook's parameters, put to work. Pass it `globals()` after the parameters cell."""
+    """A notebook's parameters, put to work. Pass it `globals()` after the parameters cell.
 
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
+    ImageNet takes part in one experiment, so a study leaves it out unless it is all that is
+    listed. With `large="only"`, another dataset stands in for it if it is not there.
+    """
+
+    def __init__(
+        self, namespace: Mapping[str, Any], *, large: Literal["no", "too", "only"] = "no"
+    ) -> None:
         names = {*Params.model_fields, *_injected(namespace)} & namespace.keys()
         self._params = Params.of({name: namespace[name] for name in names}, "parameters")
-        with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # shown as notes
-            self.datasets = [options.load() for options in self._params.datasets]
         self._out = Path(self._params.out).expanduser()
         self._store = Store(self._out)
-        choices = self._params.model_dump(include={"seeds", "methods", "overrides", "device"})
-        self._key = files.digest([choices, [data.identity() for data in self.datasets], SOURCE])
+        choices = self._params.model_dump(
+            exclude={"jobs": True, "out": True, "datasets": {"__all__": {"fetch"}}}
+        )
+        listed = self._params.datasets
+        small = [options for options in listed if not sources.is_large(options)]
+        if large == "only":
+            self._sources = self._large_scale(small)
+        else:
+            self._sources = sources.gather(listed if large == "too" else small or listed)
+            sources.refuse_typing_error(self._sources)
+        self.datasets = [source for source in self._sources if isinstance(source, Dataset)]
+        read = [s.fingerprint for s in self._sources if not s.demonstration and s is not UNLISTED]
+        self._mark = {"key": files.digest([choices, SOURCE]), "data": read}
 
     def __repr__(self) -> str:
-        lines = [line for data in self.datasets for line in [data.title, *data.notes]]
+        lines = []
+        for source in self._sources:
+            if isinstance(source, Missing):
+                lines.append(f"{source.label} will not be run. {source.reason}")
+            else:
+                lines += [source.title, *source.notes]
         return "\n".join([*lines, f"Seeds: {self._params.seeds}"])
+
+    def wants(self, method: str) -> bool:
+        """Whether `methods` is empty or names this one."""
+        listed = [registry.lookup(name) for name in self._params.methods]
+        return not listed or registry.lookup(method) in listed
 
     def run(
         self,
-        rows: Mapping[str, tuple[str, Mapping[str, Any]]],
+        rows: Rows,
         *,
         setting: str = "zsl",
+        shots: int = 0,
         on: str = "test",
+        others: bool = False,
+        choose: tuple[str, Sequence[Any]] | None = None,
     ) -> Results:
-        """Run `{label: (method, fixed settings)}`, and any other `methods`, on every dataset."""
-        own = {registry.lookup(name) for name, _ in rows.values()}
-        plan = dict(rows)
-        for name in self._params.methods:
-            if (cls := registry.lookup(name)) not in own:
-                plan[name if cls.__name__ in plan else cls.__name__] = (name, {})
-                own.add(cls)
-        pairs = [
-            (self._params.method(name, data, **fixed), data)
-            for name, fixed in plan.values()
-            for data in self.datasets
-        ]
-        seeds, jobs = self._params.seeds, self._params.jobs
-        results = iter(sweep.run_all(pairs, setting, seeds, on, jobs, self._store))
-        return {label: [next(results) for _ in self.datasets] for label in plan}
+        """Run each row on every dataset. What cannot be run says why, in place of its result.
 
-    def model(self, method: str, data: Dataset, /, **fixed: Any) -> Any:
+        `others` adds a row for any other of `methods` that suits the setting. With `choose`, a
+        setting and its values, each row first takes the value that is best on validation.
+        """
+        wanted = any(self.wants(name) for name, _ in rows.values())
+        plan = {**rows, **(self._other_rows(rows, setting, shots) if others else {})}
+        cells: dict[tuple[Any, int], sweep.Job | NotRun] = {}
+        for position, data in enumerate(self._sources):
+            for label, (name, fixed) in plan.items():
+                if isinstance(data, Missing):
+                    cells[label, position] = NotRun(data, data.reason)
+                elif label in rows and not wanted:
+                    cells[label, position] = NotRun(data, f"{name} is not among the methods.")
+                else:
+                    method = self._params.method(name, data, **fixed)
+                    try:
+                        task = Task.pose(data, setting, on, shots)
+                        cells[label, position] = sweep.Job.of(method, task, label)
+                    except Unsuited as error:
+                        cells[label, position] = NotRun(data, str(error))
+        jobs = [cell for cell in cells.values() if isinstance(cell, sweep.Job)]
+        if choose:
+            jobs = sweep.tuned(jobs, *choose, self._params.jobs, self._store)
+        results = iter(sweep.run_all(jobs, self._params.seeds, self._params.jobs, self._store))
+        done = {key: c if isinstance(c, NotRun) else next(results) for key, c in cells.items()}
+        return {label: [done[label, p] for p in range(len(self._sources))] for label in plan}
+
+    def example(self, items: Iterable[T | NotRun]) -> T:
+        """The first of `items` that was run, for a closer look. With none, the notebook ends."""
+        for item in items:
+            if not isinstance(item, NotRun):
+                return item
+        print("Nothing was run, so there is nothing to look into. The notebook ends here.")
+        sys.exit(0)  # papermill takes this as a clean end
+
+    def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
-        task = Task.pose(data, "zsl", "test")
-        estimator = sweep.seeded(self._params.method(method, data, **fixed), 0)
-        head = describe(estimator, task, data.identity())
-        model: Method | None = self._store.model(head)
-        if model is None:
-            model = task.fit(estimator)
-            self._store.keep_model(head, model)
-        return model
+        estimator = self._params.method(method, data, **fixed)
+        return sweep.model(sweep.Job.of(estimator, Task.pose(data, setting, "test")), self._store)
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
-        """Our scores beside the published table `name`. Also written to `out`/tables."""
-        rows, notes = [], [_spread(self._params.seeds)]
-        for position, data in enumerate(self.datasets):
-            for label, by_dataset in results.items():
-                result = by_dataset[position]
-                values: dict[str, Any] = {"seeds": len(result.runs)}
-                for metric in metrics:
-                    values |= {metric: result.mean[metric], f"{metric}_sd": result.sd[metric]}
-                rows.append(published.our_row(data, label, values))
-                if result._task.on == "validation":  # never comparable with a published figure
-                    rows[-1]["split"] += ", validation classes"
-                notes += _remarks(f"{label} on {data.label}", result)
+        """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
+        rows = [
+            _row(str(label), outcomes[position], metrics)
+            for position in range(len(self._sources))
+            for label, outcomes in results.items()
+        ]
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
-        return self._publish(name, caption, rows, headings, notes)
+        return self._publish(name, caption, rows, headings, list(remarks.on(results)))
 
-    def dataset_table(self, name: str, caption: str, counts: Sequence[dict[str, int]]) -> Exhibit:
-        """Like `table`, for one mapping of counts per dataset."""
-        rows = [published.our_row(d, "", c) for d, c in zip(self.datasets, counts, strict=True)]
-        headings = {count: count.replace("_", " ").capitalize() for count in counts[0]}
-        return self._publish(name, caption, rows, headings, [])
+    def dataset_table(
+        self, name: str, caption: str, counts: Mapping[str, Sequence[int]]
+    ) -> Exhibit:
+        """Like `table`, for counts that have one value for each of `datasets`."""
+        columns = {count: iter(values) for count, values in counts.items()}
+        rows, notes = [], [f"Measured on {d.title}." for d in self.datasets if d.demonstration]
+        for data in self._sources:
+            if isinstance(data, Missing):
+                rows.append(published.our_row(data, "", dict.fromkeys(counts, NOT_RUN)))
+                notes.append(f"Not run: {data.reason}")
+            else:
+                rows.append(published.our_row(data, "", {k: next(v) for k, v in columns.items()}))
+        headings = {count: count.replace("_", " ").capitalize() for count in counts}
+        return self._publish(name, caption, rows, headings, notes)
 
     def figure(self, name: str, caption: str, figure: "Figure") -> Exhibit:
         """Show a figure here and in the report. Also written to `out`/figures."""
-        return Exhibit.of_figure(self._key, caption, figure, self._out / "figures" / name)
+        return Exhibit.of_figure(self._mark, caption, figure, self._out / "figures" / name)
+
+    def claims(self, paper: str, *made: claims.Claim) -> Exhibit:
+        """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
+        rows = [row for claim in made for row in claim.judge(paper)]
+        return Exhibit.of_table(self._mark | {"claims": rows}, [claims.panel(rows)])
+
+    def _large_scale(self, small: list[DataOptions]) -> list[Source]:
+        found = sources.gather([o for o in self._params.datasets if o not in small])
+        if any(isinstance(source, Dataset) for source in found):
+            return found
+        for options in small:
+            if isinstance(stand_in := sources.gather([options])[0], Dataset):
+                return [stand_in, *(found or [UNLISTED])]
+        quick = Params.read(files.shipped("params") / "quick.yaml")
+        self._params = self._params.model_copy(update={"overrides": quick.overrides, "seeds": 1})
+        return [*sources.gather(quick.datasets), *(found or [UNLISTED])]
+
+    def _other_rows(self, rows: Rows, setting: str, shots: int) -> Rows:
+        taken, others = {registry.lookup(name) for name, _ in rows.values()}, {}
+        for name in self._params.methods:
+            if (cls := registry.lookup(name)) not in taken:
+                taken.add(cls)
+                try:
+                    cls()._check_use(shots > 0, setting == "transductive")
+                    others[name if cls.__name__ in [*rows, *others] else cls.__name__] = name
+                except Unsuited as error:
+                    print(f"No row for {name}: {error}", file=sys.stderr)
+        return {label: (name, {}) for label, name in others.items()}
 
     def _publish(
         self,
@@ -110,13 +186,12 @@ class Study:
         headings: Mapping[str, str],
         notes: list[str],
     ) -> Exhibit:
-        demonstrations = [data for data in self.datasets if data.demonstration]
+        demonstrations = {data.name: data.title for data in self.datasets if data.demonstration}
         for row in rows:
-            row["note"] = next((d.title for d in demonstrations if d.name == row["dataset"]), "")
-        notes = [*(f"Measured on {data.title}." for data in demonstrations), *notes]
+            row["note"] = demonstrations.get(row["dataset"], "")
         values, panels = published.compare(name, caption, rows, headings, notes)
         tables.save(self._out / "tables" / name, values, panels)
-        return Exhibit.of_table(self._key, panels)
+        return Exhibit.of_table(self._mark, panels)
 
 
 def _injected(namespace: Mapping[str, Any]) -> list[str]:
@@ -125,18 +200,13 @@ def _injected(namespace: Mapping[str, Any]) -> list[str]:
     return [name for cell in cells for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE)]
 
 
-def _spread(seeds: int) -> str:
-    if seeds == 1:
-        return "Accuracies are in percent. Ours are from one seed."
-    return f"Accuracies are in percent. Ours are the mean ± standard deviation of {seeds} seeds."
-
-
-def _remarks(subject: str, result: Result) -> list[str]:
-    """What the reader of a row should know: settings that are not the defaults, and bad signs."""
-    record, remarks = result.runs[0], []
-    defaults = registry.settings_of(registry.create(record["method"], {}))
-    if changed := [f"{k}={v}" for k, v in record["params"].items() if v != defaults[k]]:
-        remarks.append(f"{subject} departs from the kit's defaults: {', '.join(changed)}.")
-    if any(result._task.at_chance(run["metrics"]) for run in result.runs):
-        remarks.append(f"{subject} scores at chance level with at least one seed.")
-    return remarks
+def _row(label: str, outcome: Outcome, metrics: Sequence[str]) -> published.Row:
+    if not isinstance(outcome, Result):
+        return published.our_row(outcome.data, label, dict.fromkeys(metrics, NOT_RUN))
+    values: dict[str, Any] = {"seeds": len(outcome.runs)}
+    for metric in metrics:
+        values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
+    row = published.our_row(outcome.data, label, values)
+    if outcome._task.on == "validation":  # never comparable with a published figure
+        row["split"] += ", validation classes"
+    return row

@@ -20,6 +20,8 @@ LATEX = {
     "[": "{[}",  # after a line break, [ and * would be read as its options
     "*": "{*}",
     "±": r"$\pm$",
+    "−": "$-$",
+    "λ": r"$\lambda$",
 }
 
 
@@ -31,12 +33,14 @@ class Panel:
     cells: pd.DataFrame
     notes: list[str]
 
-    def to_html(self) -> str:
+    def to_html(self, folded: bool = False) -> str:
         grid = self.cells.to_html(index=False, border=0, justify="left")
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        outer, head = ("details", "summary") if folded else ("div", "p")
         return (
-            f'<div class="panel tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self.caption)}'
-            f'</b></p><div style="overflow-x: auto">{grid}</div><ul>{notes}</ul></div>'
+            f'<{outer} class="panel tex2jax_ignore mathjax_ignore">'
+            f"<{head}><b>{html.escape(self.caption)}</b></{head}>"
+            f'<div style="overflow-x: auto">{grid}</div><ul>{notes}</ul></{outer}>'
         )
 
     def to_markdown(self) -> str:
@@ -50,7 +54,7 @@ class Panel:
         lines = [
             r"\begin{table}\centering",
             rf"\caption{{{_latex(self.caption)}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.75\textheight}",
             rf"\begin{{tabular}}{{{'l' * self.cells.shape[1]}}}",
             *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
             r"\end{tabular}",

@@ -1,0 +1,124 @@
+"""Does a paper's conclusion hold? A difference, its interval, and a verdict."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslkit.experiments import published
+from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result
+from zslkit.experiments.sources import Source
+from zslkit.experiments.tables import Panel
+from zslkit.maths import bootstrap
+
+CAPTION = "The papers' claims, and whether they hold here."
+METHOD = [
+    "A difference is in points of accuracy. Its 95% interval comes from a paired bootstrap over "
+    "the test classes and the seeds.",
+    "A claim holds if the whole interval is above zero, is reversed if it is below, and is "
+    "otherwise inconclusive. No allowance is made for testing many claims.",
+    "The paper's conditions are its dataset, features, descriptions and split. A verdict on "
+    "anything else is no verdict on the paper's own experiment.",
+    "A published difference is worked out from the paper's tables, under its own conditions.",
+]
+FEW_SEEDS = "With so few seeds, the intervals understate the chance in training."
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement that `contrast` of the sides' scores is above zero."""
+
+    statement: str
+    comparison: str
+    """The contrast, in words."""
+    sides: Sequence[Sequence[Outcome]]
+    """Each is one row of what `Study.run` returns."""
+    printed: Sequence[tuple[str, str]] = ()
+    """The table and the method of each side, if the paper prints them."""
+    metric: str = "top1"
+    contrast: Callable[..., np.ndarray] = np.subtract
+
+    def judge(self, paper: str) -> list[Row]:
+        """One row for each dataset."""
+        theirs = self._published()
+        rows = []
+        for outcomes in zip(*self.sides, strict=True):
+            data = outcomes[0].data
+            shown = {data.name: theirs[data.name]} if data.name in theirs else theirs
+            row = {"paper": paper, "claim": self.statement, "comparison": self.comparison}
+            row |= {"dataset": data.label, **self._measure(paper, outcomes)}
+            text = ", ".join(f"{name} {gap:+.1f}" for name, gap in shown.items())
+            rows.append(row | {"published_difference": theirs.get(data.name), "published": text})
+        return rows
+
+    def _measure(self, paper: str, outcomes: Sequence[Outcome]) -> Row:
+        results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
+        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, NotRun)]
+        if reasons:
+            return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
+        tables = [result.by_class(self.metric) for result in results]
+        classes, task = tables[0].columns, results[0]._task
+        unseen = classes.isin(map(str, task.data.unseen)) if self.metric == "harmonic" else None
+        gap = bootstrap.paired([t[classes].to_numpy() for t in tables], self.contrast, unseen)
+        where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
+        return {
+            "verdict": "holds" if gap.low > 0 else "reversed" if gap.high < 0 else "inconclusive",
+            "measured_on": where,
+            "difference": gap.estimate,
+            "low": gap.low,
+            "high": gap.high,
+            "seeds": len(tables[0]),
+        }
+
+    def _published(self) -> dict[str, float]:
+        """The same contrast of the printed figures, by dataset."""
+        if not self.printed:
+            return {}
+        columns = [published.scores(table, method, self.metric) for table, method in self.printed]
+        table = pd.concat(columns, axis=1).dropna()
+        gaps = self.contrast(*table.to_numpy().T).round(2)
+        return dict(zip(table.index, gaps.tolist(), strict=True))
+
+
+def interval_text(row: Row) -> str:
+    if row["verdict"] == NOT_RUN:
+        return "–"
+    return f"{row['difference']:+.1f} [{row['low']:+.1f}, {row['high']:+.1f}]"
+
+
+def notes(rows: Sequence[Row]) -> list[str]:
+    """How the verdicts were reached."""
+    return [*METHOD, *([FEW_SEEDS] if any(row.get("seeds", 5) < 5 for row in rows) else [])]
+
+
+def panel(rows: Sequence[Row]) -> Panel:
+    headings = ["Claim", "Comparison", "Dataset", "Verdict", "Difference [95%]", "Measured on"]
+    cells = [
+        [
+            f"{row['paper']}: {row['claim']}",
+            *(row[name] for name in ("comparison", "dataset", "verdict")),
+            interval_text(row),
+            row["measured_on"] or "–",
+            row["published"] or "–",
+        ]
+        for row in rows
+    ]
+    reasons = [f"Not run: {row['reason']}" for row in rows if "reason" in row]
+    table = pd.DataFrame(cells, columns=[*headings, "Published difference"])
+    return Panel(CAPTION, table, [*notes(rows), *dict.fromkeys(reasons)])
+
+
+def values(rows: Sequence[Row]) -> pd.DataFrame:
+    names = ["paper", "claim", "comparison", "dataset", "verdict", "difference", "low", "high"]
+    more = ["seeds", "measured_on", "published_difference", "published", "reason"]
+    return pd.DataFrame(list(rows), columns=[*names, *more], dtype=object)
+
+
+def _conditions(paper: str, data: Source) -> str:
+    if data.demonstration:
+        return "the demonstration set"
+    return "the paper's conditions" if published.used(paper, data) else "a stand-in"
