@@ -5,13 +5,12 @@ below subtract large, nearly equal numbers, so call them in fp32 or better, outs
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
-BROADCAST_ELEMENTS = 2**22  # the largest [rows, classes, k] block that is held at once
+BROADCAST_ELEMENTS = 2**17  # a [rows, classes, k] block that fits a CPU's cache
 
 
 class Gaussian(NamedTuple):
@@ -63,21 +62,45 @@ def euclidean(images: Gaussian, classes: Gaussian) -> Tensor:
 
 def bhattacharyya(images: Gaussian, classes: Gaussian) -> Tensor:
     """The Bhattacharyya distance. It divides by σ₁² + σ₂², so no matrix product gives it."""
-    rows = max(1, BROADCAST_ELEMENTS // classes.mean.numel())
-    blocks = list(zip(images.mean.split(rows), images.var.split(rows), strict=True))
-    if len(blocks) == 1 or not torch.is_grad_enabled():
-        parts = [_pooled_terms(*block, classes.mean, classes.var) for block in blocks]
-    else:  # recomputed on the way back, or autograd would keep every block alive at once
-        parts = [
-            checkpoint(_pooled_terms, *block, classes.mean, classes.var, use_reentrant=False)
-            for block in blocks
-        ]
-    return torch.cat(parts) - (images.log_var.sum(1, keepdim=True) + classes.log_var.sum(1)) / 4
+    pooled = _PooledTerms.apply(images.mean, images.var / 2, classes.mean, classes.var / 2)
+    return pooled - (images.log_var.sum(1, keepdim=True) + classes.log_var.sum(1)) / 4
 
 
-def _pooled_terms(mean: Tensor, var: Tensor, class_mean: Tensor, class_var: Tensor) -> Tensor:
-    pooled = (var[:, None] + class_var) / 2
-    return ((mean[:, None] - class_mean).square() / (8 * pooled) + pooled.log() / 2).sum(2)
+class _PooledTerms(torch.autograd.Function):
+    """The sum over k of (μ₁ - μ₂)² / 8s + log(s) / 2, where s = (σ₁² + σ₂²) / 2, in row blocks.
+
+    Autograd would keep every block alive, and would visit every class on the way back, though a
+    triplet loss sends a gradient to only two in each row.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, mean: Tensor, half: Tensor, c_mean: Tensor, c_half: Tensor) -> Tensor:
+        ctx.save_for_backward(mean, half, c_mean, c_half)
+        parts = []
+        for rows in _blocks(mean, c_mean):
+            pooled, gap = half[rows, None] + c_half, mean[rows, None] - c_mean
+            parts.append(gap.square_().div_(pooled).add_(pooled.log_(), alpha=4).sum(2))
+        return torch.cat(parts) / 8
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, ...]:
+        mean, half, c_mean, c_half = ctx.saved_tensors
+        gradients = d_mean, d_half, d_c_mean, d_c_half = [*map(torch.zeros_like, ctx.saved_tensors)]
+        for rows in _blocks(mean, c_mean):
+            used = weights[rows].any(0).nonzero().squeeze(1)
+            weight, inverse = weights[rows, used, None], 1 / (half[rows, None] + c_half[used])
+            slope = (mean[rows, None] - c_mean[used]) * inverse
+            by_mean, by_half = weight / 4 * slope, weight / 2 * (inverse - slope.square() / 4)
+            d_mean[rows], d_half[rows] = by_mean.sum(1), by_half.sum(1)
+            d_c_mean[used] -= by_mean.sum(0)
+            d_c_half[used] += by_half.sum(0)
+        return tuple(gradients)
+
+
+def _blocks(images: Tensor, classes: Tensor) -> list[slice]:
+    size = max(1, BROADCAST_ELEMENTS * (64 if images.is_cuda else 1) // classes.numel())
+    return [slice(start, start + size) for start in range(0, len(images), size)]
 
 
 def _distances(a: Tensor, b: Tensor) -> Tensor:
