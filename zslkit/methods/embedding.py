@@ -29,7 +29,7 @@ class GaussianEmbedding(Method):
     class_lr_factor: Positive
     schedule: Literal["cosine", "constant"] = "cosine"
     adapt_rounds: Count = 30
-    adapt_lr_factor: Positive = 0.33
+    adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
     seed: Seed = 0
     device: str = "auto"

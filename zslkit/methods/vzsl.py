@@ -47,7 +47,7 @@ class VZSL(GaussianEmbedding):
     lr: Positive = 3e-4
     class_lr_factor: Positive = 15.0
     sharpen: bool = True
-    temperature: Positive = 3.0
+    temperature: Positive = 3.5
     balanced: bool = False
 
     _later_settings = (*GaussianEmbedding._later_settings, "sharpen", "temperature", "balanced")
