@@ -167,7 +167,8 @@ class Study:
         return [*sources.gather(quick.datasets), *(found or [UNLISTED])]
 
     def _other_rows(self, rows: Rows, setting: str, shots: int) -> Rows:
-        taken, others = {registry.lookup(name) for name, _ in rows.values()}, {}
+        taken = {registry.lookup(name) for name, _ in rows.values()}
+        others: dict[str, str] = {}
         for name in self._params.methods:
             if (cls := registry.lookup(name)) not in taken:
                 taken.add(cls)

@@ -41,9 +41,11 @@ def draw(
     """A colour and a shape for each of `labels`, and a × at each one's row of `means`."""
     for number, label in enumerate(labels):
         colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number // len(COLOURS)]
-        ax.scatter(*xy[y == label].T, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
+        across, up = xy[y == label].T
+        ax.scatter(across, up, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
         if means is not None:
-            ax.scatter(*means[number], s=110, color=colour, marker="X", edgecolors="k", zorder=3)
+            across, up = means[number]
+            ax.scatter(across, up, s=110, color=colour, marker="X", edgecolors="k", zorder=3)
     ax.set(xticks=[], yticks=[], xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
 
 
