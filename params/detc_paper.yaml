@@ -1,10 +1,11 @@
 # DETC as its paper states it (Sections 3.4 and 4.1).
-#   zslkit reproduce detc_paper.yaml --only 04,05
-# Needs `zslkit fetch xlsa17`, and CUB's sentence embeddings (see docs/data.md).
-datasets:
-  - {data: AWA2, features: res101, embeddings: att, split: proposed}
-  - {data: CUB, features: res101, embeddings: sent, split: proposed}
-  - {data: SUN, features: res101, embeddings: att, split: proposed}
+#   zslkit reproduce detc_paper.yaml
+# What is missing is downloaded: the xlsa17 archive, and CUB's sentence embeddings.
+datasets: # CUB is first because the paper draws its t-SNE figure from it
+  - {data: CUB, features: res101, embeddings: sent, split: proposed, fetch: true}
+  - {data: AWA2, features: res101, embeddings: att, split: proposed, fetch: true}
+  - {data: SUN, features: res101, embeddings: att, split: proposed, fetch: true}
+methods: [detc]
 seeds: 10 # ours: the paper gives one figure a cell
 overrides:
   detc:
@@ -24,3 +25,5 @@ overrides:
     hidden: 1024
     latent: 256
     epochs: 100
+    samples: 400 # of each seen class, for DETC*
+    ratio: 3 # the paper finds 2 or 3 best

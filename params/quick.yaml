@@ -1,8 +1,8 @@
-# The default of `zslkit reproduce`: a couple of minutes, and no download.
+# The default of `zslkit reproduce`: about ten minutes on two cores, and no download.
 # glyphs is a rendered demonstration set, not a benchmark of the papers.
 datasets: [glyphs]
 seeds: 3
-methods: [vzsl, detc]
+jobs: 2
 overrides: # small networks, chosen on the validation classes
   vzsl:
     glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0, input_dropout: 0.2}
