@@ -56,7 +56,7 @@ def test_a_users_method_in_the_working_directory_runs_in_parallel(toy_folder):
 
 def test_methods_lists_names_and_defaults(cli):
     listed = json.loads(cli("methods", "--json").stdout)
-    assert [method["name"] for method in listed] == ["vzsl", "detc"]
+    assert [method["name"] for method in listed] == ["vzsl", "detc", "svm"]
     assert f"margin = {zk.DETC().margin}" in cli("methods").stdout
 
 
@@ -77,7 +77,9 @@ def test_methods_lists_names_and_defaults(cli):
         ("run detc --data TOY --set lr=1e20", "NaN"),
         ("run detc --params missing.yaml", "no params file"),
         ("reproduce --only 04,99", 'no notebook "99"'),
-        ("reproduce detc_paper.yaml", "zslkit fetch xlsa17"),
+        ("run detc --data TOY --setting transductive", "cannot use unlabeled"),
+        ("run svm --data TOY", "set shots"),
+        ("run vzsl --data TOY --split standard", "no standard split"),
     ],
 )
 def test_a_mistake_is_status_2_and_one_message(arguments, message, cli, toy_folder):

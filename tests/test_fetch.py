@@ -5,6 +5,7 @@ import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pandas as pd
 import pytest
 from toy import problem, write_xlsa17
 
@@ -44,6 +45,7 @@ def server(monkeypatch):
         httpd.requests, httpd.status, httpd.withheld, httpd.body = 0, 200, 0, b""
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(fetch, "URL", f"http://127.0.0.1:{httpd.server_port}/xlsa17.zip")
+        monkeypatch.setattr(fetch, "SENTENCES_URL", fetch.URL.replace("xlsa17.zip", "sent.mat"))
         monkeypatch.setattr(fetch, "EXPECTED", {"CUB": SIZES, "SUN": SIZES})
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
@@ -106,3 +108,34 @@ def test_a_bad_download_is_one_message_and_leaves_nothing(serve, message, server
 def test_an_unknown_download_makes_no_request(server, cli):
     assert "It comes with xlsa17" in cli("fetch", "CUB").stderr
     assert server.requests == 0
+
+
+def test_cubs_sentences_are_kept_only_with_the_known_hash(server, cli, home, monkeypatch):
+    server.body = (write_xlsa17(home / "CUB", problem()) / "att_splits.mat").read_bytes()
+    assert "wrong SHA-256" in cli("fetch", "cub-sent").stderr
+    assert not (home / "CUB/sent_splits.mat").exists()
+
+    monkeypatch.setattr(fetch, "SENTENCES_SHA256", hashlib.sha256(server.body).hexdigest())
+    assert [cli("fetch", "cub-sent").returncode for _ in "12"] == [0, 0]
+    assert zk.load("CUB", embeddings="sent").embeddings == "sent"
+    assert server.requests == 2
+
+
+def test_a_study_downloads_only_when_told_to(server, tmp_path):
+    server.body = archive(tmp_path)
+    assert zk.Study({"datasets": ["CUB", "SUN"]}).datasets == []
+    assert server.requests == 0
+    study = zk.Study({"datasets": [{"data": name, "fetch": True} for name in ("CUB", "SUN")]})
+    assert [data.name for data in study.datasets] == ["CUB", "SUN"]
+    assert server.requests == 1
+
+
+def test_a_failed_download_is_tried_once_and_its_cells_are_not_run(server, cli):
+    server.status = 503
+    outcome = cli("reproduce", "detc_paper.yaml", "--only", "04")
+    assert (outcome.returncode, server.requests) == (0, 1)
+    assert outcome.stderr.index("SUN (res101, att, proposed) will not") < outcome.stderr.index(
+        "04_"
+    )
+    ours = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")
+    assert ours["top1"].tolist() == ["not run"] * 3

@@ -55,3 +55,19 @@ def test_a_model_fitted_on_cuda_scores_the_same_on_the_cpu(name, toy):
     np.testing.assert_allclose(
         on_cpu.decision_function(*unseen(toy)), model.decision_function(*unseen(toy)), atol=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "task"),
+    [
+        ("vzsl", {"balanced": True}, {"setting": "transductive", "shots": 2}),
+        ("detc", {"classifier": "softmax"}, {"shots": 2}),
+        ("detc", {"divergence": "bhattacharyya", "negatives": "random"}, {}),
+    ],
+)
+def test_the_variants_learn_and_a_stored_fit_serves_them(name, settings, task, toy):
+    method = small(name, device="cuda", **settings)
+    zk.run(method, toy, setting="gzsl", out="out")
+    warm, cold = zk.run(method, toy, out="out", **task), zk.run(method, toy, **task)
+    assert warm.mean == cold.mean
+    assert cold.mean["top1"] > 50

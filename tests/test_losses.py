@@ -2,11 +2,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.distributions import Normal, kl_divergence
+from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn.functional import cross_entropy
 from toy import fit, small
 
-from zslkit.maths import gaussians, losses
+from zslkit.maths import gaussians, losses, self_training
 
 
 @st.composite
@@ -92,3 +92,43 @@ def test_vzsl_trains_on_the_whole_of_equation_6(toy):
     likelihood = (decoded.log_prob(X) - Normal(0, (24 / 6) ** 0.5).log_prob(torch.zeros(1))).sum(1)
     bound = likelihood - kl[range(4), y] - 0.7 * (-kl).exp().sum(1).log()
     assert_agree(ours, -bound.mean(), list(model.networks_.parameters()), atol=1e-4, rtol=1e-4)
+
+
+def test_a_random_negative_is_any_wrong_class_equally_often_and_never_the_true_one():
+    divergences = torch.ones(30_000, 4, requires_grad=True)
+    torch.manual_seed(0)
+    loss = losses.random_triplet(divergences, torch.full((30_000,), 2), margin=0.5)
+    assert loss.item() == pytest.approx(0.5)
+    pull = torch.autograd.grad(loss, divergences)[0].sum(0)
+    assert pull.tolist() == pytest.approx([-1 / 3, -1 / 3, 1, -1 / 3], abs=0.01)
+
+
+@given(batches(), st.floats(0.5, 4))
+def test_self_training_is_equations_9_and_10_with_the_target_held_fixed(batch, temperature):
+    divergences, _ = batch
+    q = torch.stack([(-row / temperature).exp() for row in divergences])
+    q = q / q.sum(1, keepdim=True)
+    p = torch.stack([row**2 / q.sum(0) for row in q]).detach()
+    p = p / p.sum(1, keepdim=True)
+    oracle = kl_divergence(Categorical(p), Categorical(q)).mean()
+
+    log_q = self_training.assignments(divergences, temperature)
+    ours = self_training.loss(self_training.sharpened(log_q.detach()), log_q)
+    assert_agree(ours, oracle, divergences)
+
+
+def test_self_training_survives_a_class_whose_every_probability_underflows():
+    log_q = self_training.assignments(torch.tensor([[0.0, 5e3], [0.0, 9e3]]), 1)
+    log_p = self_training.balanced(self_training.sharpened(log_q))
+    assert self_training.loss(log_p, log_q).isfinite()
+
+
+@given(batches())
+def test_balancing_only_reweights_classes_until_their_shares_are_equal(batch):
+    log_p = (-batch[0].detach() / 2).log_softmax(1)
+    balanced = self_training.balanced(log_p)
+    rows, classes = log_p.shape
+    assert balanced.exp().sum(1).tolist() == pytest.approx([1] * rows)
+    assert balanced.exp().sum(0).tolist() == pytest.approx([rows / classes] * classes, abs=1e-4)
+    odds = (balanced - log_p).diff(dim=1)
+    torch.testing.assert_close(odds, odds[:1].expand_as(odds))

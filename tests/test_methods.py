@@ -1,4 +1,4 @@
-"""The contract that every registered method keeps."""
+"""The contract that every zero-shot method keeps."""
 
 import random
 
@@ -8,13 +8,13 @@ import pytest
 import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from toy import fit, small, unseen
+from toy import ZERO_SHOT, fit, small, unseen
 
 import zslkit as zk
-from zslkit.methods import base, registry
+from zslkit.methods import base
 
 
-@pytest.fixture(scope="module", params=registry.METHODS)
+@pytest.fixture(scope="module", params=ZERO_SHOT)
 def model(request, toy):
     """Fitted with the seen descriptions only, so that it first hears of the rest at predict."""
     rows = toy.train
@@ -92,14 +92,6 @@ def test_it_takes_tensors_and_integer_labels_and_changes_neither(model, toy):
     expected = toy.classes.index.get_indexer(model.predict(toy.X, toy.classes)) + 100
     np.testing.assert_array_equal(predicted, expected)
     np.testing.assert_array_equal(X, toy.X[toy.train])
-
-
-def test_it_never_ignores_unlabeled_rows_or_shots(model, toy):
-    arguments = toy.X[toy.train], toy.y[toy.train], toy.classes
-    with pytest.raises(zk.ZslkitError, match="cannot use unlabeled"):
-        clone(model).fit(*arguments, unlabeled=toy.X[toy.test_unseen])
-    with pytest.raises(zk.ZslkitError, match="cannot adapt"):
-        clone(model).fit(*arguments, novel=["class 0"])
 
 
 def test_it_must_be_fitted_before_use(model, toy):

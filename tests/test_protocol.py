@@ -4,13 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score, top_k_accuracy_score
-from toy import First, Ridge, fit, small, unseen
+from toy import ZERO_SHOT, First, Ridge, fit, small, unseen
 
 import zslkit as zk
+from zslkit.experiments.protocol import Task
 from zslkit.methods import registry
 
 ignore_chance = pytest.mark.filterwarnings("ignore:.*chance level")
-settings = pytest.mark.parametrize("setting", ["zsl", "gzsl"])
+USES = [
+    *[(name, setting, 0) for name in ZERO_SHOT for setting in ("zsl", "gzsl")],
+    *[(name, "zsl", 2) for name in registry.METHODS],
+    *[("vzsl", "transductive", shots) for shots in (0, 2)],
+]
+every_use = pytest.mark.parametrize(("name", "setting", "shots"), USES)
 
 
 def macro_recall(table):
@@ -20,25 +26,27 @@ def macro_recall(table):
 
 
 @ignore_chance
-@settings
-@pytest.mark.parametrize("name", registry.METHODS)
-def test_shuffling_the_test_labels_changes_no_prediction(name, setting, toy):
+@every_use
+def test_shuffling_the_test_labels_changes_no_prediction(name, setting, shots, toy, monkeypatch):
+    taken = toy.test_unseen.reshape(6, -1)[:, :shots].ravel()  # they are no longer test rows
+    monkeypatch.setattr(Task, "shot_rows", taken)
     y, rng = toy.y.copy(), np.random.default_rng(0)
-    for rows in (toy.test_seen, toy.test_unseen):
+    for rows in (toy.test_seen, np.setdiff1d(toy.test_unseen, taken)):
         y[rows] = rng.permutation(y[rows])
-    honest, shuffled = (zk.run(small(name), d, setting=setting) for d in (toy, replace(toy, y=y)))
+    honest, shuffled = (
+        zk.run(small(name), data, setting=setting, shots=shots) for data in (toy, replace(toy, y=y))
+    )
     assert shuffled.predictions()["predicted"].equals(honest.predictions()["predicted"])
     assert shuffled.mean != honest.mean
 
 
 @ignore_chance
-@settings
-@pytest.mark.parametrize("name", registry.METHODS)
-def test_validation_reads_no_test_row_and_no_unseen_description(name, setting, toy):
+@every_use
+def test_validation_reads_no_test_row_and_no_unseen_description(name, setting, shots, toy):
     X, classes = toy.X.copy(), toy.classes.copy()
     X[toy.test_seen] = X[toy.test_unseen] = classes.loc[toy.unseen] = np.nan
     clean, blanked = (
-        zk.run(small(name, epochs=3), data, setting=setting, on="validation")
+        zk.run(small(name), data, setting=setting, shots=shots, on="validation")
         for data in (toy, replace(toy, X=X, classes=classes))
     )
     pd.testing.assert_frame_equal(blanked.predictions(), clean.predictions())
@@ -112,6 +120,8 @@ def test_a_score_at_chance_warns_and_a_good_one_does_not(toy, recwarn):
     [
         ({"setting": "gzls"}, 'Did you mean "gzsl"'),
         ({"on": "val"}, '"test" or "validation"'),
+        ({"shots": -1}, "shots must be"),
+        ({"shots": 10}, "at most 9 shots"),
         ({"seeds": 0}, "seeds must be"),
         ({"jobs": 1.5}, "jobs must be"),
     ],

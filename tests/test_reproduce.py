@@ -10,6 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
+import psutil
 import pytest
 from toy import SMALL
 
@@ -37,26 +38,29 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(toy_folder, 
     notebook = Path("site/zslkit/notebooks/00_data.ipynb")
     notebook.write_bytes(notebook.read_bytes().replace(b"# The data", b"# From the wheel"))
     shutil.copytree(toy_folder, "<b>&birds")
-    write_params("<b>&birds", seeds=2, jobs=2, methods=["vzsl"])
+    write_params("<b>&birds", seeds=2, jobs=2)
 
     outcome = python("zslkit", "reproduce", "p.yaml", "--out", "my {out}", path=tmp_path / "site")
     assert outcome.returncode == 0, outcome.stderr
     out = Path("my {out}")
     assert outcome.stdout.strip() == str(out / "report.html")
-    names = ["vzsl_table1", "vzsl_table2", "detc_table1", "detc_table2"]
-    expected = {f"{name}.{suffix}" for name in names for suffix in ("csv", "md", "tex")}
-    assert {path.name for path in (out / "tables").iterdir()} == expected
-    assert len(list((out / "notebooks").iterdir())) == 4
-    assert len(list((out / "models").iterdir())) == 3 * 2  # VZSL#, VZSL and DETC, fitted once
+    tables = [*(f"vzsl_table{n}" for n in "1234"), *(f"detc_table{n}" for n in "123"), "claims"]
+    figures = [*(f"vzsl_figure{n}" for n in "23"), *(f"detc_figure{n}" for n in "345")]
+    expected = {f"{name}.{suffix}" for name in tables for suffix in ("csv", "md", "tex")}
+    expected |= {f"{name}.{suffix}" for name in figures for suffix in ("png", "pdf")}
+    assert expected <= {path.name for path in out.glob("*/*")}
+    assert len(list((out / "notebooks").iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
+    claims = pd.read_csv(out / "tables/claims.csv")
+    assert claims["claim"].nunique() == 13
+    assert set(claims["measured_on"].dropna()) == {"a stand-in"}
 
     records = [json.loads(path.read_text()) for path in (out / "runs").iterdir()]
-    h = [
-        r["metrics"]["harmonic"] for r in records if (r["method"], r["setting"]) == ("detc", "gzsl")
-    ]
-    assert pd.read_csv(out / "tables/detc_table2.csv")["harmonic"][0] == pytest.approx(sum(h) / 2)
+    top1 = [r["metrics"]["top1"] for r in records if (r["method"], r["shots"]) == ("vzsl", 3)]
+    assert pd.read_csv(out / "tables/vzsl_table4.csv")["top1"][0] == pytest.approx(sum(top1) / 2)
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "From the wheel" in page
-    assert page.count("As published in") == 4
+    assert page.count("As published in") == 8
+    assert page.index("Reconstruction helps") < page.index("VZSL Table 1")
     assert page.count("data:image/png") == len(list((out / "figures").glob("*.pdf"))) > 0
     assert "<b>&birds" not in page
     assert "&lt;b&gt;&amp;birds" in page
@@ -76,6 +80,40 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
     assert "loss became NaN" in page
     assert "DETC Table 1:" in page
     assert "DETC Table 2:" not in page
+
+
+def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
+    write_params(toy_folder, seeds=4)
+    command = [sys.executable, "-m", "zslkit", "reproduce", "p.yaml", "--only", "01"]
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, **options) as process:
+        next(line for line in process.stderr if "[2/8]" in line)
+        for victim in [*psutil.Process(process.pid).children(recursive=True), process]:
+            victim.kill()
+    finished = {path: path.stat().st_mtime_ns for path in Path("results/runs").glob("*.json")}
+    assert 2 <= len(finished) < 8
+
+    outcome = cli(*command[3:])
+    assert outcome.returncode == 0
+    assert f"{len(finished)} of 8 runs were already stored" in outcome.stderr
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+
+
+def test_with_none_of_its_data_a_papers_params_file_prints_no_figure_as_ours(cli):
+    outcome = cli("reproduce", "vzsl_paper.yaml", "--only", "00,02,03,06,07")
+    assert outcome.returncode == 0
+    assert set(pd.read_csv("results/tables/claims.csv")["verdict"]) == {"not run"}
+    assert not list(Path("results").glob("runs/*"))
+
+
+def test_plain_papermill_runs_a_notebook_and_fails_on_a_misspelt_parameter(toy_folder):
+    command = ["papermill", ROOT / "notebooks/04_detc_zero_shot.ipynb", "out.ipynb", "-f", "p.yaml"]
+    write_params(toy_folder)
+    assert python(*command, path="").returncode == 0
+    write_params(toy_folder, seed=3)
+    outcome = python(*command, path="")
+    assert outcome.returncode == 1
+    assert 'Did you mean "seeds"' in outcome.stderr
 
 
 def test_the_users_own_python3_kernel_is_not_used(cli, toy_folder, monkeypatch, tmp_path):

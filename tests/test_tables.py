@@ -58,7 +58,7 @@ def test_the_papers_own_table_is_marked_as_published_with_its_mixed_embeddings(t
 
 
 def test_each_published_h_follows_from_its_u_and_s():
-    """This would catch a slip in copying. The paper rounds to 0.1, and is itself 0.1 off twice."""
+    """This would catch a slip in copying. The paper rounds all three to 0.1."""
     cells = pd.concat([published.read("detc_table2"), published.read("detc_table3")])
     wide = cells.pivot(index=["method", "dataset"], columns="metric", values="value").dropna()
     u, s, h = (wide[name].astype(float) for name in USH)
@@ -82,9 +82,9 @@ def test_a_study_writes_its_own_scores_and_never_sets_validation_against_a_paper
     shutil.copytree(toy_folder, "SUN")
     overrides = {"detc": SMALL}
     study = zk.Study(
-        {"datasets": "SUN", "seeds": 2, "methods": "toy:Ridge", "overrides": overrides}
+        {"datasets": "SUN", "seeds": 2, "methods": ["detc", "toy:Ridge"], "overrides": overrides}
     )
-    results = study.run({"DETC": ("detc", {})}, on=on)
+    results = study.run({"DETC": ("detc", {})}, on=on, others=True)
     study.table("detc_table1", "Caption", results, ["top1"])
 
     table = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")

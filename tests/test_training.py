@@ -10,7 +10,7 @@ from toy import Ridge, fit, small, unseen
 import zslkit as zk
 from zslkit.maths.gaussians import DIVERGENCES
 from zslkit.methods import hardware
-from zslkit.methods.training import train
+from zslkit.methods.training import shuffled, train
 
 both = pytest.mark.parametrize("name", ["vzsl", "detc"])
 
@@ -19,13 +19,12 @@ both = pytest.mark.parametrize("name", ["vzsl", "detc"])
 def test_each_epoch_sees_every_row_once_and_no_row_alone(rows, batch_size):
     weight, batches = torch.zeros(1, requires_grad=True), []
 
-    def terms(X, y, progress):
-        batches.append(y.tolist())
-        return {"value": X.mean() + 0 * weight.sum()}
+    def terms(batch, progress):
+        batches.append(batch.tolist())
+        return {"value": batch.float().mean() + 0 * weight.sum()}
 
-    X, y = torch.arange(rows).float()[:, None], torch.arange(rows)
-    options = {"epochs": 2, "batch_size": batch_size, "schedule": "constant", "name": ""}
-    history = train([{"params": [weight], "lr": 0.1}], terms, X, y, **options)
+    groups, options = [{"params": [weight], "lr": 0.1}], {"schedule": "constant", "name": ""}
+    history = train(groups, terms, lambda: shuffled(rows, batch_size, "cpu"), epochs=2, **options)
     assert sorted(row for batch in batches for row in batch) == sorted([*range(rows)] * 2)
     assert all(2 <= len(batch) <= max(3, batch_size) for batch in batches)
     assert history["loss"] == pytest.approx([(rows - 1) / 2] * 2)
@@ -34,9 +33,9 @@ def test_each_epoch_sees_every_row_once_and_no_row_alone(rows, batch_size):
 @pytest.mark.parametrize(("schedule", "distance"), [("constant", 1.0), ("cosine", 0.55)])
 def test_the_schedule_sets_how_far_adam_walks_down_a_constant_slope(schedule, distance):
     weight = torch.zeros(1, requires_grad=True)
-    options = {"epochs": 5, "batch_size": 2, "schedule": schedule, "name": ""}
-    groups, rows = [{"params": [weight], "lr": 0.1}], torch.zeros(4)
-    train(groups, lambda *_: {"slope": -weight.sum()}, rows, rows, **options)
+    options = {"epochs": 5, "schedule": schedule, "name": ""}
+    groups, rows = [{"params": [weight], "lr": 0.1}], torch.zeros(2, 2)
+    train(groups, lambda *_: {"slope": -weight.sum()}, lambda: rows, **options)
     assert weight.item() == pytest.approx(distance, abs=1e-5)
 
 

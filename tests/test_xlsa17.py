@@ -104,10 +104,10 @@ def test_a_name_is_looked_up_in_the_data_folder(place, home):
     ("data", "options", "message"),
     [
         ("CUB", {"features": "res50"}, "no res50.mat.*--features: res101"),
-        ("CUB", {"embeddings": "sent"}, "no sent_splits.mat.*CE-GZSL"),
-        ("CUB", {"split": "standard"}, 'no split "standard"'),
+        ("CUB", {"embeddings": "sent"}, "no sent_splits.mat.*zslkit fetch cub-sent"),
+        ("CUB", {"split": "standard"}, "no standard split"),
         ("glyph", {}, 'Did you mean "glyphs"'),
-        ("home", {}, "holds no dataset"),
+        ("home", {}, "has no res101.mat"),
         ("home/CUB/res101.mat", {}, "is a file"),
     ],
 )

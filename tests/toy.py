@@ -8,6 +8,9 @@ import zslkit as zk
 from zslkit.methods import registry
 
 SMALL = {"hidden": 64, "latent": 16, "epochs": 30, "batch_size": 64, "lr": 2e-3, "device": "cpu"}
+SMALL |= {"adapt_rounds": 4}
+
+ZERO_SHOT = [name for name in registry.METHODS if name != "svm"]
 
 
 def small(name, **settings):
@@ -54,8 +57,28 @@ def write_xlsa17(folder, variables, **changes):
     return folder
 
 
+def write_imagenet(folder, **changes):
+    """The toy problem as the ImageNet file holds one. Its test ids are unsorted, and overlap."""
+    variables, ids = problem(), np.array([7, 3, 900, 1, 45, 12])
+    X, vectors, y = variables["features"].T, variables["att"].T, np.repeat(np.arange(24), 10)
+    train = {"X_tr": X[:240], "Y": np.eye(24)[y], "S_tr": vectors[y]}
+    test = {"X_te": X[240:], "Y_te": ids.repeat(10), "S_te_pro": vectors[24:], "X_te_cl_id": ids}
+    folder.mkdir(parents=True)
+    savemat(folder / "ImNet_2_demo_data.mat", train | test | changes)
+    return folder
+
+
 def fit(method, data):
     return method.fit(data.X[data.train], data.y[data.train], data.classes)
+
+
+def adapt(method, data, shots=0, transductive=False):
+    """A cold fit that is also given the first rows of each unseen class, or all without labels."""
+    taken = data.test_unseen.reshape(len(data.unseen), -1)[:, :shots].ravel()
+    rows, unlabeled = [*data.train, *taken], data.X[data.test_unseen] if transductive else None
+    return method.fit(
+        data.X[rows], data.y[rows], data.classes, unlabeled=unlabeled, novel=data.unseen
+    )
 
 
 def unseen(data):

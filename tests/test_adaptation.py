@@ -1,0 +1,119 @@
+"""The second stage of a fit: shots and unlabelled rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.svm import LinearSVC
+from toy import Ridge, adapt, fit, small, unseen
+
+import zslkit as zk
+from zslkit.experiments.protocol import Task
+from zslkit.methods import registry
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
+
+
+@pytest.mark.parametrize(
+    ("method", "rows", "message"),
+    [
+        (Ridge(), {"transductive": True}, "cannot use unlabeled"),
+        (Ridge(), {"shots": 1}, "cannot adapt"),
+        (small("detc"), {"transductive": True}, "cannot use unlabeled"),
+        (small("svm"), {"shots": 2, "transductive": True}, "cannot use unlabeled"),
+        (small("svm"), {}, "needs labelled rows"),
+        (small("vzsl", reconstruction=False, sharpen=False), {"transductive": True}, "neither"),
+    ],
+)
+def test_rows_that_would_be_ignored_are_refused(method, rows, message, toy):
+    with pytest.raises(zk.ZslkitError, match=message):
+        adapt(method, toy, **rows)
+
+
+def test_shots_leave_the_test_set_and_differ_by_seed_and_nest_by_number(toy):
+    two, five = (Task.pose(toy, "zsl", "test", shots) for shots in (2, 5))
+    assert pd.Series(toy.y[two.shot_rows]).value_counts().to_dict() == dict.fromkeys(toy.unseen, 2)
+    assert sorted([*two.shot_rows, *two.rows]) == sorted(toy.test_unseen)
+    assert set(two.shot_rows) < set(five.shot_rows)
+    assert set(two.shot_rows) != set(two.draw(1).shot_rows)
+
+
+@pytest.mark.parametrize("name", registry.METHODS)
+def test_shots_teach_classes_whose_descriptions_mislead(name, toy):
+    classes = toy.classes.copy()
+    classes.loc[toy.unseen] = np.random.default_rng(1).normal(size=(6, 6))
+    data, method = replace(toy, classes=classes), small(name)
+    if name != "svm":
+        assert zk.run(method.set_params(adapt_rounds=20), data).mean["top1"] < 50
+    assert zk.run(method, data, shots=3).mean["top1"] > 90
+
+
+def test_unlabelled_rows_mend_a_shift_between_training_and_test(toy):
+    X = toy.X.copy()
+    X[toy.test_unseen] += 2.5 * np.random.default_rng(0).normal(size=24).astype("float32")
+    data, method = replace(toy, X=X), small("vzsl", adapt_rounds=15, balanced=True)
+    before, after = (zk.run(method, data, setting=s, seeds=2) for s in ("zsl", "transductive"))
+    assert after.mean["top1"] > before.mean["top1"] + 10
+
+
+@pytest.mark.parametrize(
+    ("settings", "terms"),
+    [
+        ({}, {"margin", "reconstruction", "sharpening", "unlabelled reconstruction"}),
+        ({"sharpen": False}, {"margin", "reconstruction", "unlabelled reconstruction"}),
+        ({"reconstruction": False}, {"margin", "sharpening"}),
+    ],
+    ids=["VZSL", "VZSL*", "VZSL#"],
+)
+def test_each_variant_has_the_terms_of_table_3_and_the_same_first_stage(settings, terms, toy):
+    model = adapt(small("vzsl", epochs=2, **settings), toy, transductive=True)
+    assert set(model.adapt_history_) - {"loss"} == terms
+    assert model.history_ == fit(small("vzsl", epochs=2, **settings), toy).history_
+
+
+@pytest.mark.parametrize(
+    ("name", "later", "setting", "shots"),
+    [
+        ("vzsl", {"temperature": 1.0, "balanced": True}, "transductive", 0),
+        ("vzsl", {"sharpen": False, "predict_by": "means"}, "transductive", 3),
+        ("detc", {"adapt_lr_factor": 0.5}, "gzsl", 2),
+        ("detc", {"classifier": "softmax", "ratio": 2.0, "samples": 50}, "gzsl", 0),
+    ],
+)
+def test_a_stored_fit_gives_the_result_of_a_cold_one(name, later, setting, shots, toy, monkeypatch):
+    task, method = Task.pose(toy, setting, "test", shots), small(name, epochs=5, **later)
+    zk.run(small(name, epochs=5), toy, out="out")
+    rows = [*toy.train, *task.shot_rows]
+    unlabeled = toy.X[task.rows] if setting == "transductive" else None
+    cold = method.fit(toy.X[rows], toy.y[rows], toy.classes, unlabeled=unlabeled, novel=toy.unseen)
+
+    monkeypatch.setattr(type(method), "_fit", None)
+    warm = zk.run(method, toy, setting=setting, shots=shots, out="out")
+    assert warm.runs[0]["adapt_history"] == cold.adapt_history_
+    expected = cold.predict(toy.X[task.rows], task.candidates)
+    assert warm.predictions()["predicted"].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("name", registry.METHODS)
+def test_an_adapted_model_scores_the_same_after_save_and_load(name, toy):
+    model = adapt(small(name), toy, shots=2)
+    model.save("model")
+    np.testing.assert_array_equal(
+        zk.load_model("model").decision_function(*unseen(toy)),
+        model.decision_function(*unseen(toy)),
+    )
+
+
+@pytest.mark.parametrize(("classes", "shots"), [(6, 3), (2, 3), (6, 1)])
+def test_the_svm_predicts_as_scikit_learns_does_on_the_scaled_shots(classes, shots, toy):
+    data = replace(toy, test_unseen=toy.test_unseen[: 10 * classes])
+    model = adapt(small("svm"), data, shots)
+    [scaled] = model._scaled_chunks(toy.X)
+    scaled = scaled.double().numpy() / 24**0.5
+    taken = data.test_unseen.reshape(classes, -1)[:, :shots].ravel()
+    oracle = LinearSVC(C=model.C_).fit(scaled[taken], toy.y[taken])
+    predicted = model.predict(toy.X, toy.classes.loc[data.unseen[::-1]])
+    assert np.mean(predicted == oracle.predict(scaled)) > 0.98
+    with pytest.raises(zk.ZslkitError, match='"class 0" is not one'):
+        model.predict(toy.X, toy.classes)

@@ -1,0 +1,78 @@
+"""What the notebooks rely on: cells that are not run, stand-ins, and choices on validation."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from toy import SMALL, small, write_imagenet
+
+import zslkit as zk
+from zslkit.experiments import sweep
+from zslkit.experiments.protocol import Task
+from zslkit.experiments.result import NotRun, Result
+from zslkit.experiments.store import Store
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
+VZSL = {"VZSL": ("vzsl", {})}
+
+
+def study(*datasets, large="no", **more):
+    overrides = {"vzsl": SMALL | {"epochs": 2}}
+    return zk.Study({"datasets": list(datasets), "overrides": overrides, **more}, large=large)
+
+
+def ours(table):
+    rows = pd.read_csv(f"results/tables/{table}.csv").query("source == 'this kit'")
+    return rows.set_index("dataset")
+
+
+def test_a_missing_dataset_is_named_at_once_and_its_cells_read_not_run(toy_folder):
+    made = study({"data": "SUN", "features": "vgg19"}, toy_folder)
+    assert "SUN (vgg19) will not be run" in repr(made)
+    assert "vzsl_resnet.yaml" in repr(made)
+    made.table("vzsl_table2", "Caption", made.run(VZSL), ["top1"])
+    assert ours("vzsl_table2").loc["SUN", "top1"] == "not run"
+    assert list(ours("vzsl_table2").index) == ["SUN", "toy"]
+
+
+def test_what_the_data_or_the_methods_rule_out_is_not_run(toy_folder):
+    [[too_many]] = study(toy_folder).run(VZSL, shots=10).values()
+    [[unlisted]] = study(toy_folder, methods=["detc"]).run(VZSL).values()
+    assert "at most 9 shots" in too_many.reason
+    assert "not among the methods" in unlisted.reason
+
+
+def test_a_misspelt_dataset_alone_is_an_error():
+    with pytest.raises(zk.ZslkitError, match='Did you mean "glyphs"'):
+        study("glyph")
+
+
+def test_a_stand_in_for_imagenet_keeps_its_own_name(toy_folder):
+    made = study(toy_folder, large="only")
+    made.table("vzsl_table2_large_scale", "Caption", made.run(VZSL), ["top5"])
+    scores = ours("vzsl_table2_large_scale")["top5"]
+    assert scores["ImageNet"] == "not run"
+    assert float(scores["toy"]) > 0
+
+
+def test_imagenet_takes_part_only_in_the_large_experiment(toy_folder, home):
+    write_imagenet(home / "ImageNet")
+    for large, names in {"no": ["toy"], "only": ["ImageNet"], "too": ["toy", "ImageNet"]}.items():
+        assert [data.name for data in study(toy_folder, "ImageNet", large=large).datasets] == names
+
+
+def test_a_listed_method_gets_a_row_only_where_it_suits_the_setting(toy_folder):
+    made = study(toy_folder, methods=["vzsl", "svm"])
+    assert list(made.run(VZSL, others=True)) == ["VZSL"]
+    rows = made.run(VZSL, others=True, shots=2)
+    assert {label: type(row) for label, [row] in rows.items()} == {"VZSL": Result, "SVM": Result}
+    assert isinstance(made.run(VZSL, setting="gzsl", shots=99)["VZSL"][0], NotRun)
+
+
+def test_a_value_is_chosen_without_reading_a_test_row(toy):
+    X = toy.X.copy()
+    X[toy.test_seen] = X[toy.test_unseen] = float("nan")
+    blanked = replace(Task.pose(toy, "zsl", "test"), origin=replace(toy, X=X))
+    job = sweep.Job.of(small("vzsl"), blanked)
+    [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], 1, Store(None))
+    assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
