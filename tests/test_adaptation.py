@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.svm import LinearSVC
-from toy import Ridge, adapt, fit, small, unseen
+from toy import Ridge, adapt, fit, problem, small, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.experiments.protocol import Task
@@ -103,6 +103,12 @@ def test_an_adapted_model_scores_the_same_after_save_and_load(name, toy):
         zk.load_model("model").decision_function(*unseen(toy)),
         model.decision_function(*unseen(toy)),
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_svm_takes_one_shot_of_many_classes_without_a_warning(tmp_path):
+    data = zk.load(write_xlsa17(tmp_path / "many", problem(unseen=30)))
+    assert adapt(small("svm"), data, 1).C_ == 1
 
 
 @pytest.mark.parametrize(("classes", "shots"), [(6, 3), (2, 3), (6, 1)])

@@ -74,7 +74,7 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
     write_params(toy_folder, overrides={"vzsl": SMALL | {"lr": 1e20}, "detc": SMALL})
     outcome = cli("reproduce", "p.yaml", "--only", "01,04")
     assert outcome.returncode == 1
-    assert "were already stored" in outcome.stderr
+    assert "from a stored fit" in outcome.stderr
     page = Path("results/report.html").read_text(encoding="utf-8")
     assert "01_vzsl_inductive failed" in page
     assert "loss became NaN" in page

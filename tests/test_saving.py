@@ -10,6 +10,7 @@ import torch
 from toy import Ridge, fit, small, unseen
 
 import zslkit as zk
+from zslkit.methods.registry import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -22,7 +23,7 @@ class Network(Ridge):
         return self.layer_(X) @ descriptions.T
 
 
-@pytest.mark.parametrize("name", ["vzsl", "detc"])
+@pytest.mark.parametrize("name", METHODS)
 def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
     saved = json.loads((FIXTURES / "model_format_1.json").read_text())
     model = zk.load_model(FIXTURES / f"{name}_format_1.safetensors")

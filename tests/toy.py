@@ -36,7 +36,7 @@ def problem(train=18, val=6, unseen=6, rows=10, attributes=6, width=24):
 
     return {
         "features": X.T,
-        "labels": (y[:, None] + 1).astype(np.uint8),
+        "labels": (y[:, None] + 1).astype(np.uint16),
         "att": att.T,
         "allclasses_names": np.array([[f"class {c}"] for c in range(count)], dtype=object),
         "trainval_loc": loc(seen & ~held),

@@ -4,6 +4,7 @@ The paper names no kernel or setting. This one is linear and one-against-the-res
 scaled features as every other method, with C chosen by cross-validation among the shots.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -52,7 +53,9 @@ class SVM(Method):
         if len(present) < 2:
             raise Unsuited("SVM needs labelled rows of at least two novel classes.")
         svm = LinearSVC(dual=True, tol=0.01, max_iter=10_000, random_state=self.seed)
-        with threadpool_limits(self.threads):
+        with threadpool_limits(self.threads), warnings.catch_warnings():
+            # With one row a class, scikit-learn suspects that the labels are a regression's.
+            warnings.filterwarnings("ignore", "The number of unique classes")
             if counts.min() > 1:
                 folds = StratifiedKFold(min(FOLDS, counts.min()))
                 svm = GridSearchCV(svm, {"C": GRID}, cv=folds).fit(rows, labels).best_estimator_
