@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from zslkit.methods import baselines as baselines
     from zslkit.methods.base import Method as Method
     from zslkit.methods.detc import DETC as DETC
+    from zslkit.methods.kernel_gaussian import KernelGaussian as KernelGaussian
     from zslkit.methods.registry import load_model as load_model
     from zslkit.methods.vzsl import VZSL as VZSL
 
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "DETC": "methods.detc",
     "Dataset": "data.dataset",
+    "KernelGaussian": "methods.kernel_gaussian",
     "Method": "methods.base",
     "Study": "experiments.study",
     "VZSL": "methods.vzsl",

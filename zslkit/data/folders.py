@@ -27,8 +27,8 @@ def load(
     """Load `"glyphs"`, a folder, or a dataset by its name under `ZSLKIT_DATA`.
 
     In a folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
-    EMBEDDINGS_splits.mat (default `"att"`, or the only one there). `split` defaults to the
-    dataset's own, and can be `"standard"` for AwA, CUB and SUN.
+    EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
+    `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN.
     """
     if isinstance(data, str) and data.casefold() == BUILT_IN:
         from zslkit.data import glyphs  # it imports matplotlib, which nothing else here needs
@@ -38,11 +38,13 @@ def load(
         raise _absent(data, features, embeddings)
     elif (folder / imagenet.FILE).exists():
         dataset = imagenet.read(folder, folder_name(folder))
+    elif embeddings and "+" in embeddings:
+        dataset = xlsa17.read_joined(folder, folder_name(folder), features, embeddings, split)
     else:
         dataset = xlsa17.read(folder, folder_name(folder), features, embeddings, split)
     for option, wanted in {"features": features, "embeddings": embeddings, "split": split}.items():
         actual = getattr(dataset, option)
-        if wanted and wanted.casefold() != actual.casefold():
+        if wanted and wanted.casefold().replace(" ", "") != actual.casefold().replace(" ", ""):
             raise ZslkitError(f'{dataset.name} has no {option} "{wanted}". Its own is "{actual}".')
     for note in dataset.notes:
         warnings.warn(f"{dataset.name}: {note}", ZslkitWarning, stacklevel=2)

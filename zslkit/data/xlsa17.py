@@ -60,6 +60,34 @@ def read(
     return data
 
 
+def read_joined(
+    folder: Path, name: str, features: str | None, embeddings: str, split: str | None
+) -> Dataset:
+    """Several kinds of description side by side, as `"att+sent"` names them.
+
+    Each is given unit length, and then one factor under which its columns vary, among the seen
+    classes, as much as the first one's. The split is the first one's.
+    """
+    kinds = [kind.strip() for kind in embeddings.split("+")]
+    if not all(kinds) or len(set(map(str.casefold, kinds))) < len(kinds):
+        raise ZslkitError(
+            f'Join different embeddings with +, as in "att+sent", not "{embeddings}".'
+        )
+    first, *others = parts = [read(folder, name, features, kind, split) for kind in kinds]
+    for other in others:
+        same_rows = np.array_equal(np.sort(other.test_unseen), np.sort(first.test_unseen))
+        if not (same_rows and other.classes.index.equals(first.classes.index)):
+            raise ZslkitError(
+                f"{first.embeddings}{SPLITS}.mat and {other.embeddings}{SPLITS}.mat differ in "
+                "their classes or their unseen rows, so their descriptions cannot be joined."
+            )
+    tables = [p.classes.div(np.linalg.norm(p.classes, axis=1).clip(1e-12), axis=0) for p in parts]
+    spreads = [max(table.loc[first.seen].var().mean() ** 0.5, 1e-12) for table in tables]
+    joined = [table * spreads[0] / spread for table, spread in zip(tables, spreads, strict=True)]
+    names = "+".join(part.embeddings for part in parts)
+    return replace(first, classes=pd.concat(joined, axis=1), embeddings=names)
+
+
 def absent(cause: str, name: str, stems: list[str]) -> Absent:
     """The error for a dataset that lacks the files `stems`, with how to get each."""
     downloads, advice = {}, []
@@ -104,7 +132,8 @@ def _choose_files(
 
 
 def file_stems(features: str | None, embeddings: str | None) -> list[str]:
-    return [features or "res101", f"{embeddings or 'att'}{SPLITS}"]
+    kinds = (embeddings or "att").split("+")
+    return [features or "res101", *(f"{kind.strip()}{SPLITS}" for kind in kinds)]
 
 
 def _classes(splits: MatFile, embeddings: str) -> pd.DataFrame:

@@ -15,8 +15,8 @@ import pandas as pd
 
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsuited, ZslkitError, suggest
-from zslkit.maths import metrics
-from zslkit.methods import inputs
+from zslkit.maths import metrics, seen_unseen
+from zslkit.methods import inputs, training
 from zslkit.methods.base import Method
 
 SETTINGS = ("zsl", "gzsl", "transductive")
@@ -27,6 +27,7 @@ METRIC_NAMES = {
     "unseen": "U",
     "seen": "S",
     "harmonic": "H",
+    "ausuc": "AUSUC",
 }
 CHUNK = 4096  # rows scored at once
 
@@ -43,6 +44,8 @@ class Task:
     shots: int = 0
     seed: int = 0
     """Draws the shots."""
+    peeks: bool = False
+    """Whether the model is also scored after every epoch: a diagnostic, which no table takes."""
 
     @classmethod
     def pose(cls, data: Dataset, setting: str, on: str, shots: int = 0) -> "Task":
@@ -73,9 +76,10 @@ class Task:
     def name(self) -> str:
         return f"{self.shots}-shot {self.setting}" if self.shots else self.setting
 
-    @property
-    def adapts(self) -> bool:
-        return self.shots > 0 or self.setting == "transductive"
+    def adapts(self, method: Method) -> bool:
+        """Whether anything follows the inductive stage. An offset matters only in gzsl."""
+        calibrates = method.calibrate and self.setting == "gzsl"
+        return calibrates or self.shots > 0 or self.setting == "transductive"
 
     @cached_property
     def shot_rows(self) -> np.ndarray:
@@ -107,24 +111,42 @@ class Task:
         return method._fit_seen(inputs.lesson(data.X[rows], data.y[rows], classes, None, None))
 
     def adapt(self, model: Method) -> Method:
-        """A copy of an inductive model that has also met the shots and any unlabelled rows."""
-        if not self.adapts:
+        """A copy of an inductive model, adapted to any shots or unlabelled rows, and calibrated."""
+        if not self.adapts(model):
             return model
         data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
         classes = data.classes.loc[data.seen.append(data.unseen)]
         unlabeled = data.X[self.rows] if self.setting == "transductive" else None
         lesson = inputs.lesson(data.X[rows], data.y[rows], classes, unlabeled, data.unseen)
-        return deepcopy(model)._fit_novel(lesson)
+        adapted = deepcopy(model)._fit_novel(lesson)
+        return adapted._calibrate(lesson) if self.setting == "gzsl" else adapted
+
+    def peek(self, method: Method) -> list[dict[str, float]]:
+        """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
+        by_epoch = []
+
+        def look() -> None:
+            training.after_epoch.set(None)  # scoring may train a softmax
+            by_epoch.append(self.score(deepcopy(method)._finish(0.0))["metrics"])
+            training.after_epoch.set(look)
+
+        token = training.after_epoch.set(look)
+        try:
+            self.fit(method)
+        finally:
+            training.after_epoch.reset(token)
+        return by_epoch
 
     def score(self, model: Method) -> dict[str, Any]:
         """Metrics, accuracy by class, and each row's prediction as a position in `candidates`."""
         candidates, rows = self.candidates, self.rows
-        ranked = np.concatenate(
-            [
-                _best_five(model.decision_function(self.data.X[chunk], candidates))
-                for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK))
-            ]
-        )
+        is_seen, rankings, contests = candidates.index.isin(self.data.seen), [], []
+        for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK)):
+            decisions = model.decision_function(self.data.X[chunk], candidates)
+            rankings.append(_best_five(decisions))
+            if self.setting == "gzsl":
+                contests.append(seen_unseen.contest(decisions, is_seen))
+        ranked, extras = np.concatenate(rankings), {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
         scores = {
@@ -133,6 +155,8 @@ class Task:
         }
         if self.setting == "gzsl":
             scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
+            curve = seen_unseen.curve(np.concatenate(contests), true, ~is_seen[true])
+            scores["ausuc"], extras = curve.area(), {"curve": curve.thinned()}
         else:
             scores["top1_per_image"] = float(100 * correct.mean())
             scores["top5"] = metrics.mean_class_accuracy(in_five, true)
@@ -146,6 +170,7 @@ class Task:
             "per_class": by_class(correct),
             "per_class_top5": by_class(in_five),
             "predicted": ranked[:, 0].tolist(),
+            **extras,
         }
 
     def at_chance(self, scores: dict[str, float]) -> list[str]:

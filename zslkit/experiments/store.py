@@ -36,6 +36,7 @@ def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]
         "setting": task.setting,
         "shots": task.shots,
         "on": task.on,
+        "peeks": task.peeks,
         "seed": int(method.seed),
         "data": data,
         "device": hardware.device_name(device),
@@ -46,12 +47,13 @@ def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]
 
 
 def run_key(head: dict[str, Any]) -> str:
-    return _key(head, ["setting", "shots"], ())
+    return _key(head, ["setting", "shots", "peeks"], ())
 
 
 def fit_key(head: dict[str, Any]) -> str:
     """Equal for the runs that can start from one inductive fit."""
-    return _key(head, [], registry.METHODS.get(head["method"], Method)._later_settings)
+    later = registry.METHODS.get(head["method"], Method)._later_settings
+    return _key(head, [], ("calibrate", *later))
 
 
 def _key(head: dict[str, Any], also: list[str], ignored: tuple[str, ...]) -> str:
@@ -69,8 +71,8 @@ class Store:
     source the key does not cover.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, *, keeps_models: bool = True) -> None:
+        self.folder, self.keeps_models = folder, keeps_models
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
 
@@ -99,7 +101,7 @@ class Store:
             files.write(path, json.dumps(record | {"checksum": files.digest(record)}))
 
     def keep_model(self, head: dict[str, Any], model: Method, adapted: bool = False) -> None:
-        if path := self._model_path(head, adapted):
+        if self.keeps_models and (path := self._model_path(head, adapted)):
             model.save(path)
 
     def _record_path(self, head: dict[str, Any]) -> Path | None:

@@ -122,7 +122,7 @@ def tuned(
 def model(job: Job, store: Store) -> Method:
     """The finished model of seed 0. An adapted one is kept too, which a run does not do."""
     run = _Run(job, 0)
-    if (found := store.model(run.head, run.task.adapts)) is not None:
+    if (found := store.model(run.head, run.task.adapts(run.method))) is not None:
         return found
     if (inductive := store.model(run.head)) is None:
         store.keep_model(run.head, inductive := run.task.fit(run.method))

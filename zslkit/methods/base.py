@@ -5,41 +5,23 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from zslkit.errors import Unsuited, ZslkitError
-from zslkit.methods import hardware, inputs, model_file, scaling, settings
+from zslkit.maths import seen_unseen
+from zslkit.methods import calibration, hardware, holdout, inputs, model_file, scaling, settings
+from zslkit.methods.inputs import Candidates, Novel
 
 SCORES_PER_CHUNK = 2**24
-SECOND_STAGE = 0x5EED0000  # keeps the random numbers of the two stages of a fit apart
-
-
-class Novel(NamedTuple):
-    """What `_adapt` is told of the novel classes, scaled. One kind of row may be empty."""
-
-    descriptions: Tensor
-    X: Tensor
-    """The shots."""
-    y: Tensor
-    """Indexes `descriptions`."""
-    unlabeled: Tensor
-
-
-class Candidates(NamedTuple):
-    """A class table at `predict`."""
-
-    labels: list[str]
-    descriptions: Tensor
-    seen: Tensor
-    """True where both the label and the description are those of a seen class."""
+ADAPTATION, CALIBRATION = 0x5EED0000, 0xCA1B0000  # keep the stages' random numbers apart
 
 
 class NotFitted(ZslkitError, NotFittedError):
@@ -49,7 +31,7 @@ class NotFitted(ZslkitError, NotFittedError):
 class Method(BaseEstimator):
     """A zero-shot classifier. A subclass writes `_fit` and `_scores`.
 
-    Settings are constructor arguments, as in scikit-learn. The four below apply to a subclass
+    Settings are constructor arguments, as in scikit-learn. The five below apply to a subclass
     that does not take them.
     """
 
@@ -57,7 +39,12 @@ class Method(BaseEstimator):
     device: str = "cpu"
     precision: str = "fp32"
     threads: settings.Count = 1
+    calibrate: bool = False
 
+    search_space: ClassVar[dict[str, Any]] = {}
+    """What `zslkit tune` searches. By setting: a list of values, or a (lowest, highest) pair."""
+    _rehearsals: ClassVar[int] = 1
+    """How many folds of classes calibration holds out in turn. Each costs a fit."""
     _uses_unlabeled: ClassVar[bool] = True
     """False for a method whose `_adapt` learns from shots alone."""
     _later_settings: ClassVar[tuple[str, ...]] = ()
@@ -81,6 +68,14 @@ class Method(BaseEstimator):
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         """`_scores` for one class table. Override it to prepare anything once per table."""
         return lambda X: self._scores(X, candidates.descriptions)
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        """`search_space`, with whatever matters in this setting alone."""
+        return self.search_space
+
+    def _understudy(self) -> Self:
+        """The unfitted model on which calibration rehearses."""
+        return clone(self)
 
     def _check_use(self, shots: bool, unlabeled: bool) -> None:
         """Refuse, before any training, rows that would be ignored."""
@@ -108,7 +103,7 @@ class Method(BaseEstimator):
         self._check_settings()
         lesson = inputs.lesson(X, y, classes, unlabeled, novel)
         self._check_use(len(lesson.shots) > 0, len(lesson.unlabeled) > 0)
-        return self._fit_seen(lesson)._fit_novel(lesson)
+        return self._fit_seen(lesson)._fit_novel(lesson)._calibrate(lesson)
 
     def _fit_seen(self, lesson: inputs.Lesson) -> Self:
         """The inductive stage. Nothing about a novel class reaches it."""
@@ -120,6 +115,7 @@ class Method(BaseEstimator):
         self.columns_ = list(map(str, lesson.seen.columns))
         self.seen_labels_ = list(map(str, lesson.seen.index))
         self.novel_labels_: list[str] = []
+        self.offset_ = 0.0
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with hardware.isolated(self.seed, device, self.threads):
@@ -137,7 +133,7 @@ class Method(BaseEstimator):
         started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
         device = self._device()
         self.novel_labels_ = list(map(str, lesson.novel.index))
-        with hardware.isolated(self.seed ^ SECOND_STAGE, device, self.threads):
+        with hardware.isolated(self.seed ^ ADAPTATION, device, self.threads):
             for module in self._modules().values():
                 module.train()
             X, shots, unlabeled = (
@@ -147,6 +143,22 @@ class Method(BaseEstimator):
             y, shot_y = (torch.as_tensor(v, device=device) for v in (lesson.y, lesson.shot_y))
             novel = Novel(self._scaled_descriptions(lesson.novel), shots, shot_y, unlabeled)
             self._adapt(X, y, self._scaled_descriptions(lesson.seen), novel)
+        return self._finish(time.perf_counter() - started)
+
+    def _calibrate(self, lesson: inputs.Lesson) -> Self:
+        """The last stage, if `calibrate` asks for it: rehearse the fit with classes held out."""
+        if not self.calibrate:
+            return self
+
+        def contests(one: holdout.Rehearsal) -> np.ndarray:
+            model = self._understudy()._fit_seen(one.lesson)._fit_novel(one.lesson)
+            with model._inference():
+                chunks = model._score_chunks(lesson.X[one.rows], lesson.seen)
+                return np.concatenate([seen_unseen.contest(s, ~one.held) for s in chunks])
+
+        started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
+        with hardware.isolated(self.seed ^ CALIBRATION, self._device(), self.threads):
+            self.offset_ = calibration.offset(lesson, contests, self._rehearsals)
         return self._finish(time.perf_counter() - started)
 
     def _finish(self, seconds: float) -> Self:
@@ -178,6 +190,17 @@ class Method(BaseEstimator):
         state = {name: value for name, value in vars(self).items() if name not in params}
         model_file.write(Path(path), type(self), params, state)
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `calibrate` can be set whether or not the constructor takes it."""
+        if "calibrate" in params:
+            self.calibrate = params.pop("calibrate")
+        return super().set_params(**params)
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        copy.seed, copy.calibrate = self.seed, self.calibrate
+        return copy
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fit_seconds_")
 
@@ -202,7 +225,7 @@ class Method(BaseEstimator):
         return self.scaling_["feature_mean"].device
 
     def _check_settings(self) -> None:
-        settings.check(type(self), self.get_params(deep=False))
+        settings.check(type(self), {"calibrate": self.calibrate} | self.get_params(deep=False))
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -228,13 +251,12 @@ class Method(BaseEstimator):
 
     def _candidates(self, classes: pd.DataFrame) -> Candidates:
         descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))
-        known = {label: row for row, label in enumerate(self.seen_labels_)}
-        rows = torch.tensor([known.get(label, -1) for label in labels], device=self._device())
-        same = torch.isclose(descriptions, self.seen_descriptions_[rows], atol=1e-5).all(1)
-        return Candidates(labels, descriptions, same & (rows >= 0))
+        rows = inputs.matches(labels, descriptions, self.seen_labels_, self.seen_descriptions_)
+        return Candidates(labels, descriptions, rows >= 0)
 
     def _score_chunks(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> Iterator[np.ndarray]:
-        score = self._scorer(self._candidates(classes))
+        candidates = self._candidates(classes)
+        score, offsets = self._scorer(candidates), self.offset_ * candidates.seen.cpu().numpy()
         size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
         for rows in self._scaled_chunks(X, size):
             scores = score(rows)
@@ -247,4 +269,4 @@ class Method(BaseEstimator):
                 raise ZslkitError(
                     f"{type(self).__name__} gives NaN or infinite scores: its fit diverged."
                 )
-            yield scores.float().cpu().numpy()
+            yield scores.float().cpu().numpy() - offsets.astype(np.float32)

@@ -7,7 +7,7 @@ The defaults are this kit's; the paper's settings are in params/detc_paper.yaml.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,8 @@ from torch.nn.functional import linear
 from zslkit.maths.gaussians import Gaussian
 from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
 from zslkit.methods import softmax
-from zslkit.methods.base import Candidates
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
+from zslkit.methods.inputs import Candidates
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
@@ -51,8 +51,19 @@ class DETC(GaussianEmbedding):
     samples: Count = 400
     ratio: Positive = 3.0
 
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": (1e-4, 3e-3),
+        "epochs": (5, 30),
+        "dropout": (0.0, 0.7),
+        "input_dropout": (0.0, 0.4),
+        "margin": (0.25, 4.0),
+    }
     _uses_unlabeled = False
     _later_settings = (*GaussianEmbedding._later_settings, "classifier", "samples", "ratio")
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        samples = setting == "gzsl" and self.classifier == "softmax"
+        return super()._space(setting, shots) | ({"ratio": (1.0, 8.0)} if samples else {})
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """Every step embeds all seen classes, as Eq. 7 needs, so their batch norm sees them all."""

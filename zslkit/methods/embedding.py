@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.methods.base import Candidates, Method, Novel
+from zslkit.methods.base import Method
+from zslkit.methods.inputs import Candidates, Novel
 from zslkit.methods.settings import BatchSize, Count, Positive, Seed
 from zslkit.methods.training import shuffled, train
 
@@ -31,6 +32,7 @@ class GaussianEmbedding(Method):
     adapt_rounds: Count = 30
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
+    calibrate: bool = False
     seed: Seed = 0
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
@@ -69,6 +71,10 @@ class GaussianEmbedding(Method):
         with self._inference():
             gaussians = self._embed("classes", self._scaled_descriptions(classes))
             return Gaussian(gaussians.mean.cpu(), gaussians.log_var.cpu())
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        adapts = shots > 0 or setting == "transductive"
+        return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
 
     def _build(self) -> None:
         self.networks_ = nn.ModuleDict(self._networks(self.n_features_in_, len(self.columns_)))

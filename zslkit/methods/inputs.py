@@ -1,4 +1,4 @@
-"""Checks on what is passed to `fit` and `predict`."""
+"""What is passed to `fit` and `predict`: checked, and sorted into the forms that methods take."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from zslkit.errors import ZslkitError, suggest
 
@@ -20,6 +21,35 @@ class Lesson(NamedTuple):
     shot_y: np.ndarray
     novel: pd.DataFrame
     unlabeled: np.ndarray
+
+
+class Novel(NamedTuple):
+    """What `_adapt` is told of the novel classes, scaled. One kind of row may be empty."""
+
+    descriptions: Tensor
+    X: Tensor
+    """The shots."""
+    y: Tensor
+    """Indexes `descriptions`."""
+    unlabeled: Tensor
+
+
+class Candidates(NamedTuple):
+    """A class table at `predict`."""
+
+    labels: list[str]
+    descriptions: Tensor
+    seen: Tensor
+    """True where both the label and the description are those of a seen class."""
+
+
+def matches(labels: list[str], table: Tensor, known: list[str], known_table: Tensor) -> Tensor:
+    """For each class, the known one with both its label and its description, or else -1."""
+    places = {label: row for row, label in enumerate(known)}
+    rows = torch.tensor([places.get(label, -1) for label in labels], device=table.device)
+    if not known:
+        return rows
+    return rows.where(torch.isclose(table, known_table[rows], atol=1e-5).all(1), -1)
 
 
 def lesson(

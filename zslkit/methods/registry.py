@@ -13,12 +13,14 @@ from zslkit.methods import hardware, model_file, settings
 from zslkit.methods.base import Method
 from zslkit.methods.baselines import SVM
 from zslkit.methods.detc import DETC
+from zslkit.methods.kernel_gaussian import KernelGaussian
 from zslkit.methods.vzsl import VZSL
 
 METHODS: dict[str, type[Method]] = {
     "vzsl": VZSL,
     "detc": DETC,
     "svm": SVM,
+    "kernel-gaussian": KernelGaussian,
 }
 
 
@@ -45,9 +47,8 @@ def name_of(cls: type[Method]) -> str:
 
 def settings_of(method: Method) -> dict[str, Any]:
     """Its settings as JSON values, less the seed, which belongs to each run."""
-    params = {
-        name: value for name, value in method.get_params(deep=False).items() if name != "seed"
-    }
+    params = method.get_params(deep=False) | ({"calibrate": True} if method.calibrate else {})
+    params.pop("seed", None)
     text = json.dumps(params, default=lambda v: v.item() if isinstance(v, np.generic) else repr(v))
     return json.loads(text)
 
@@ -55,11 +56,14 @@ def settings_of(method: Method) -> dict[str, Any]:
 def create(name: str, values: Mapping[str, Any]) -> Method:
     """An unfitted method, with settings as a command line or a params file gives them."""
     cls = lookup(name)
-    defaults = cls().get_params(deep=False)
+    taken = cls().get_params(deep=False)
+    defaults = {"calibrate": False} | taken
     for setting in values:
         if setting not in defaults:
             raise ZslkitError(f'{name} has no setting "{setting}". {suggest(setting, defaults)}')
-    method = cls(**{key: settings.parse(value, defaults[key]) for key, value in values.items()})
+    parsed = {key: settings.parse(value, defaults[key]) for key, value in values.items()}
+    method = cls(**{key: value for key, value in parsed.items() if key in taken})
+    method.set_params(**{key: value for key, value in parsed.items() if key not in taken})
     method._check_settings()
     return method
 

@@ -24,6 +24,8 @@ Seed = Annotated[int, Rule("a whole number from 0 to 2³² - 1", lambda n: 0 <= 
 Positive = Annotated[float, Rule("a number above 0", lambda x: 0 < x < math.inf)]
 Weight = Annotated[float, Rule("a number, 0 or more", lambda x: 0 <= x < math.inf)]
 Rate = Annotated[float, Rule("a number, at least 0 and below 1", lambda x: 0 <= x < 1)]
+Share = Annotated[float, Rule("a number from 0 to 1", lambda x: 0 <= x <= 1)]
+Shrinkage = Annotated[float, Rule("a number from 0.01 to 1", lambda x: 0.01 <= x <= 1)]
 
 
 def check(cls: type, settings: dict[str, Any]) -> None:
@@ -31,6 +33,8 @@ def check(cls: type, settings: dict[str, Any]) -> None:
     hints = get_type_hints(cls, include_extras=True)
     for name, value in settings.items():
         hint = hints.get(name)
+        if type(None) in get_args(hint):  # optional
+            hint = None if value is None else get_args(hint)[0]
         options = get_args(hint)
         if hint is bool:
             wording, valid = "true or false", isinstance(value, bool)

@@ -14,6 +14,8 @@ from zslkit.errors import ZslkitError
 
 show_progress = ContextVar("show_progress", default=True)
 """Turned off in parallel workers, whose bars would write over one another."""
+after_epoch: ContextVar[Callable[[], None] | None] = ContextVar("after_epoch", default=None)
+"""For the one diagnostic that looks at a model during its training."""
 
 
 def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tensor]:
@@ -69,6 +71,8 @@ def train(
             for term, mean in {"loss": loss, **means}.items():
                 history.setdefault(term, []).append(mean)
             bar.set_postfix_str(f"epoch {epoch + 1}/{epochs}, loss {loss:.3f}", refresh=False)
+            if look := after_epoch.get():
+                look()
     return history
 
 

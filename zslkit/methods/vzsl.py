@@ -6,6 +6,7 @@ The defaults are this kit's; the paper's settings are in params/vzsl_paper.yaml.
 """
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from numpy.typing import ArrayLike
@@ -17,8 +18,8 @@ from zslkit.maths import self_training
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import soft_margin
 from zslkit.methods import scaling
-from zslkit.methods.base import Novel
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
+from zslkit.methods.inputs import Novel
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
 
 PRIOR_SPREAD = 2.25  # the length of a class mean before training
@@ -50,6 +51,13 @@ class VZSL(GaussianEmbedding):
     temperature: Positive = 3.5
     balanced: bool = False
 
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": (1e-4, 3e-3),
+        "epochs": (5, 30),
+        "dropout": (0.0, 0.5),
+        "input_dropout": (0.0, 0.6),
+        "class_lr_factor": (1.0, 30.0),
+    }
     _later_settings = (*GaussianEmbedding._later_settings, "sharpen", "temperature", "balanced")
 
     def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
@@ -59,6 +67,10 @@ class VZSL(GaussianEmbedding):
                 raise ZslkitError("This VZSL has no decoder: it was fitted without reconstruction.")
             codes = (self._embed("images", rows).mean for rows in self._scaled_chunks(X))
             return torch.cat([self._forward("decoder", z).cpu() for z in codes])
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        sharpens = setting == "transductive" and self.sharpen
+        return super()._space(setting, shots) | ({"temperature": (1.0, 8.0)} if sharpens else {})
 
     def _check_use(self, shots: bool, unlabeled: bool) -> None:
         if unlabeled and not (self.sharpen or (self.reconstruction and self.reconstruction_weight)):

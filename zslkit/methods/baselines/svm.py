@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from zslkit.errors import Unsuited
-from zslkit.methods.base import Candidates, Method, Novel
+from zslkit.methods.base import Method
+from zslkit.methods.inputs import Candidates, Novel
 from zslkit.methods.settings import Seed
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
@@ -37,6 +38,8 @@ class SVM(Method):
 
     def _check_use(self, shots: bool, unlabeled: bool) -> None:
         super()._check_use(shots, unlabeled)
+        if self.calibrate:
+            raise Unsuited("SVM cannot score seen classes, so it has nothing to calibrate.")
         if not shots:
             raise Unsuited(
                 "SVM ignores descriptions, so it needs labelled rows of the novel classes: set "

@@ -1,0 +1,125 @@
+"""Class means predicted from descriptions, and the linear classifier that they give.
+
+Shapes: s seen classes, c candidates, m attributes, d features.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.linalg import cholesky, solve_triangular
+from torch.nn.functional import normalize
+
+CHUNK = 4096  # rows
+
+
+def class_sums(X: Tensor, y: Tensor, classes: int) -> Tensor:
+    """[classes, d]. A matrix product, since `index_add` sums in no fixed order on a GPU."""
+    sums, labels = X.new_zeros(classes, X.shape[1]), torch.arange(classes, device=X.device)
+    for rows, own in zip(X.split(CHUNK), y.split(CHUNK), strict=True):
+        sums.addmm_((labels[:, None] == own).to(X), rows)
+    return sums
+
+
+def scatter(X: Tensor, y: Tensor, means: Tensor, rows: Tensor) -> Tensor:
+    """The sum over `rows` of each one's outer product about its class mean, [d, d]."""
+    total = X.new_zeros(X.shape[1], X.shape[1])
+    for chunk in rows.split(CHUNK):
+        deviations = X[chunk] - means[y[chunk]]
+        total.addmm_(deviations.T, deviations)
+    return total
+
+
+class Whitening(NamedTuple):
+    """Coordinates in which the shrunk within-class covariance is the identity."""
+
+    centre: Tensor
+    factor: Tensor
+    radius: Tensor
+
+    @classmethod
+    def fit(cls, within: Tensor, shrinkage: float, centre: Tensor, sample: Tensor) -> "Whitening":
+        """`sample` holds a few hundred rows, to measure their usual length by."""
+        shrunk = (1 - shrinkage) * within
+        # The floor serves classes of one row each. Scaled features have a variance of 1.
+        shrunk.diagonal().add_(shrinkage * within.diagonal().mean().clamp(min=0.01))
+        plain = cls(centre, cholesky(shrunk, upper=True), centre.new_ones(()))
+        return plain._replace(radius=plain.means(sample).norm(dim=1).mean())
+
+    def means(self, points: Tensor) -> Tensor:
+        return solve_triangular(self.factor, points - self.centre, upper=True, left=False)
+
+    def rows(self, X: Tensor) -> Tensor:
+        """At one length, or an unusual image would look unlike every seen class."""
+        return normalize(self.means(X)) * self.radius
+
+
+class Regression(NamedTuple):
+    """Kernel ridge regression from descriptions to class means, in float64."""
+
+    anchors: Tensor
+    bandwidth: Tensor
+    dual: Tensor
+    left_out: Tensor
+    """[s, d]: each seen class's mean as predicted from all the others."""
+
+    @classmethod
+    def fit(cls, descriptions: Tensor, means: Tensor, width: float, ridge: float) -> "Regression":
+        """The kernel is exp(-d² / (width × the mean d²)).
+
+        A wider kernel varies less, so the penalty is ridge / width: then the two can be chosen
+        one at a time.
+        """
+        anchors = descriptions.double()
+        squares = torch.cdist(anchors, anchors).square()
+        bandwidth = width * squares.mean().clamp(min=1e-12)
+        gram = (-squares / bandwidth).exp()
+        gram.diagonal().add_(ridge / width)
+        inverse = torch.cholesky_inverse(cholesky(gram))
+        dual = inverse @ means.double()
+        return cls(anchors, bandwidth, dual, means - (dual / inverse.diagonal()[:, None]).to(means))
+
+    def predict(self, descriptions: Tensor) -> Tensor:
+        squares = torch.cdist(descriptions.double(), self.anchors).square()
+        return ((-squares / self.bandwidth).exp() @ self.dual).to(descriptions)
+
+
+def compress(descriptions: Tensor, power: float) -> Tensor:
+    """A signed power, then unit length. Below 1, rare attributes count for more."""
+    return normalize(descriptions.abs().pow(power).copysign(descriptions))
+
+
+class Metric(NamedTuple):
+    """The Mahalanobis distance of Σ = I + EᵀE, held as D with Σ⁻¹ = I - DᵀD (Woodbury)."""
+
+    damping: Tensor
+
+    @classmethod
+    def of(cls, errors: Tensor) -> "Metric":
+        gram = (errors @ errors.T).double()
+        gram.diagonal().add_(1)
+        return cls(solve_triangular(cholesky(gram).to(errors), errors, upper=False))
+
+    def solve(self, means: Tensor) -> Tensor:
+        return means - (means @ self.damping.T) @ self.damping
+
+    def lengths(self, means: Tensor) -> Tensor:
+        return (self.solve(means) * means).sum(1).clamp(min=1e-12).sqrt()
+
+    def even(self, means: Tensor, evenness: float, length: Tensor) -> Tensor:
+        """Each mean moved that share of the way to `length`, on a log scale.
+
+        Regression pulls a mean that it is unsure of toward the centre, where it would be near
+        to every row.
+        """
+        return means * (length / self.lengths(means))[:, None] ** evenness
+
+    def classifier(self, means: Tensor) -> tuple[Tensor, Tensor]:
+        """Weights and biases of -½ (x - μ)ᵀ Σ⁻¹ (x - μ), less the part that all classes share."""
+        weights = self.solve(means)
+        return weights, -(weights * means).sum(1) / 2
+
+
+def updated(prior: Tensor, worth: float, sums: Tensor, counts: Tensor) -> Tensor:
+    """The posterior means, where the `prior` ones count as `worth` rows."""
+    return (worth * prior + sums) / (worth + counts[:, None])
