@@ -14,6 +14,7 @@ dependencies:
   - nbformat>=5.9
   - numpy>=1.26
   - opentsne>=1.0.2
+  - optuna>=4
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.1

@@ -43,9 +43,12 @@ def test_shots_leave_the_test_set_and_differ_by_seed_and_nest_by_number(toy):
 def test_shots_teach_classes_whose_descriptions_mislead(name, toy):
     classes = toy.classes.copy()
     classes.loc[toy.unseen] = np.random.default_rng(1).normal(size=(6, 6))
-    data, method = replace(toy, classes=classes), small(name)
+    eager = {"adapt_rounds": 20} if name in ("vzsl", "detc") else {}
+    if name == "kernel-gaussian":  # it would learn from the seen classes to trust descriptions
+        eager = {"prior_rows": 0.5}
+    data, method = replace(toy, classes=classes), small(name, **eager)
     if name != "svm":
-        assert zk.run(method.set_params(adapt_rounds=20), data).mean["top1"] < 50
+        assert zk.run(method, data).mean["top1"] < 50
     assert zk.run(method, data, shots=3).mean["top1"] > 90
 
 

@@ -21,7 +21,7 @@ def test_run_prints_one_json_object_with_the_python_result(cli, toy, toy_folder)
     assert list(printed["runs"][0]) == ["seed", "fit_seconds", "metrics"]
     assert printed["params"]["hidden"] == 64
     assert printed["mean"] == zk.run(small("detc"), toy, setting="gzsl").mean
-    assert printed["sd"] == {"unseen": None, "seen": None, "harmonic": None}
+    assert printed["sd"] == {"unseen": None, "seen": None, "harmonic": None, "ausuc": None}
     assert len(list(Path("results/runs").iterdir())) == 1
 
 
@@ -56,7 +56,7 @@ def test_a_users_method_in_the_working_directory_runs_in_parallel(toy_folder):
 
 def test_methods_lists_names_and_defaults(cli):
     listed = json.loads(cli("methods", "--json").stdout)
-    assert [method["name"] for method in listed] == ["vzsl", "detc", "svm"]
+    assert [method["name"] for method in listed] == ["vzsl", "detc", "svm", "kernel-gaussian"]
     assert f"margin = {zk.DETC().margin}" in cli("methods").stdout
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from toy import fit, small, unseen
+from toy import ZERO_SHOT, fit, small, unseen
 
 import zslkit as zk
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
@@ -47,7 +47,13 @@ def test_it_learns_and_a_seed_gives_one_result(name, precision, toy):
     assert first.runs[0]["device"].startswith("cuda")
 
 
-@both
+def test_kernel_gaussian_chooses_and_predicts_as_on_the_cpu(toy):
+    cpu, cuda = (fit(zk.KernelGaussian(device=device), toy) for device in ("cpu", "cuda"))
+    assert cuda.chosen_ == pytest.approx(cpu.chosen_, rel=0.05)
+    assert np.mean(cuda.predict(toy.X, toy.classes) == cpu.predict(toy.X, toy.classes)) > 0.98
+
+
+@pytest.mark.parametrize("name", ZERO_SHOT)
 def test_a_model_fitted_on_cuda_scores_the_same_on_the_cpu(name, toy):
     model = fit(small(name, device="cuda"), toy)
     model.save("model.safetensors")
@@ -62,6 +68,7 @@ def test_a_model_fitted_on_cuda_scores_the_same_on_the_cpu(name, toy):
     [
         ("vzsl", {"balanced": True}, {"setting": "transductive", "shots": 2}),
         ("detc", {"classifier": "softmax"}, {"shots": 2}),
+        ("kernel-gaussian", {"balanced": True}, {"setting": "transductive", "shots": 2}),
         ("detc", {"divergence": "bhattacharyya", "negatives": "random"}, {}),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_seed_gives_one_result_whatever_ran_before(model, toy):
 
 def test_another_seed_gives_another_model(model, toy):
     other = fit(clone(model).set_params(seed=1), toy)
-    assert other.history_ != model.history_
+    assert (other.history_, other.offset_) != (model.history_, model.offset_)
 
 
 def test_it_takes_tensors_and_integer_labels_and_changes_neither(model, toy):

@@ -84,7 +84,9 @@ def test_gzsl_chooses_among_all_classes_and_scores_the_two_kinds_apart(toy):
     table = result.predictions()
     is_unseen = table["row"].isin(toy.test_unseen)
     u, s = macro_recall(table[is_unseen]), macro_recall(table[~is_unseen])
-    assert result.mean == pytest.approx({"unseen": u, "seen": s, "harmonic": 2 / (1 / u + 1 / s)})
+    *scores, area = result.mean.values()
+    assert scores == pytest.approx([u, s, 2 / (1 / u + 1 / s)])
+    assert u * s / 100 < area <= zk.run(Ridge(penalty=3000), toy).mean["top1"]
     assert table["predicted"][is_unseen].isin(toy.seen).any()
     assert len(table) == 60 + 48
 

@@ -12,7 +12,8 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
-from toy import SMALL
+import yaml
+from toy import SMALL, problem, write_xlsa17
 
 from zslkit import files
 
@@ -45,6 +46,7 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(toy_folder, 
     out = Path("my {out}")
     assert outcome.stdout.strip() == str(out / "report.html")
     tables = [*(f"vzsl_table{n}" for n in "1234"), *(f"detc_table{n}" for n in "123"), "claims"]
+    tables.append("leaderboard")
     figures = [*(f"vzsl_figure{n}" for n in "23"), *(f"detc_figure{n}" for n in "345")]
     expected = {f"{name}.{suffix}" for name in tables for suffix in ("csv", "md", "tex")}
     expected |= {f"{name}.{suffix}" for name in figures for suffix in ("png", "pdf")}
@@ -104,6 +106,27 @@ def test_with_none_of_its_data_a_papers_params_file_prints_no_figure_as_ours(cli
     assert outcome.returncode == 0
     assert set(pd.read_csv("results/tables/claims.csv")["verdict"]) == {"not run"}
     assert not list(Path("results").glob("runs/*"))
+
+
+def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli, home):
+    write_xlsa17(home / "CUB", problem(val=18, train=12))
+    values = yaml.safe_load((ROOT / "params/benchmarks.yaml").read_text())
+    values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
+    values |= {"trials": 2, "seeds": 1, "overrides": {"vzsl": SMALL, "detc": SMALL}}
+    Path("p.yaml").write_text(json.dumps(values))
+    assert cli("reproduce", "p.yaml").returncode == 0
+    assert [path.name for path in Path("results/notebooks").iterdir()] == ["09_leaderboard.ipynb"]
+    assert [len(pd.read_csv(path)) for path in Path("results/tuned").glob("*.csv")] == [2, 2, 2]
+
+    latex = Path("results/tables/leaderboard.tex").read_text()
+    assert (latex.count(r"\caption"), latex.count(r"\multicolumn{5}")) == (1, 3)
+    table = pd.read_csv("results/tables/leaderboard.csv").set_index(["dataset", "method"])
+    assert set(table.loc["SUN", "harmonic"]) == {"not run"}
+    [tuned] = Path("results/tuned").glob("detc*.yaml")
+    again = cli("run", "detc", "--params", tuned, "--setting", "gzsl", "--json")
+    assert "1 of 1 runs were already stored" in again.stderr
+    harmonic = json.loads(again.stdout)["mean"]["harmonic"]
+    assert float(table.loc[("CUB", "DETC"), "harmonic"]) == pytest.approx(harmonic)
 
 
 def test_plain_papermill_runs_a_notebook_and_fails_on_a_misspelt_parameter(toy_folder):

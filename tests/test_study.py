@@ -76,3 +76,16 @@ def test_a_value_is_chosen_without_reading_a_test_row(toy):
     job = sweep.Job.of(small("vzsl"), blanked)
     [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], 1, Store(None))
     assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
+
+
+def test_peeking_scores_each_epoch_as_a_shorter_fit_would_and_no_table_takes_it(toy, toy_folder):
+    study = zk.Study({"datasets": [str(toy_folder)], "overrides": {"detc": SMALL}})
+    fixed = {"schedule": "constant", "warmup": 0.0, "classifier": "softmax", "samples": 20}
+    rows = {n: ("detc", fixed | {"epochs": n}) for n in (2, 4)}
+    honest, peeked = study.run(rows), study.run({4: rows[4]}, peek=True)
+    scores = peeked[4][0].by_epoch()
+    assert scores.shape == (1, 4)
+    assert [scores[n][0] for n in rows] == [honest[n][0].mean["top1"] for n in rows]
+    assert peeked[4][0].runs[0]["history"] == honest[4][0].runs[0]["history"]
+    with pytest.raises(zk.ZslkitError, match="diagnostic"):
+        study.table("peeked", "", peeked, ["top1"])

@@ -153,3 +153,25 @@ def test_the_2018_split_files_have_the_sizes_that_fetch_expects(name, real, tmp_
         data = zk.load(tmp_path)
     assert data.classes.shape == (sizes.seen_classes + sizes.unseen_classes, sizes.attributes)
     assert (len(data.train), len(data.test_unseen)) == (sizes.train_rows, sizes.test_unseen_rows)
+
+
+def test_joined_embeddings_keep_each_part_and_give_their_columns_equal_spread(tmp_path):
+    variables = problem()
+    folder = write_xlsa17(tmp_path / "two", variables)
+    sent = 100 + np.random.default_rng(0).normal(size=(9, 30))
+    savemat(folder / "sent_splits.mat", variables | {"att": sent})
+    data = zk.load(folder, embeddings="att + SENT")
+    assert (data.embeddings, data.classes.shape) == ("att+sent", (30, 15))
+    first, second = (data.classes.filter(like=kind) for kind in ("att", "sent"))
+    assert first.loc[data.seen].var().mean() == pytest.approx(second.loc[data.seen].var().mean())
+    assert np.ptp(second.to_numpy() / sent.T, axis=1).max() < 1e-9
+
+    reordered = variables["allclasses_names"][::-1]
+    savemat(folder / "sent_splits.mat", variables | {"allclasses_names": reordered})
+    for name, message in {
+        "att+sent": "differ in",
+        "att+att": "different",
+        "att+w2v": "no w2v",
+    }.items():
+        with pytest.raises(zk.ZslkitError, match=message):
+            zk.load(folder, embeddings=name)

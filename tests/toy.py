@@ -1,5 +1,7 @@
 """A small problem that any sound method can solve, and two methods as a user would write them."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from scipy.io import savemat
@@ -19,7 +21,7 @@ def small(name, **settings):
     return cls(**{k: v for k, v in SMALL.items() if k in cls().get_params()} | settings)
 
 
-def problem(train=18, val=6, unseen=6, rows=10, attributes=6, width=24):
+def problem(train=18, val=6, unseen=6, rows=10, attributes=6, width=24, noise=0.3):
     """The variables of both xlsa17 files. Features are a linear map of descriptions, plus noise.
 
     Classes come in the order train, val, unseen. The last two rows of a seen class are test rows.
@@ -28,7 +30,7 @@ def problem(train=18, val=6, unseen=6, rows=10, attributes=6, width=24):
     count = train + val + unseen
     att = rng.normal(size=(count, attributes))
     y = np.repeat(np.arange(count), rows)
-    X = att[y] @ rng.normal(size=(attributes, width)) + 0.3 * rng.normal(size=(len(y), width))
+    X = att[y] @ rng.normal(size=(attributes, width)) + noise * rng.normal(size=(len(y), width))
     seen, held = y < train + val, np.arange(len(y)) % rows >= rows - 2
 
     def loc(mask):
@@ -88,6 +90,8 @@ def unseen(data):
 
 class Ridge(zk.Method):
     """Regresses features onto descriptions."""
+
+    search_space: ClassVar = {"penalty": (0.01, 1e5)}
 
     def __init__(self, penalty=1.0):
         self.penalty = penalty

@@ -15,8 +15,10 @@ from typer import Argument, Option
 
 from zslkit.errors import ZslkitError
 
+TRIALS = 20
+
 app = typer.Typer(
-    help="Zero-shot learning with Gaussian classes: run VZSL and DETC, and reproduce their tables.",
+    help="Zero-shot learning with Gaussian classes: run and tune methods, reproduce two papers.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -25,6 +27,27 @@ app = typer.Typer(
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
+MethodName = Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")]
+Data = Annotated[str | None, Option(help="A dataset's name or folder. [default: glyphs]")]
+Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")]
+Embeddings = Annotated[
+    str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
+]
+Split = Annotated[str | None, Option(help="proposed or standard. [default: proposed]")]
+Setting = Annotated[
+    str,
+    Option(
+        metavar="zsl|gzsl|transductive",
+        help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
+    ),
+]
+Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")]
+ParamsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -51,35 +74,21 @@ def reproduce(
 
 @app.command()
 def run(
-    method: Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")],
-    data: Annotated[
-        str | None, Option(help="A dataset's name or folder. [default: glyphs]")
-    ] = None,
-    features: Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")] = None,
-    embeddings: Annotated[
-        str | None, Option(help="Reads EMBEDDINGS_splits.mat. [default: att]")
-    ] = None,
-    split: Annotated[str | None, Option(help="proposed or standard. [default: proposed]")] = None,
-    setting: Annotated[
-        str,
-        Option(
-            metavar="zsl|gzsl|transductive",
-            help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
-        ),
-    ] = "zsl",
-    shots: Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")] = 0,
+    method: MethodName,
+    data: Data = None,
+    features: Features = None,
+    embeddings: Embeddings = None,
+    split: Split = None,
+    setting: Setting = "zsl",
+    shots: Shots = 0,
     seeds: Annotated[
         int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
     ] = None,
     on: Annotated[
         str, Option(metavar="test|validation", help="Choose settings on validation.")
     ] = "test",
-    params: Annotated[
-        Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
-    ] = None,
+    params: ParamsFile = None,
+    settings: Settings = None,
     out: Out = None,
     jobs: Jobs = None,
     predictions: Annotated[
@@ -105,6 +114,52 @@ def run(
     if predictions:
         predictions.parent.mkdir(parents=True, exist_ok=True)
         predictions.write_bytes(tables.to_csv(result.predictions()).encode())
+
+
+@app.command()
+def tune(
+    method: MethodName,
+    data: Data = None,
+    features: Features = None,
+    embeddings: Embeddings = None,
+    split: Split = None,
+    setting: Setting = "zsl",
+    shots: Shots = 0,
+    trials: Annotated[
+        int | None, Option(min=1, metavar="N", help=f"Settings to try. [default: {TRIALS}]")
+    ] = None,
+    params: ParamsFile = None,
+    settings: Settings = None,
+    out: Out = None,
+    jobs: Jobs = None,
+) -> None:
+    """Search a method's settings on validation classes, and write a params file.
+
+    Prints the file's path. A setting given with --set is not searched. Run it again to resume, or
+    with more trials to go on.
+    """
+    from zslkit.experiments import sources, tuning
+    from zslkit.experiments.params import Params
+    from zslkit.methods import registry
+
+    values = dict(map(_assignment, settings or []))
+    chosen = Params.read(params, trials=trials, out=out, jobs=jobs)
+    with redirect_stdout(sys.stderr):
+        registry.create(method, values)
+        options = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
+        dataset, folder = sources.load(options, {}), Path(chosen.out).expanduser()
+        search = tuning.search(
+            chosen.method(method, dataset, **values),
+            dataset,
+            setting=setting,
+            shots=shots,
+            trials=chosen.trials or TRIALS,
+            workers=chosen.jobs,
+            out=folder,
+            pinned=values,
+        )
+        print(*search.account(), sep="\n")
+    print(search.save(folder, options))
 
 
 @app.command()

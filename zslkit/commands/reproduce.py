@@ -23,8 +23,10 @@ from zslkit.experiments.study import Study
 def reproduce(params: Params, only: str | None) -> tuple[Path, dict[str, str]]:
     """Returns the report, and why each failed notebook failed. A failure spares the others."""
     notebooks = sorted(files.shipped("notebooks").glob("[0-9]*.ipynb"))
+    if only is None and params.only:
+        only = ",".join(params.only)
     chosen = notebooks if only is None else _select(notebooks, only)
-    values = params.model_dump()
+    values = params.model_dump(exclude={"only"})
     study = Study(values, large="too")  # a dataset that is missing shows now, before any training
     print(study, file=sys.stderr)
     for options in values["datasets"]:

@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveInt,
     ValidationError,
     ValidationInfo,
@@ -70,6 +71,10 @@ class Params(_Strict):
     seeds: PositiveInt = 1
     methods: list[str] = []
     overrides: dict[str, dict[str, Any] | None] = {}
+    trials: NonNegativeInt = 0
+    """Of tuning, for each method and dataset of the leaderboard."""
+    only: list[str] = []
+    """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"
     jobs: PositiveInt = 1
     scheduler: None = None
@@ -113,12 +118,12 @@ class Params(_Strict):
             raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
         return registry.create(name, values | fixed)
 
-    @field_validator("datasets", "methods", mode="before")
+    @field_validator("datasets", "methods", "only", mode="before")
     @classmethod
     def _listed(cls, value: Any, field: ValidationInfo) -> list[Any]:
         """One item stands for a list of one, and a dataset's name for its options."""
         items = value if isinstance(value, list | tuple) else [value]
-        if field.field_name == "methods":
+        if field.field_name != "datasets":
             return list(items)
         return [item if isinstance(item, dict) else {"data": item} for item in items]
 

@@ -109,6 +109,38 @@ def loss_curves(results: Results, adapting: bool = False) -> Figure:
     return figure
 
 
+def seen_unseen_curves(results: Results) -> Figure:
+    """A panel per dataset, and for each row the curve of seed 0, with a dot where it stands."""
+    figure, by_dataset = _by_dataset(results, height=4.2)
+    for ax, ran in by_dataset:
+        for label, result in ran.items():
+            curve, scores = result.runs[0]["curve"], result.runs[0]["metrics"]
+            name = f"{label}: area {scores['ausuc']:.1f}"
+            ax.plot(curve["unseen"], curve["seen"], color=_colour(result), label=name)
+            ax.scatter(scores["unseen"], scores["seen"], color=_colour(result), zorder=3)
+        ax.set(xlabel="Unseen accuracy U (%)", ylabel="Seen accuracy S (%)")
+        ax.set(xlim=(0, 102), ylim=(0, 102))
+        ax.legend(frameon=False, fontsize=9, loc="lower left")
+    return figure
+
+
+def by_epoch(test: Results, validation: Results) -> Figure:
+    """A panel per dataset: top-1 after each epoch of seed 0, with a star at the best on test."""
+    both = {(label, "test"): row for label, row in test.items()}
+    both |= {(label, "validation"): row for label, row in validation.items()}
+    figure, by_dataset = _by_dataset(both, height=3.8)
+    for ax, ran in by_dataset:
+        for (label, on), result in ran.items():
+            scores, colour = result.by_epoch().iloc[0], _colour(result)
+            ax.plot(scores, "-" if on == "test" else "--", color=colour, label=f"{label}, {on}")
+            if on == "test":
+                ax.scatter(scores.idxmax(), scores.max(), 130, [colour], marker="*", zorder=3)
+        ax.set(xlabel="Epoch", ylabel=_axis("top1"))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend(frameon=False, fontsize=9, loc="lower right")
+    return figure
+
+
 def _by_dataset(
     results: Results, height: float = 3.2
 ) -> tuple[Figure, list[tuple[Axes, dict[Any, Result]]]]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.errors import ZslkitError
-from zslkit.experiments.result import NOT_RUN
+from zslkit.experiments.result import NOT_RUN, Outcome, Result
 from zslkit.experiments.sources import Source
 from zslkit.experiments.tables import Panel
 
@@ -48,6 +48,20 @@ def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
     """With no method, the values are facts about the dataset, and nothing is averaged."""
     conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
     return dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True)) | dict(values)
+
+
+def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
+    if not isinstance(outcome, Result):
+        return our_row(outcome.data, label, dict.fromkeys(metrics, NOT_RUN))
+    if outcome._task.peeks:
+        raise ZslkitError("A run that was scored after every epoch is a diagnostic, for no table.")
+    values: dict[str, Any] = {"seeds": len(outcome.runs)}
+    for metric in metrics:
+        values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
+    row = our_row(outcome.data, label, values)
+    if outcome._task.on == "validation":  # never comparable with a published figure
+        row["split"] += ", validation classes"
+    return row
 
 
 def compare(
@@ -118,11 +132,11 @@ def _line(row: Row, metrics: Mapping[str, str]) -> dict[str, str]:
     """The figures come before their conditions, where a narrow screen still shows them."""
     line = {name.capitalize(): row[name] for name in LABELS if name not in CONDITIONS}
     for name, heading in metrics.items():
-        line[heading] = _figure(row.get(name), row.get(f"{name}_sd"))
+        line[heading] = figure(row.get(name), row.get(f"{name}_sd"))
     return line | {name.capitalize(): row[name] for name in CONDITIONS}
 
 
-def _figure(value: object, sd: object) -> str:
+def figure(value: object, sd: object) -> str:
     parts = [f"{x:.1f}" if isinstance(x, float) else str(x) for x in (value, sd) if x is not None]
     return " ± ".join(filter(None, parts)) or "–"
 
@@ -153,7 +167,7 @@ def _as_printed(
         datasets_by_conditions.setdefault(conditions, []).append(dataset)
         for cell in block.to_dict("records"):
             texts = {name: cell[name] for name in CONDITIONS if name not in fixed}
-            texts[metrics[cell["metric"]]] = _figure(cell["value"], cell["sd"])
+            texts[metrics[cell["metric"]]] = figure(cell["value"], cell["sd"])
             for heading, text in texts.items():
                 grid.setdefault(f"{dataset} {heading}", {})[cell["method"]] = text
     for (dataset, method), row in rows.items():

@@ -27,7 +27,9 @@ def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
     for label, result in ran:
         method, params = (result.runs[0][key] for key in ("method", "params"))
         defaults = registry.settings_of(registry.create(method, {}))
-        changed = [f"{name}={value}" for name, value in params.items() if value != defaults[name]]
+        changed = [
+            f"{name}={value}" for name, value in params.items() if value != defaults.get(name)
+        ]
         groups.setdefault(f"{method} on {result.data.label}", {})[label] = changed
     for subject, rows in groups.items():
         shared = [c for c in next(iter(rows.values())) if all(c in row for row in rows.values())]

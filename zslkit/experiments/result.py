@@ -52,6 +52,11 @@ class Result:
         key = "per_class_top5" if metric == "top5" else "per_class"
         return pd.DataFrame([run[key] for run in self.runs], index=self.to_frame().index)
 
+    def by_epoch(self) -> pd.DataFrame:
+        """Of a study's run with `peek`: top-1 after each epoch, one row per seed."""
+        rows = [[scores["top1"] for scores in run["by_epoch"]] for run in self.runs]
+        return pd.DataFrame(rows, self.to_frame().index, range(1, len(rows[0]) + 1))
+
     def to_dict(self) -> dict[str, Any]:
         """What `zslkit run --json` prints."""
         shared = ["method", "setting", "shots", "on", "params", "data", "device", "precision"]

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -10,14 +11,24 @@ from zslkit import files
 from zslkit.data import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsuited
-from zslkit.experiments import claims, published, remarks, sources, sweep, tables
+from zslkit.experiments import (
+    claims,
+    leaderboard,
+    published,
+    remarks,
+    sources,
+    sweep,
+    tables,
+    tuning,
+)
 from zslkit.experiments.exhibit import Exhibit
 from zslkit.experiments.params import DataOptions, Params
 from zslkit.experiments.protocol import METRIC_NAMES, Task
-from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result, Results
+from zslkit.experiments.result import NOT_RUN, NotRun, Results
 from zslkit.experiments.sources import Missing, Source
 from zslkit.experiments.store import SOURCE, Store
 from zslkit.methods import registry
+from zslkit.methods.base import Method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,8 +53,9 @@ class Study:
         self._params = Params.of({name: namespace[name] for name in names}, "parameters")
         self._out = Path(self._params.out).expanduser()
         self._store = Store(self._out)
+        self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}
         choices = self._params.model_dump(
-            exclude={"jobs": True, "out": True, "datasets": {"__all__": {"fetch"}}}
+            exclude={"jobs": True, "out": True, "only": True, "datasets": {"__all__": {"fetch"}}}
         )
         listed = self._params.datasets
         small = [options for options in listed if not sources.is_large(options)]
@@ -70,6 +82,35 @@ class Study:
         listed = [registry.lookup(name) for name in self._params.methods]
         return not listed or registry.lookup(method) in listed
 
+    def contenders(self, *defaults: str) -> Rows:
+        """A row for each zero-shot one of `methods`, or with none, for each of `defaults`."""
+        listed = self._other_rows(self._params.methods, {}, "zsl", 0)
+        return listed or self._other_rows(defaults, {}, "zsl", 0)
+
+    def tune(self, rows: Rows) -> list[str]:
+        """Give each row's method `trials` trials on each dataset, for all later runs here.
+
+        Returns what a table should say of it. The params files go to `out`/tuned.
+        """
+        trials, jobs = self._params.trials, self._params.jobs
+        if not trials:
+            return ["No method was tuned for this table."]
+        listed = [options for options in self._params.datasets if not sources.is_large(options)]
+        notes = [f"Each method had {trials} tuning trials, for Top-1 on validation classes."]
+        for options, data in zip(listed or self._params.datasets, self._sources, strict=True):
+            if isinstance(data, Missing):
+                continue
+            for name, _ in rows.values():
+                try:
+                    method = self._params.method(name, data)
+                    found = tuning.search(method, data, trials=trials, workers=jobs, out=self._out)
+                except Unsuited as error:
+                    notes.append(str(error))
+                    continue
+                found.save(self._out / "tuned", options)
+                self._tuned[type(method), data] = found.chosen
+        return notes
+
     def run(
         self,
         rows: Rows,
@@ -79,14 +120,17 @@ class Study:
         on: str = "test",
         others: bool = False,
         choose: tuple[str, Sequence[Any]] | None = None,
+        peek: bool = False,
     ) -> Results:
         """Run each row on every dataset. What cannot be run says why, in place of its result.
 
         `others` adds a row for any other of `methods` that suits the setting. With `choose`, a
         setting and its values, each row first takes the value that is best on validation.
+        `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
         """
         wanted = any(self.wants(name) for name, _ in rows.values())
-        plan = {**rows, **(self._other_rows(rows, setting, shots) if others else {})}
+        extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
+        plan = {**rows, **extra}
         cells: dict[tuple[Any, int], sweep.Job | NotRun] = {}
         for position, data in enumerate(self._sources):
             for label, (name, fixed) in plan.items():
@@ -95,9 +139,9 @@ class Study:
                 elif label in rows and not wanted:
                     cells[label, position] = NotRun(data, f"{name} is not among the methods.")
                 else:
-                    method = self._params.method(name, data, **fixed)
+                    method = self._method(name, data, fixed)
                     try:
-                        task = Task.pose(data, setting, on, shots)
+                        task = replace(Task.pose(data, setting, on, shots), peeks=peek)
                         cells[label, position] = sweep.Job.of(method, task, label)
                     except Unsuited as error:
                         cells[label, position] = NotRun(data, str(error))
@@ -118,18 +162,24 @@ class Study:
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
-        estimator = self._params.method(method, data, **fixed)
+        estimator = self._method(method, data, fixed)
         return sweep.model(sweep.Job.of(estimator, Task.pose(data, setting, "test")), self._store)
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
         """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
         rows = [
-            _row(str(label), outcomes[position], metrics)
+            published.row_of(str(label), outcomes[position], metrics)
             for position in range(len(self._sources))
             for label, outcomes in results.items()
         ]
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
         return self._publish(name, caption, rows, headings, list(remarks.on(results)))
+
+    def leaderboard(self, caption: str, zsl: Results, gzsl: Results, notes: list[str]) -> Exhibit:
+        """Like `table`, for the same rows in both settings, with the datasets side by side."""
+        values, panel = leaderboard.build(caption, zsl, gzsl, notes)
+        tables.save(self._out / "tables" / "leaderboard", values, [panel])
+        return Exhibit.of_table(self._mark, [panel])
 
     def dataset_table(
         self, name: str, caption: str, counts: Mapping[str, Sequence[int]]
@@ -155,6 +205,10 @@ class Study:
         rows = [row for claim in made for row in claim.judge(paper)]
         return Exhibit.of_table(self._mark | {"claims": rows}, [claims.panel(rows)])
 
+    def _method(self, name: str, data: Dataset, fixed: Mapping[str, Any]) -> Method:
+        tuned = self._tuned.get((registry.lookup(name), data), {})
+        return self._params.method(name, data, **{**tuned, **fixed})
+
     def _large_scale(self, small: list[DataOptions]) -> list[Source]:
         found = sources.gather([o for o in self._params.datasets if o not in small])
         if any(isinstance(source, Dataset) for source in found):
@@ -166,10 +220,10 @@ class Study:
         self._params = self._params.model_copy(update={"overrides": quick.overrides, "seeds": 1})
         return [*sources.gather(quick.datasets), *(found or [UNLISTED])]
 
-    def _other_rows(self, rows: Rows, setting: str, shots: int) -> Rows:
+    def _other_rows(self, names: Sequence[str], rows: Rows, setting: str, shots: int) -> Rows:
         taken = {registry.lookup(name) for name, _ in rows.values()}
         others: dict[str, str] = {}
-        for name in self._params.methods:
+        for name in names:
             if (cls := registry.lookup(name)) not in taken:
                 taken.add(cls)
                 try:
@@ -199,15 +253,3 @@ def _injected(namespace: Mapping[str, Any]) -> list[str]:
     """The names that papermill set. It only warns about one that the notebook does not have."""
     cells = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
     return [name for cell in cells for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE)]
-
-
-def _row(label: str, outcome: Outcome, metrics: Sequence[str]) -> published.Row:
-    if not isinstance(outcome, Result):
-        return published.our_row(outcome.data, label, dict.fromkeys(metrics, NOT_RUN))
-    values: dict[str, Any] = {"seeds": len(outcome.runs)}
-    for metric in metrics:
-        values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
-    row = published.our_row(outcome.data, label, values)
-    if outcome._task.on == "validation":  # never comparable with a published figure
-        row["split"] += ", validation classes"
-    return row

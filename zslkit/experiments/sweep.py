@@ -80,6 +80,19 @@ class _Run:
 
 def run_all(jobs: Sequence[Job], seeds: int, workers: int, store: Store) -> list[Result]:
     """One result per job. If a run fails, the others are finished and kept before it raises."""
+    return [succeeded(outcome) for outcome in attempt_all(jobs, seeds, workers, store)]
+
+
+def succeeded(outcome: Result | Exception) -> Result:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def attempt_all(
+    jobs: Sequence[Job], seeds: int, workers: int, store: Store
+) -> list[Result | Exception]:
+    """Each job's result, or the first failure among its seeds."""
     for name, value in {"seeds": seeds, "jobs": workers}.items():
         if not isinstance(value, Integral) or value < 1:
             raise ZslkitError(f"{name} must be a whole number, 1 or more, not {value!r}.")
@@ -88,10 +101,15 @@ def run_all(jobs: Sequence[Job], seeds: int, workers: int, store: Store) -> list
     records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
     if records:
         print(f"{len(records)} of {len(runs)} runs were already stored.", file=sys.stderr)
-    records |= _complete([run for key, run in runs.items() if key not in records], workers, store)
+    pending = [run for key, run in runs.items() if key not in records]
+    made, failures = _complete(pending, workers, store)
+    records |= made
 
-    results = []
+    results: list[Result | Exception] = []
     for job, group in zip(jobs, groups, strict=True):
+        if failed := [failures[key] for run in group if (key := run_key(run.head)) in failures]:
+            results.append(failed[0])
+            continue
         own = [records[run_key(run.head)] | run.head for run in group]
         _warn_at_chance(job, own)
         results.append(Result(own, job.task))
@@ -138,8 +156,13 @@ def _seeded(method: Method, seed: int) -> Method:
     return copy
 
 
-def _complete(runs: list[_Run], workers: int, store: Store) -> dict[str, dict[str, Any]]:
-    """Workers compute; only this process writes, as each result arrives."""
+def _complete(
+    runs: list[_Run], workers: int, store: Store
+) -> tuple[dict[str, dict[str, Any]], dict[str, Exception]]:
+    """The records and the failures, by key.
+
+    Workers compute; only this process writes, as each result arrives.
+    """
     # The first run that needs an inductive fit makes it, and the others wait to find it stored.
     leaders = {fit_key(run.head): run for run in reversed(runs)}.values()
     waves = [[run for run in runs if (run in leaders) == first] for first in (True, False)]
@@ -147,7 +170,7 @@ def _complete(runs: list[_Run], workers: int, store: Store) -> dict[str, dict[st
     if workers > 1:
         print(f"Starting {len(runs)} runs on {workers} workers.", file=sys.stderr)
     records: dict[str, dict[str, Any]] = {}
-    failures: list[Exception] = []
+    failures: dict[str, Exception] = {}
     for wave in filter(None, waves):
         work = (
             delayed(_work)(index, store.model(run.head) or run.method, run.task, workers == 1)
@@ -160,8 +183,8 @@ def _complete(runs: list[_Run], workers: int, store: Store) -> dict[str, dict[st
             if fitted is not None:
                 store.keep_model(run.head, fitted)
             if isinstance(outcome, Exception):
-                failures.append(outcome)
-                summary = "failed"
+                failures[run_key(run.head)] = outcome
+                summary = f"failed. {outcome}"
             else:
                 store.keep_record(records.setdefault(run_key(run.head), run.head | outcome))
                 scores = outcome["metrics"].items()
@@ -169,9 +192,7 @@ def _complete(runs: list[_Run], workers: int, store: Store) -> dict[str, dict[st
                 summary += f" ({seconds:.1f} s{', from a stored fit' if fitted is None else ''})"
             done = len(records) + len(failures)
             print(f"[{done}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
-    if failures:
-        raise failures[0]
-    return records
+    return records, failures
 
 
 def _work(
@@ -182,11 +203,15 @@ def _work(
     fitted = None
     outcome: dict[str, Any] | Exception
     try:
-        if not method.__sklearn_is_fitted__():
+        extras = {}
+        if task.peeks:
+            method = fitted = _seeded(method, method.seed)
+            extras["by_epoch"] = task.peek(method)
+        elif not method.__sklearn_is_fitted__():
             method = fitted = task.fit(_seeded(method, method.seed))  # a copy, freed once stored
         method = task.adapt(method)
         histories = {"history": method.history_, "adapt_history": method.adapt_history_}
-        outcome = {"fit_seconds": method.fit_seconds_, **histories, **task.score(method)}
+        outcome = {"fit_seconds": method.fit_seconds_, **histories, **extras, **task.score(method)}
     except Exception as error:
         outcome = error
     finally:
@@ -207,5 +232,5 @@ def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:
             f"{', '.join(found)}, where guessing gives {100 / len(task.candidates):.1f}. Check the "
             "loss history, and that each description belongs to its class.",
             ZslkitWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -3,6 +3,7 @@
 import html
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +28,10 @@ LATEX = {
 
 @dataclass(frozen=True)
 class Panel:
-    """Cells that are already text, with what a reader must know to use them."""
+    """Cells that are already text, with what a reader must know to use them.
+
+    Columns with two levels are grouped under the first.
+    """
 
     caption: str
     cells: pd.DataFrame
@@ -44,7 +48,8 @@ class Panel:
         )
 
     def to_markdown(self) -> str:
-        rows = [" | ".join(map(_markdown, row)) for row in self._rows()]
+        heads = [" ".join(c) if isinstance(c, tuple) else c for c in self.cells.columns]
+        rows = [" | ".join(map(_markdown, row)) for row in [heads, *self._rows()[1:]]]
         rows.insert(1, " | ".join(["---"] * self.cells.shape[1]))
         lines = [f"**{_markdown(self.caption)}**", "", *(f"| {row} |" for row in rows), ""]
         return "\n".join([*lines, *(f"- {_markdown(note)}" for note in self.notes), ""])
@@ -56,7 +61,7 @@ class Panel:
             rf"\caption{{{_latex(self.caption)}}}",
             r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.75\textheight}",
             rf"\begin{{tabular}}{{{'l' * self.cells.shape[1]}}}",
-            *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
+            *[r"\toprule", *self._latex_groups(), head, r"\midrule", *body, r"\bottomrule"],
             r"\end{tabular}",
             r"\end{adjustbox}",
             r"\par\smallskip\raggedright\footnotesize " + _latex(" ".join(self.notes)),
@@ -65,7 +70,18 @@ class Panel:
         return "\n".join(lines) + "\n"
 
     def _rows(self) -> list[list[str]]:
-        return [self.cells.columns.tolist(), *self.cells.to_numpy().tolist()]
+        return [self.cells.columns.get_level_values(-1).tolist(), *self.cells.to_numpy().tolist()]
+
+    def _latex_groups(self) -> list[str]:
+        if self.cells.columns.nlevels == 1:
+            return []
+        names, rules, first = [], [], 1
+        for name, group in groupby(self.cells.columns.get_level_values(0)):
+            span = len(list(group))
+            names.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}")
+            rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}" if name else "")
+            first += span
+        return [" & ".join(names) + r" \\", "".join(rules)]
 
 
 def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:

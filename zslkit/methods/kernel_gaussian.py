@@ -80,17 +80,14 @@ class KernelGaussian(Method):
         given = {name: getattr(self, name) for name in Choice._fields}
         choice = kernel_selection.choose(statistics, given)
         whitening = statistics.whitening(choice.shrinkage)
-        means, counts = whitening.means(statistics.means), statistics.counts
+        means = whitening.means(statistics.means)
         classes = Classes.fit(descriptions, means, choice)
 
         self.chosen_ = choice._asdict()
         self.whitening_ = whitening._asdict()
         self.regression_ = classes.regression._asdict()
         self.damping_ = classes.metric.damping
-        # Seen classes are treated as novel ones with many shots, so that the two compare fairly.
-        self.seen_means_ = class_means.updated(
-            classes.regression.left_out, choice.prior_rows, means * counts[:, None], counts
-        )
+        self.seen_means_ = classes.seen(means, statistics.counts)
         self.novel_descriptions_, self.novel_means_ = descriptions[:0], means[:0]
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:

@@ -18,7 +18,7 @@ EM_WEIGHT = 2.0  # of an unlabelled row against the prior, whose worth was chose
 
 
 class Choice(NamedTuple):
-    """The settings, each at the value from which its search starts."""
+    """The settings, each at the value that it has until it is chosen."""
 
     power: float = 0.7
     width: float = 16.0
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     error_weight: float = 0.3
     between_weight: float = 0.03
     evenness: float = 0.5
-    prior_rows: float = 20.0
+    prior_rows: float = 1.0
     temperature: float = 4.0
     em_steps: int = 3
 
@@ -76,6 +76,17 @@ class Classes(NamedTuple):
         means = self.regression.predict(class_means.compress(descriptions, self.choice.power))
         usual = self.metric.lengths(self.regression.left_out).mean()
         return self.metric.even(means, self.choice.evenness, usual)
+
+    def seen(self, means: Tensor, counts: Tensor) -> Tensor:
+        """The seen classes' means, as if they were novel ones with many shots: a fair contest.
+
+        With a handful of classes the regression explains nothing, and so it gets no say. Its share
+        is at most that of the variance which it explains.
+        """
+        predicted, worth = self.regression.left_out, self.choice.prior_rows
+        explained = 1 - (means - predicted).square().sum() / means.square().sum().clamp(min=1e-12)
+        share = (worth / (worth + counts[:, None])).minimum(explained.clamp(min=0))
+        return means.lerp(predicted, share)
 
     def update(self, prior: Tensor, sums: Tensor, counts: Tensor) -> Tensor:
         """The novel classes' means, given the sum and the number of each one's rows.

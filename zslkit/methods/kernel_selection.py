@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -26,7 +26,7 @@ GRID = {
     "between_weight": (0.0, 0.03, 0.15),
     "shrinkage": (0.1, 0.3, 0.5, 0.7, 0.9),
 }
-PRIOR_ROWS = {"prior_rows": (1.0, 3.0, 8.0, 20.0, 50.0, 120.0)}
+PRIOR_ROWS = (1.0, 3.0, 8.0, 20.0, 50.0, 120.0)
 SHOTS = (1, 2, 4)  # what prior_rows is tried with
 MOST_EM_STEPS = 12
 ROWS_PER_FOLD = 1600
@@ -54,11 +54,10 @@ def choose(statistics: Statistics, given: dict[str, Any]) -> Choice:
     def zero_shot(choice: Choice) -> Scored:
         return [fold.zero_shot(choice) for fold in folds]
 
-    def few_shot(choice: Choice) -> Scored:
-        return [scored for fold in folds for scored in fold.few_shot(choice)]
-
     choice = _descend(choice, {k: v for k, v in GRID.items() if k in free}, zero_shot)
-    choice = _descend(choice, {k: v for k, v in PRIOR_ROWS.items() if k in free}, few_shot)
+    if "prior_rows" in free:
+        tried = np.sum([fold.few_shot(choice) for fold in folds], axis=0)
+        choice = choice._replace(prior_rows=PRIOR_ROWS[tried.argmin()])
     if "temperature" in free:
         choice = choice._replace(temperature=calibrated(zero_shot(choice))[0])
     if "em_steps" in free:  # on some data, EM drifts toward clusters that are not the classes
@@ -80,16 +79,13 @@ def calibrated(scored: Scored) -> tuple[float, float]:
 
 
 def _descend(
-    choice: Choice, grid: dict[str, tuple[float, ...]], score: Callable[[Choice], Scored]
+    choice: Choice, grid: dict[str, tuple[Any, ...]], score: Callable[[Choice], Scored]
 ) -> Choice:
     """Step one setting at a time to a neighbouring value, until no such step lowers the loss."""
 
     @cache
     def loss(choice: Choice) -> float:
-        scored = score(choice)
-        if not scored:
-            return 0.0
-        return calibrated(scored)[1]
+        return calibrated(score(choice))[1]
 
     while True:
         before = choice
@@ -118,13 +114,18 @@ class _Fold:
         classes, X, means = self._fit(choice)
         return classes.scores(X, means), self.y
 
-    def few_shot(self, choice: Choice) -> Iterator[tuple[Tensor, Tensor]]:
+    def few_shot(self, choice: Choice) -> np.ndarray:
+        """The loss under each of `PRIOR_ROWS`, summed over `SHOTS`."""
         classes, X, prior = self._fit(choice)
+        losses = np.zeros(len(PRIOR_ROWS))
         for shots in SHOTS:
             if not (shot := self.ranks < shots).all():
                 sums = class_means.class_sums(X[shot], self.y[shot], len(prior))
-                means = classes.update(prior, sums, self.y[shot].bincount())
-                yield classes.scores(X, means)[~shot], self.y[~shot]
+                for position, worth in enumerate(PRIOR_ROWS):
+                    trial = classes._replace(choice=choice._replace(prior_rows=worth))
+                    scores = trial.scores(X, trial.update(prior, sums, self.y[shot].bincount()))
+                    losses[position] += calibrated([(scores[~shot], self.y[~shot])])[1]
+        return losses
 
     def transductive(self, choice: Choice) -> list[float]:
         """The accuracy after each step of EM."""

@@ -1,0 +1,36 @@
+"""One table of methods by datasets, with the zero-shot and the generalized scores side by side."""
+
+import pandas as pd
+
+from zslkit.experiments import published, remarks
+from zslkit.experiments.protocol import METRIC_NAMES
+from zslkit.experiments.result import Results
+from zslkit.experiments.tables import Panel
+
+GENERALIZED = ["unseen", "seen", "harmonic", "ausuc"]
+KEY = (
+    "Top-1 is zero-shot accuracy. U, S and H are the generalized setting's unseen and seen "
+    "accuracies and their harmonic mean, and AUSUC the area under its seen-unseen curve. All are "
+    "means over classes. Compare within a dataset only."
+)
+
+
+def build(
+    caption: str, zsl: Results, gzsl: Results, notes: list[str]
+) -> tuple[pd.DataFrame, Panel]:
+    """The numbers, one row per method and dataset, and the table. Both take the same labels."""
+    metrics, rows, lines = ["top1", *GENERALIZED], [], []
+    for label in gzsl:
+        own = [
+            published.row_of(str(label), plain, ["top1"])
+            | published.row_of(str(label), general, GENERALIZED)
+            for plain, general in zip(zsl[label], gzsl[label], strict=True)
+        ]
+        cells = [published.figure(row[m], row.get(f"{m}_sd")) for row in own for m in metrics]
+        rows += own
+        lines.append([str(label), *cells])
+    datasets = [outcome.data.label for outcome in next(iter(gzsl.values()))]
+    columns = [("", "Method"), *((name, METRIC_NAMES[m]) for name in datasets for m in metrics)]
+    table = pd.DataFrame(lines, columns=pd.MultiIndex.from_tuples(columns))
+    said = [KEY, *remarks.on(zsl), *remarks.on(gzsl), *notes]
+    return pd.DataFrame(rows), Panel(caption, table, list(dict.fromkeys(said)))
