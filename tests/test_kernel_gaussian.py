@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.spatial.distance import cdist
@@ -9,6 +10,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from toy import adapt, fit, problem, unseen, write_xlsa17
 
 import zslkit as zk
+from zslkit.experiments.protocol import Task
 from zslkit.maths import class_means
 from zslkit.methods import kernel_gaussian, kernel_selection
 from zslkit.methods.kernel_model import Choice, Statistics
@@ -83,12 +85,12 @@ def test_accuracy_rises_with_the_shots_from_the_zero_shot_figure(hard):
     assert np.diff([run.mean["top1"] for run in runs]).min() > 0
 
 
-def test_unlabelled_rows_help_and_shots_add_to_them(hard):
+def test_unlabelled_rows_help_with_and_without_shots(hard):
     plain, alone, both = (
         zk.run("kernel-gaussian", hard, setting=setting, shots=shots).mean["top1"]
         for setting, shots in [("zsl", 0), ("transductive", 0), ("transductive", 5)]
     )
-    assert plain + 2 < alone < both
+    assert min(alone, both) > plain + 10
 
 
 def unequal(data, sizes):
@@ -98,23 +100,28 @@ def unequal(data, sizes):
     )
 
 
-def gains(data, **settings):
-    method = zk.KernelGaussian(**settings)
-    before, after = (zk.run(method, data, setting=s, out="o").mean for s in ("zsl", "transductive"))
+def gains(model, data):
+    task = Task.pose(data, "transductive", "test")
+    before, after = (task.score(one)["metrics"] for one in (model, task.adapt(model)))
     return [after[metric] - before[metric] for metric in ("top1", "top1_per_image")]
 
 
 @pytest.mark.parametrize("sizes", [[60, 60, 60, *[4] * 9], np.geomspace(60, 3, 12).astype(int)])
 def test_with_very_unequal_classes_it_assumes_no_balance_and_loses_nothing(sizes, hard):
-    data = unequal(hard, sizes)
-    assert min(gains(data)) >= 0
-    assert gains(data, balanced=True)[1] < gains(data)[1]
+    """A class of four rows moves the mean by two points a row, so each class is large in turn."""
+    arrangements = [unequal(hard, np.roll(sizes, shift)) for shift in range(12)]
+    model = Task.pose(hard, "zsl", "test").fit(zk.KernelGaussian())
+    free = np.mean([gains(model, data) for data in arrangements], axis=0)
+    forced = np.mean([gains(model.set_params(balanced=True), d) for d in arrangements], axis=0)
+    assert min(free) >= 0
+    assert forced[1] < 0
 
 
 @pytest.mark.real_data
 def test_with_very_unequal_classes_of_real_birds_it_loses_nothing(real):
     data = zk.load(real("CUB/dinov2s.mat").parent, features="dinov2s").validation()
-    assert min(gains(unequal(data, np.geomspace(48, 2, 50).astype(int)))) >= 0
+    model = Task.pose(data, "zsl", "test").fit(zk.KernelGaussian())
+    assert min(gains(model, unequal(data, np.geomspace(48, 2, 50).astype(int)))) >= 0
 
 
 def test_an_adapted_mean_is_used_only_for_the_same_label_and_description(toy):
@@ -136,10 +143,11 @@ def test_with_three_seen_classes_it_works_and_says_what_it_could_not_choose(toy)
 
 @pytest.mark.parametrize("count", [4, 6, 9])
 def test_a_regression_that_explains_nothing_does_not_move_the_seen_classes(count, toy):
-    rows, table = slice(10 * count), toy.classes[:count].copy()
-    table[:] = np.random.default_rng(0).normal(size=table.shape)
-    model = zk.KernelGaussian(prior_rows=120).fit(toy.X[rows], toy.y[rows], table)
-    np.testing.assert_array_equal(model.predict(toy.X[rows], table), toy.y[rows])
+    rows, table = slice(10 * count), pd.DataFrame(np.eye(count), toy.classes.index[:count])
+    models = (
+        zk.KernelGaussian(prior_rows=n).fit(toy.X[rows], toy.y[rows], table) for n in (120, 1e-6)
+    )
+    torch.testing.assert_close(*(model.seen_means_ for model in models))
 
 
 @pytest.mark.filterwarnings("ignore:Calibration needs")

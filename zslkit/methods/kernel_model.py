@@ -14,7 +14,7 @@ from zslkit.methods import holdout
 
 SAMPLE = 512  # rows that measure the usual length
 EM_COOLING, EM_COLDEST = 0.88, 0.4  # factors on the fitted temperature: by step, and its floor
-EM_WEIGHT = 2.0  # of an unlabelled row against the prior, whose worth was chosen for a few shots
+EM_WEIGHT = 4.0  # of a row against the prior, whose worth was chosen to resist a few noisy shots
 
 
 class Choice(NamedTuple):
@@ -102,12 +102,19 @@ class Classes(NamedTuple):
     ) -> Iterator[Tensor]:
         """The means after 0, 1, 2, ... steps of EM on unlabelled `rows`, on top of any shots."""
         means = self.update(prior, sums, counts)
+        first = self.scores(rows, means) / self.choice.temperature
+        sizes = first.softmax(1).sum(0)
         for step in count():
             yield means
-            temperature = self.choice.temperature * max(EM_COLDEST, EM_COOLING**step)
-            log_p = (self.scores(rows, means) / temperature).log_softmax(1)
-            shares = EM_WEIGHT * (self_training.balanced(log_p) if balanced else log_p).exp()
-            means = self.update(prior, sums + shares.T @ rows, counts + shares.sum(0))
+            cooling = max(EM_COLDEST, EM_COOLING**step)
+            logits = self.scores(rows, means) / (self.choice.temperature * cooling)
+            if balanced:
+                shares = self_training.balanced(logits.log_softmax(1)).exp()
+            else:
+                shares = self_training.sized(logits, first / cooling, sizes)
+            sizes = shares.sum(0)
+            totals = sums + shares.T @ rows, counts + sizes
+            means = self.update(prior, *(EM_WEIGHT * total for total in totals))
 
     def scores(self, rows: Tensor, means: Tensor) -> Tensor:
         return linear(rows, *self.metric.classifier(means))
