@@ -42,6 +42,14 @@ def test_descriptions_of_classes_without_rows_do_not_reach_the_fit(model, toy):
     )
 
 
+def test_the_order_of_the_class_table_changes_no_fit(model, toy):
+    rows = toy.train
+    backwards = clone(model).fit(toy.X[rows], toy.y[rows], toy.classes[::-1])
+    np.testing.assert_array_equal(
+        backwards.decision_function(toy.X, toy.classes), model.decision_function(toy.X, toy.classes)
+    )
+
+
 def test_a_score_depends_on_no_other_row_or_candidate(model, toy, monkeypatch):
     whole = model.decision_function(toy.X, toy.classes)
     alone = model.decision_function(toy.X[7:8], toy.classes.iloc[[28]])

@@ -33,7 +33,7 @@ def read(
             f"column for each of the {len(labels)} labels. Is it transposed?"
         )
     rows = {
-        key: splits.indices(key, len(labels), f"images in {images.path.name}")
+        key: np.sort(splits.indices(key, len(labels), f"images in {images.path.name}"))
         for key in ROW_LISTS
         if key in splits or key in ("trainval_loc", "test_unseen_loc")
     }

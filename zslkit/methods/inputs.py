@@ -64,8 +64,10 @@ def lesson(
     else:
         listed = novel if isinstance(novel, str | torch.Tensor) else [*novel]
         new = np.unique(positions(listed, classes, "novel"))
+    # Neither order depends on that of the table, so sorting a class table changes no result.
+    new = new[np.argsort([str(label) for label in classes.index[new]], kind="stable")]
     is_shot = np.isin(labels, new)
-    seen, seen_y = np.unique(labels[~is_shot], return_inverse=True)
+    seen_y, seen = pd.factorize(labels[~is_shot])
     if len(seen) < 2:
         raise ZslkitError("y must hold at least two classes that are not novel.")
     extra = rows[:0] if unlabeled is None else matrix(unlabeled, "unlabeled")
@@ -81,7 +83,7 @@ def lesson(
         y=seen_y,
         seen=classes.iloc[seen],
         shots=rows[is_shot],
-        shot_y=np.searchsorted(new, labels[is_shot]),
+        shot_y=pd.Index(new).get_indexer(labels[is_shot]),
         novel=classes.iloc[new],
         unlabeled=extra,
     )

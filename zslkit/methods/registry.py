@@ -19,8 +19,8 @@ from zslkit.methods.vzsl import VZSL
 METHODS: dict[str, type[Method]] = {
     "vzsl": VZSL,
     "detc": DETC,
-    "svm": SVM,
     "kernel-gaussian": KernelGaussian,
+    "svm": SVM,
 }
 
 
