@@ -31,7 +31,7 @@ lab: .venv/ready
 TORCH ?= 2.13.0
 lock:
 	$(PYTHON) -m venv --clear .venv/lock
-	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,tune,dev]'
+	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,extract,tune,dev]'
 	.venv/lock/bin/python -m pip freeze --exclude zslkit > .venv/lock/frozen
 	{ echo '# Written by `make lock`.'; \
 	  sed -E -e 's/\+(cpu|cu[0-9]+)$$//' -e '/^(nvidia-|cuda-|triton)/d' .venv/lock/frozen; \

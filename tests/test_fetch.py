@@ -46,7 +46,7 @@ def server(monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(fetch, "URL", f"http://127.0.0.1:{httpd.server_port}/xlsa17.zip")
         monkeypatch.setattr(fetch, "SENTENCES_URL", fetch.URL.replace("xlsa17.zip", "sent.mat"))
-        monkeypatch.setattr(fetch, "EXPECTED", {"CUB": SIZES, "SUN": SIZES})
+        monkeypatch.setattr(fetch, "PUBLISHED", {"CUB": SIZES, "SUN": SIZES})
         threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
         yield httpd
         httpd.shutdown()

@@ -11,8 +11,8 @@ from toy import adapt, fit, problem, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.experiments.protocol import Task
-from zslkit.maths import class_means
-from zslkit.methods import kernel_gaussian, kernel_selection
+from zslkit.maths import class_means, temperature
+from zslkit.methods import kernel_gaussian
 from zslkit.methods.kernel_model import Choice, Statistics
 
 RNG = np.random.default_rng(0)
@@ -60,7 +60,7 @@ def test_chunked_statistics_whiten_the_shrunk_covariance_of_the_classes_kept(wit
 def test_the_fitted_temperature_is_the_one_that_made_the_labels():
     scores = torch.tensor(RNG.normal(size=(20_000, 5))) * 10
     y = torch.multinomial((scores / 7).softmax(1), 1, generator=torch.Generator().manual_seed(0))
-    assert kernel_selection.calibrated([(scores.float(), y[:, 0])])[0] == pytest.approx(7, rel=0.05)
+    assert temperature.fit([(scores.float(), y[:, 0])])[0] == pytest.approx(7, rel=0.05)
 
 
 def test_probabilities_agree_with_predict_and_are_about_as_sure_as_they_are_right(hard):

@@ -112,7 +112,7 @@ def test_every_notebook_has_the_same_parameters_and_shares_its_runs_with_quick_y
     assert len(sources) == 1
     values = {}
     exec(sources.pop(), {}, values)
-    assert list(values) == list(Params.model_fields)
+    assert list(values) == [name for name in Params.model_fields if name != "only"]
     assert values["overrides"] == Params.read(Path("quick.yaml")).overrides
 
 

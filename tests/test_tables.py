@@ -9,6 +9,7 @@ import pytest
 from toy import SMALL
 
 import zslkit as zk
+from zslkit import files
 from zslkit.experiments import published, tables
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
@@ -73,7 +74,7 @@ def test_text_stays_text_in_every_format():
     assert panel.to_markdown().count(r"=A1\|\<b\>\&VZSL#\_\$x\$\\end") == 3
     latex = r"=A1\textbar{}\textless{}b\textgreater{}\&VZSL\#\_\$x\$\textbackslash{}end"
     assert panel.to_latex().count(latex) == 3
-    text = tables.to_csv(pd.DataFrame({"name": [name, "007"], "gap": [-1.5, 2.0]}))
+    text = files.to_csv(pd.DataFrame({"name": [name, "007"], "gap": [-1.5, 2.0]}))
     assert list(csv.reader(io.StringIO(text)))[1:] == [[f"'{name}", "-1.5"], ["007", "2.0"]]
 
 

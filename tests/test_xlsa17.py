@@ -4,7 +4,7 @@ from scipy.io import loadmat, savemat
 from toy import problem, write_xlsa17
 
 import zslkit as zk
-from zslkit.data.fetch import EXPECTED
+from zslkit.data.xlsa17 import PUBLISHED
 
 V = problem()
 
@@ -82,7 +82,7 @@ def test_a_wrong_file_gets_a_message_that_names_the_cause(changes, message, tmp_
         (lambda b: b"", "not a readable MATLAB file"),
         (lambda b: b[:1000], "not a readable MATLAB file"),
         (lambda b: b"<html>Not found</html>" * 20, "not a readable MATLAB file"),
-        (lambda b: b"MATLAB 7.3".ljust(124) + b"\x00\x02IM" + bytes(400), "MATLAB 7.3 file"),
+        (lambda b: b"MATLAB 7.3".ljust(124) + b"\x00\x02IM" + bytes(400), "not a readable MATLAB"),
     ],
 )
 def test_a_damaged_file_is_named(damage, message, tmp_path):
@@ -107,7 +107,7 @@ def test_a_name_is_looked_up_in_the_data_folder(place, home):
         ("CUB", {"embeddings": "sent"}, "no sent_splits.mat.*zslkit fetch cub-sent"),
         ("CUB", {"split": "standard"}, "no standard split"),
         ("glyph", {}, 'Did you mean "glyphs"'),
-        ("home", {}, "has no res101.mat"),
+        ("home", {}, "has no classes.csv.*no benchmark's files"),
         ("home/CUB/res101.mat", {}, "is a file"),
     ],
 )
@@ -139,7 +139,7 @@ def test_cubs_leaky_and_clean_split_files_give_the_same_validation_rows(real):
 @pytest.mark.parametrize("name", ["AWA1", "AWA2", "APY", "CUB", "SUN"])
 def test_the_2018_split_files_have_the_sizes_that_fetch_expects(name, real, tmp_path):
     """These files come without features, so each part's rows are given labels here."""
-    sizes, path = EXPECTED[name], real(f"split-files/{name}/att_splits.mat")
+    sizes, path = PUBLISHED[name], real(f"split-files/{name}/att_splits.mat")
     splits, labels = loadmat(path), np.zeros(sizes.images)
     for key, first, count in [
         ("train_loc", 1, sizes.seen_classes - 5),

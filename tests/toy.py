@@ -1,8 +1,10 @@
 """A small problem that any sound method can solve, and two methods as a user would write them."""
 
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.io import savemat
 
@@ -112,3 +114,29 @@ class First(zk.Method):
 
     def _scores(self, X, descriptions):
         return -torch.arange(len(descriptions)).float().expand(len(X), -1)
+
+
+def plain_tables(data):
+    """A dataset as the three tables of the plain layout."""
+    features = pd.DataFrame(data.X).add_prefix("f")
+    features.insert(
+        0, "part", np.where(np.isin(np.arange(len(data.X)), data.train), "train", "test")
+    )
+    features.insert(0, "class", data.y)
+    features.insert(0, "id", [f"{row:04}" for row in range(len(data.X))])
+    roles = pd.Series("seen", data.classes.index, name="role")
+    roles[data.val_classes], roles[data.unseen] = "val", "unseen"
+    return {
+        "classes": data.classes.reset_index(),
+        "features": features,
+        "split": roles.reset_index(),
+    }
+
+
+def write_plain(folder, data, **changes):
+    """A change is a function of that table, or None to leave it out."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, table in plain_tables(data).items():
+        if (change := changes.get(name, lambda same: same)) is not None:
+            change(table).to_csv(Path(folder, f"{name}.csv"), index=False)
+    return Path(folder)

@@ -13,6 +13,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from zslkit.commands import options as opt
+from zslkit.commands import own_data
 from zslkit.errors import ZslkitError
 
 TRIALS = 20
@@ -24,31 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
-Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
-MethodName = Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")]
-Data = Annotated[str | None, Option(help="A dataset's name or folder. [default: glyphs]")]
-Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")]
-Embeddings = Annotated[
-    str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
-]
-Split = Annotated[str | None, Option(help="proposed or standard. [default: proposed]")]
-Setting = Annotated[
-    str,
-    Option(
-        metavar="zsl|gzsl|transductive",
-        help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
-    ),
-]
-Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")]
-ParamsFile = Annotated[
-    Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+app.add_typer(own_data.app)
 
 
 @app.command()
@@ -56,9 +34,12 @@ def reproduce(
     params: Annotated[
         Path | None, Argument(help="A params file, or a built-in one's name. [default: quick.yaml]")
     ] = None,
-    out: Out = None,
+    out: opt.Out = None,
     only: Annotated[str | None, Option(metavar="04,05", help="Notebooks, by number.")] = None,
-    jobs: Jobs = None,
+    jobs: opt.Jobs = None,
+    notebooks: Annotated[
+        Path | None, Option(metavar="DIR", help="Your own copies, from `zslkit init`.")
+    ] = None,
 ) -> None:
     """Run the notebooks, and write their tables, figures and report."""
     from zslkit import files
@@ -66,7 +47,7 @@ def reproduce(
     from zslkit.experiments.params import Params
 
     chosen = Params.read(params or files.shipped("params") / "quick.yaml", out=out, jobs=jobs)
-    report, failed = reproduce(chosen, only)
+    report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))
     print(report)
     if failed:
         raise typer.Exit(1)
@@ -74,34 +55,35 @@ def reproduce(
 
 @app.command()
 def run(
-    method: MethodName,
-    data: Data = None,
-    features: Features = None,
-    embeddings: Embeddings = None,
-    split: Split = None,
-    setting: Setting = "zsl",
-    shots: Shots = 0,
+    method: opt.MethodName,
+    data: opt.Data = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+    setting: opt.Setting = "zsl",
+    shots: opt.Shots = 0,
     seeds: Annotated[
         int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
     ] = None,
     on: Annotated[
         str, Option(metavar="test|validation", help="Choose settings on validation.")
     ] = "test",
-    params: ParamsFile = None,
-    settings: Settings = None,
-    out: Out = None,
-    jobs: Jobs = None,
+    params: opt.ParamsFile = None,
+    settings: opt.Settings = None,
+    out: opt.Out = None,
+    jobs: opt.Jobs = None,
     predictions: Annotated[
         Path | None, Option(metavar="FILE.csv", dir_okay=False, help="Write each prediction.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: opt.AsJson = False,
 ) -> None:
     """Fit one method on one dataset, and score it."""
-    from zslkit.experiments import sources, sweep, tables
+    from zslkit import files
+    from zslkit.experiments import sources, sweep
     from zslkit.experiments.params import Params
     from zslkit.methods import registry
 
-    values = dict(map(_assignment, settings or []))
+    values = opt.assignments(settings)
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs)
     with redirect_stdout(sys.stderr):  # a user's method may print
         registry.create(method, values)  # a mistake shows before the data is read
@@ -113,25 +95,25 @@ def run(
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
         predictions.parent.mkdir(parents=True, exist_ok=True)
-        predictions.write_bytes(tables.to_csv(result.predictions()).encode())
+        predictions.write_bytes(files.to_csv(result.predictions()).encode())
 
 
 @app.command()
 def tune(
-    method: MethodName,
-    data: Data = None,
-    features: Features = None,
-    embeddings: Embeddings = None,
-    split: Split = None,
-    setting: Setting = "zsl",
-    shots: Shots = 0,
+    method: opt.MethodName,
+    data: opt.Data = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+    setting: opt.Setting = "zsl",
+    shots: opt.Shots = 0,
     trials: Annotated[
         int | None, Option(min=1, metavar="N", help=f"Settings to try. [default: {TRIALS}]")
     ] = None,
-    params: ParamsFile = None,
-    settings: Settings = None,
-    out: Out = None,
-    jobs: Jobs = None,
+    params: opt.ParamsFile = None,
+    settings: opt.Settings = None,
+    out: opt.Out = None,
+    jobs: opt.Jobs = None,
 ) -> None:
     """Search a method's settings on validation classes, and write a params file.
 
@@ -142,7 +124,7 @@ def tune(
     from zslkit.experiments.params import Params
     from zslkit.methods import registry
 
-    values = dict(map(_assignment, settings or []))
+    values = opt.assignments(settings)
     chosen = Params.read(params, trials=trials, out=out, jobs=jobs)
     with redirect_stdout(sys.stderr):
         registry.create(method, values)
@@ -163,7 +145,7 @@ def tune(
 
 
 @app.command()
-def methods(as_json: AsJson = False) -> None:
+def methods(as_json: opt.AsJson = False) -> None:
     """List the methods, with their settings and defaults."""
     from zslkit.methods import registry
 
@@ -187,13 +169,6 @@ def fetch(
     from zslkit.data.fetch import fetch
 
     print(fetch(name, url))
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ZslkitError(f'--set takes NAME=VALUE, such as lr=1e-4, not "{text}".')
-    return name.strip(), value.strip()
 
 
 def main() -> None:

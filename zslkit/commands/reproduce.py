@@ -20,9 +20,11 @@ from zslkit.experiments.params import Params
 from zslkit.experiments.study import Study
 
 
-def reproduce(params: Params, only: str | None) -> tuple[Path, dict[str, str]]:
+def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
     """Returns the report, and why each failed notebook failed. A failure spares the others."""
-    notebooks = sorted(files.shipped("notebooks").glob("[0-9]*.ipynb"))
+    notebooks = sorted(folder.glob("[0-9]*.ipynb"))
+    if not notebooks:
+        raise ZslkitError(f"{folder} has no numbered notebooks.")
     if only is None and params.only:
         only = ",".join(params.only)
     chosen = notebooks if only is None else _select(notebooks, only)

@@ -1,16 +1,27 @@
 """Features, labels, class descriptions and a split, checked against one another."""
 
 import hashlib
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from zslkit.errors import ZslkitError
+from zslkit.errors import ZslkitError, ZslkitWarning
 
 PARTS = ("train", "test_seen", "test_unseen")
+
+
+class Origin(NamedTuple):
+    """What a model must know of a dataset's making, to take new rows and classes as they come."""
+
+    feature_names: list[str] | None = None
+    backbone: str | None = None
+    sentence_model: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,8 +46,39 @@ class Dataset:
     """Whether the data was made up to show the kit, so that no score on it is a benchmark's."""
     image_shape: tuple[int, int] | None = field(default=None, repr=False)
     """Set where a row of `X` is an image's pixels."""
+    release: str = field(default="", repr=False)
+    """Which release of the benchmark's split file this one is laid out like."""
+    origin: Origin = field(default=Origin(), repr=False)
 
-    def __post_init__(self) -> None:
+    @staticmethod
+    def from_arrays(
+        X: Any,
+        y: Iterable[Any],
+        classes: pd.DataFrame,
+        *,
+        unseen: Iterable[Any] | None = None,
+        val: Iterable[Any] | None = None,
+        test: Any = None,
+        name: str = "arrays",
+    ) -> "Dataset":
+        """Rows `X` with labels `y`, which `classes` describes (one row per label).
+
+        `unseen` and `val` name classes, and `test` is True for each test row. What is not given is
+        drawn with a fixed seed: a quarter of the classes, and a fifth of each seen class's rows.
+        """
+        from zslkit.data import arrays  # which imports this module
+
+        return arrays.from_arrays(X, y, classes, unseen, val, test, name).accepted()
+
+    def accepted(self) -> "Dataset":
+        """Itself, once it has passed `check` and its notes have been issued as warnings."""
+        self.check()
+        for note in self.notes:
+            warnings.warn(f"{self.name}: {note}", ZslkitWarning, stacklevel=3)
+        return self
+
+    def check(self) -> None:
+        """Refuse a split that cannot give a valid result."""
         if failed := self.checks().query("found > 0").found.to_dict():
             causes = "; ".join(f"{check}: {count}" for check, count in failed.items())
             raise ZslkitError(
@@ -45,8 +87,9 @@ class Dataset:
             )
         if len(self.seen) < 2 or len(self.unseen) < 1:
             raise ZslkitError(
-                f"{self.name} needs at least two seen classes and an unseen one, but has "
-                f"{len(self.seen)} and {len(self.unseen)}."
+                f"{self.name} needs at least two seen classes and an unseen one with rows to "
+                f"score, but has {len(self.seen)} and {len(self.unseen)}. To classify classes that "
+                "have no rows, use `zslkit fit` and `zslkit predict`."
             )
 
     @property

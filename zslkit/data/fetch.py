@@ -14,13 +14,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import pooch
 
 from zslkit import files
 from zslkit.data import xlsa17
 from zslkit.data.folders import data_home, find
+from zslkit.data.xlsa17 import PUBLISHED, Sizes
 from zslkit.errors import ZslkitError, suggest
 
 URL = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"
@@ -32,31 +32,11 @@ SENTENCES_URL = (
 SENTENCES_SHA256 = "53f542c27e45f3ace55f4465ba2743a1c3400a329c61be7aa116e7ccb77c4087"
 
 
-class Sizes(NamedTuple):
-    images: int
-    seen_classes: int
-    unseen_classes: int
-    train_rows: int
-    test_seen_rows: int
-    test_unseen_rows: int
-    attributes: int
-    feature_width: int = 2048
-
-
-EXPECTED = {
-    "AWA1": Sizes(30_475, 40, 10, 19_832, 4_958, 5_685, 85),
-    "AWA2": Sizes(37_322, 40, 10, 23_527, 5_882, 7_913, 85),
-    "APY": Sizes(15_339, 20, 12, 5_932, 1_483, 7_924, 64),
-    "CUB": Sizes(11_788, 150, 50, 7_057, 1_764, 2_967, 312),
-    "SUN": Sizes(14_340, 645, 72, 10_320, 2_580, 1_440, 102),
-}
-
-
 def fetch(name: str, url: str | None = None) -> str:
     """Put a download in the data folder, unless it is there and sound. Says where it is."""
     downloads = {"xlsa17": _benchmarks, "cub-sent": _sentences}
     if name.casefold() not in downloads:
-        hint = "It comes with xlsa17." if name.upper() in EXPECTED else suggest(name, downloads)
+        hint = "It comes with xlsa17." if name.upper() in PUBLISHED else suggest(name, downloads)
         raise ZslkitError(f'There is no download called "{name}". {hint}')
     return downloads[name.casefold()](data_home(), url)
 
@@ -67,7 +47,7 @@ def _benchmarks(home: Path, url: str | None) -> str:
     except ZslkitError:
         with _download(url or URL, home, f"unzip a copy of the archive in {home}") as archive:
             _install(url or URL, archive, home)
-    return f"{', '.join(EXPECTED)} are in {home}, and have the published sizes."
+    return f"{', '.join(PUBLISHED)} are in {home}, and have the published sizes."
 
 
 def _sentences(home: Path, url: str | None) -> str:
@@ -101,7 +81,7 @@ def _download(url: str, folder: Path, by_hand: str) -> Iterator[Path]:
 def _install(url: str, archive: Path, home: Path) -> None:
     """Nothing in `home` changes until all that arrived has passed its checks."""
     staging = archive.parent
-    members = [Path(dataset, file) for dataset in EXPECTED for file in FILES]
+    members = [Path(dataset, file) for dataset in PUBLISHED for file in FILES]
     try:
         _unpack(archive, members, staging)
         _verify(staging)
@@ -128,8 +108,9 @@ def _unpack(archive: Path, members: list[Path], folder: Path) -> None:
 
 
 def _verify(folder: Path) -> None:
-    for name, expected in EXPECTED.items():
+    for name, expected in PUBLISHED.items():
         data = xlsa17.read(folder / name, name, "res101", "att")
+        data.check()
         counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
         found = [*map(len, counted), data.classes.shape[1], data.X.shape[1]]
         for what, count, published in zip(Sizes._fields, found, expected, strict=True):
@@ -142,7 +123,5 @@ def _verify(folder: Path) -> None:
 def _move(new: Path, target: Path) -> None:
     target.parent.mkdir(exist_ok=True)
     if target.exists() and not filecmp.cmp(new, target, shallow=False):
-        kept = target.with_name(f"{target.name}.{pooch.file_hash(str(target))[:8]}.bak")
-        target.replace(kept)
-        print(f"{target} differed from the download, and is now {kept.name}", file=sys.stderr)
+        files.set_aside(target)
     new.replace(target)

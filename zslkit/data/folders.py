@@ -1,12 +1,11 @@
 """From a dataset's name or folder to a `Dataset`."""
 
 import os
-import warnings
 from pathlib import Path
 
-from zslkit.data import imagenet, xlsa17
+from zslkit.data import imagenet, older, plain, xlsa17
 from zslkit.data.dataset import Dataset
-from zslkit.errors import Absent, ZslkitError, ZslkitWarning, suggest
+from zslkit.errors import Absent, ZslkitError, suggest
 
 BUILT_IN = "glyphs"
 BENCHMARKS = (*xlsa17.BENCHMARKS, imagenet.NAME)
@@ -26,28 +25,29 @@ def load(
 ) -> Dataset:
     """Load `"glyphs"`, a folder, or a dataset by its name under `ZSLKIT_DATA`.
 
-    In a folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
+    In an xlsa17 folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
     `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN.
     """
+    return read(data, features, embeddings, split).accepted()
+
+
+def read(
+    data: str | os.PathLike[str], features: str | None, embeddings: str | None, split: str | None
+) -> Dataset:
+    """`load`, with the split unchecked: to audit it, or to fit on all rows."""
     if isinstance(data, str) and data.casefold() == BUILT_IN:
         from zslkit.data import glyphs  # it imports matplotlib, which nothing else here needs
 
         dataset = glyphs.build()
     elif (folder := find(data)) is None:
         raise _absent(data, features, embeddings)
-    elif (folder / imagenet.FILE).exists():
-        dataset = imagenet.read(folder, folder_name(folder))
-    elif embeddings and "+" in embeddings:
-        dataset = xlsa17.read_joined(folder, folder_name(folder), features, embeddings, split)
     else:
-        dataset = xlsa17.read(folder, folder_name(folder), features, embeddings, split)
+        dataset = _in_layout(folder, folder_name(folder), features, embeddings, split)
     for option, wanted in {"features": features, "embeddings": embeddings, "split": split}.items():
         actual = getattr(dataset, option)
         if wanted and wanted.casefold().replace(" ", "") != actual.casefold().replace(" ", ""):
             raise ZslkitError(f'{dataset.name} has no {option} "{wanted}". Its own is "{actual}".')
-    for note in dataset.notes:
-        warnings.warn(f"{dataset.name}: {note}", ZslkitWarning, stacklevel=2)
     return dataset
 
 
@@ -67,10 +67,40 @@ def find(data: str | os.PathLike[str]) -> Path | None:
     return _at_home().get(str(data).casefold())
 
 
+def _in_layout(
+    folder: Path, name: str, features: str | None, embeddings: str | None, split: str | None
+) -> Dataset:
+    """A folder with xlsa17 files may also hold VGG-19 ones, which `features` then chooses."""
+    has_splits = any(folder.glob(f"*{xlsa17.SPLITS}.mat"))
+    if (features or "").casefold() == "vgg19" or not has_splits:
+        for file, reader in {
+            older.CUB_VGG: older.cub_vgg19,
+            older.AWA_VGG: older.awa_vgg19,
+        }.items():
+            if (folder / file).exists():
+                return reader(folder, name)
+    if not has_splits:
+        if (folder / imagenet.FILE).exists():
+            return imagenet.read(folder, name)
+        if older.awa2_file(folder, older.AWA2_TEXT) or older.awa2_file(folder, "testclasses.txt"):
+            return older.awa2(folder, name)
+        if plain.holds(folder) or not (name in BENCHMARKS or any(folder.glob("*.mat"))):
+            return plain.read(folder, name, embeddings)
+    if embeddings and "+" in embeddings:
+        return xlsa17.read_joined(folder, name, features, embeddings, split)
+    return xlsa17.read(folder, name, features, embeddings, split)
+
+
 def _at_home() -> dict[str, Path]:
     home = data_home()  # the first place is where unzipping the archive by hand leaves them
     folders = [*sorted(home.glob("xlsa17/data/*/")), *sorted(home.glob("[!.]*/"))]
-    return {folder.name.casefold(): folder for folder in folders if any(folder.glob("*.mat"))}
+    return {
+        folder.name.casefold(): folder
+        for folder in folders
+        if any(folder.glob("*.mat"))
+        or plain.holds(folder)
+        or older.awa2_file(folder, older.AWA2_TEXT)
+    }
 
 
 def _absent(data: str | os.PathLike[str], features: str | None, embeddings: str | None) -> Absent:

@@ -1,10 +1,12 @@
 """Named arrays from a MATLAB file, with errors that name the file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
+from scipy.io import loadmat, whosmat
 
+from zslkit.data import limits
 from zslkit.errors import ZslkitError
 
 
@@ -13,12 +15,14 @@ class MatFile:
 
     def __init__(self, path: Path, names: list[str]) -> None:
         self.path = path
+        import h5py
+
+        if not path.is_file():
+            raise ZslkitError(f"{path.parent} has no {path.name}, which its layout requires.")
         try:
-            self._variables = loadmat(path, variable_names=names, appendmat=False)
-        except NotImplementedError:
-            raise ZslkitError(
-                f"{path} is a MATLAB 7.3 file, which zslkit does not read. Save it with -v7."
-            ) from None
+            self._variables = (_version_7_3 if h5py.is_hdf5(path) else _version_7)(path, names)
+        except ZslkitError:
+            raise
         except Exception as error:  # scipy raises a different type for each kind of damage
             raise ZslkitError(
                 f"{path} is not a readable MATLAB file ({error}). "
@@ -57,3 +61,36 @@ class MatFile:
         if name not in self._variables:
             raise ZslkitError(f'{self.path} has no variable "{name}", which its layout requires.')
         return self._variables[name]
+
+
+def _version_7(path: Path, names: list[str]) -> dict[str, Any]:
+    for name, shape, kind in whosmat(path, appendmat=False):
+        if name in names:
+            limits.check(path, shape, 8 if kind == "double" else 4)
+    return loadmat(path, variable_names=names, appendmat=False)
+
+
+def _version_7_3(path: Path, names: list[str]) -> dict[str, Any]:
+    """HDF5, with every array transposed, and text as UTF-16 code units."""
+    import h5py
+
+    def value(node: Any) -> Any:
+        if not isinstance(node, h5py.Dataset):
+            return np.array([None])  # a struct or a sparse matrix
+        if node.external or node.is_virtual:
+            raise ZslkitError(
+                f"{path} points to data in other files, which zslkit does not follow."
+            )
+        if node.attrs.get("MATLAB_empty"):
+            return np.empty((0, 0))
+        limits.check(path, node.shape, node.dtype.itemsize)
+        array = np.atleast_2d(node[()]).T
+        if h5py.check_ref_dtype(node.dtype):
+            return np.array([value(file[reference]) for reference in array.ravel()], dtype=object)
+        if node.attrs.get("MATLAB_class") in (b"char", "char"):
+            return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
+        return array
+
+    with h5py.File(path, "r") as file:
+        links = {name: file.get(name, getlink=True) for name in names}
+        return {n: value(file[n]) for n, link in links.items() if isinstance(link, h5py.HardLink)}

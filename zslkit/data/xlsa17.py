@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,27 @@ from zslkit.errors import Absent, ZslkitError
 
 SPLITS = "_splits"
 ROW_LISTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc", "train_loc", "val_loc"]
-BENCHMARKS = ("AWA1", "AWA2", "APY", "CUB", "SUN")
+
+
+class Sizes(NamedTuple):
+    images: int
+    seen_classes: int
+    unseen_classes: int
+    train_rows: int
+    test_seen_rows: int
+    test_unseen_rows: int
+    attributes: int
+    feature_width: int = 2048
+
+
+PUBLISHED = {
+    "AWA1": Sizes(30_475, 40, 10, 19_832, 4_958, 5_685, 85),
+    "AWA2": Sizes(37_322, 40, 10, 23_527, 5_882, 7_913, 85),
+    "APY": Sizes(15_339, 20, 12, 5_932, 1_483, 7_924, 64),
+    "CUB": Sizes(11_788, 150, 50, 7_057, 1_764, 2_967, 312),
+    "SUN": Sizes(14_340, 645, 72, 10_320, 2_580, 1_440, 102),
+}
+BENCHMARKS = tuple(PUBLISHED)
 
 
 def read(
@@ -38,7 +59,7 @@ def read(
         if key in splits or key in ("trainval_loc", "test_unseen_loc")
     }
     y = classes.index.to_numpy()[labels]
-    val_classes, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
+    val_classes, release, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
     data = Dataset(
         name=name,
         features=features,
@@ -52,11 +73,12 @@ def read(
         test_unseen=rows["test_unseen_loc"],
         val_classes=val_classes,
         notes=(*notes, *val_notes),
+        release=release,
     )
     if standard.is_standard(data):
-        return replace(data, split="standard")
+        return replace(data, split="standard", release="")
     if split and split.casefold() == "standard":
-        return standard.split(replace(data, notes=tuple(notes)))
+        return standard.split(replace(data, notes=tuple(notes), release=""))
     return data
 
 
@@ -98,8 +120,8 @@ def absent(cause: str, name: str, stems: list[str]) -> Absent:
             downloads["cub-sent"] = "`zslkit fetch cub-sent`"
         elif stem == "vgg19":
             advice.append(
-                "VGG-19 features have no download: save your own as vgg19.mat, in the layout and "
-                "row order of res101.mat, or run vzsl_resnet.yaml."
+                "VGG-19 features have no download: put Zhang and Saligrama's files there, or your "
+                "own as vgg19.mat in the layout of res101.mat, or run vzsl_resnet.yaml."
             )
         else:
             advice.append(f"{stem}.mat has no download: put your own in the dataset's folder.")
@@ -156,7 +178,7 @@ def _classes(splits: MatFile, embeddings: str) -> pd.DataFrame:
 
 def _validation_classes(
     rows: dict[str, np.ndarray], y: np.ndarray, classes: pd.Index, file: str
-) -> tuple[pd.Index, list[str]]:
+) -> tuple[pd.Index, str, list[str]]:
     """The validation classes under each of the three releases of the split files."""
 
     def classes_of(key: str) -> pd.Index:
@@ -166,14 +188,22 @@ def _validation_classes(
     seen, val = classes_of("trainval_loc"), classes_of("val_loc")
     if val.empty or val.isin(classes_of("train_loc")).any():
         val = draw_val_classes(seen)
-        return val, [
-            f"{file} sets no classes aside for validation (as in the 2019 release), so "
-            f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
-        ]
+        return (
+            val,
+            "2019 release",
+            [
+                f"{file} sets no classes aside for validation (as in the 2019 release), so "
+                f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
+            ],
+        )
     listed = np.union1d(rows.get("train_loc", []), rows["val_loc"])
     if leaked := len(np.setdiff1d(listed, trainval)):
-        return val, [
-            f"{file} lists {leaked:,} test rows in train_loc and val_loc (as in the 2016-2018 "
-            "releases). They are left out of validation."
-        ]
-    return val, []
+        return (
+            val,
+            "2016-2018 releases",
+            [
+                f"{file} lists {leaked:,} test rows in train_loc and val_loc (as in the 2016-2018 "
+                "releases). They are left out of validation."
+            ],
+        )
+    return val, "2020 release (version 2.0)", []

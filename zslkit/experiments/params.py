@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -61,9 +62,11 @@ class DataOptions(_Strict):
     split: str | None = None
     fetch: bool = False
     """Whether to download what is missing."""
+    _given: Dataset | None = PrivateAttr(None)
+    """In a notebook, `datasets` may hold a `Dataset` itself."""
 
     def load(self) -> Dataset:
-        return load(**self.model_dump(exclude={"fetch"}))
+        return self._given or load(**self.model_dump(exclude={"fetch"}))
 
 
 class Params(_Strict):
@@ -125,7 +128,8 @@ class Params(_Strict):
         items = value if isinstance(value, list | tuple) else [value]
         if field.field_name != "datasets":
             return list(items)
-        return [item if isinstance(item, dict) else {"data": item} for item in items]
+        named = [item.name if isinstance(item, Dataset) else item for item in items]
+        return [item if isinstance(item, dict) else {"data": item} for item in named]
 
     @field_validator("scheduler", mode="before")
     @classmethod

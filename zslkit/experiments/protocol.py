@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zslkit.data import audit
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsuited, ZslkitError, suggest
 from zslkit.maths import metrics, seen_unseen
@@ -55,6 +56,7 @@ class Task:
             raise ZslkitError(f'on must be "test" or "validation", not "{on}".')
         if not isinstance(shots, Integral) or shots < 0:
             raise ZslkitError(f"shots must be a whole number, 0 or more, not {shots!r}.")
+        data.check()
         posed = data.validation() if on == "validation" else data
         task = cls(data, posed, setting, on, int(shots))
         if setting == "gzsl" and not len(posed.test_seen):
@@ -65,7 +67,8 @@ class Task:
                 f'{data.label} allows at most {sizes.min() - 1} shots: "{sizes.idxmin()}" has '
                 f"{sizes.min()} rows, and one must be left to test."
             )
-        task._check_finite()
+        scored = np.union1d(task.rows, posed.test_unseen)
+        audit.require_sound(posed, scored, posed.seen.union(posed.unseen))
         return task
 
     def draw(self, seed: int) -> "Task":
@@ -186,21 +189,6 @@ class Task:
         """The class-averaged metrics, each with its mask over `rows`."""
         unseen = np.isin(self.rows, self.data.test_unseen)
         return {"unseen": unseen, "seen": ~unseen} if self.setting == "gzsl" else {"top1": unseen}
-
-    def _check_finite(self) -> None:
-        """Checked before any training, and named as in the dataset."""
-        data = self.data
-        for row in np.concatenate([data.train, self.shot_rows, self.rows]):
-            if not np.isfinite(data.X[row]).all():
-                raise ZslkitError(
-                    f"{data.name}'s features have a missing or infinite value in row {row} "
-                    "(counted from 0)."
-                )
-        table = data.classes.loc[data.seen.union(self.candidates.index)]
-        if len(bad := table.index[~np.isfinite(table).all(axis=1)]):
-            raise ZslkitError(
-                f'{data.name}\'s description of "{bad[0]}" has a missing or infinite value.'
-            )
 
 
 def _best_five(scores: np.ndarray) -> np.ndarray:

@@ -51,6 +51,11 @@ class Study:
     ) -> None:
         names = {*Params.model_fields, *_injected(namespace)} & namespace.keys()
         self._params = Params.of({name: namespace[name] for name in names}, "parameters")
+        entries = namespace.get("datasets")
+        entries = entries if isinstance(entries, list | tuple) else [entries]
+        for options, entry in zip(self._params.datasets, entries, strict=False):
+            if isinstance(entry, Dataset):
+                options._given = entry
         self._out = Path(self._params.out).expanduser()
         self._store = Store(self._out)
         self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}

@@ -87,15 +87,9 @@ class Panel:
 def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:
     """The numbers as .csv, and the panels as .md and .tex."""
     preamble = "% Needs \\usepackage{booktabs, adjustbox}\n"
-    files.write(stem.with_suffix(".csv"), to_csv(values))
+    files.write(stem.with_suffix(".csv"), files.to_csv(values))
     files.write(stem.with_suffix(".md"), "\n".join(panel.to_markdown() for panel in panels))
     files.write(stem.with_suffix(".tex"), preamble + "\n".join(p.to_latex() for p in panels))
-
-
-def to_csv(table: pd.DataFrame) -> str:
-    """A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    return inert.to_csv(index=False, lineterminator="\n")
 
 
 def _markdown(text: str) -> str:

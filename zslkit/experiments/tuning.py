@@ -24,7 +24,7 @@ from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BUILT_IN
 from zslkit.errors import Unsuited, ZslkitError, ZslkitWarning
-from zslkit.experiments import sweep, tables
+from zslkit.experiments import sweep
 from zslkit.experiments.params import DataOptions
 from zslkit.experiments.protocol import METRIC_NAMES, Task
 from zslkit.experiments.result import Result
@@ -82,7 +82,7 @@ class Search:
         made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
         notes = [*self.account(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
         head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
-        files.write(folder / f"{stem}.csv", tables.to_csv(self.trials.reset_index(names="trial")))
+        files.write(folder / f"{stem}.csv", files.to_csv(self.trials.reset_index(names="trial")))
         path = folder / f"{stem}.yaml"
         files.write(path, head + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
         return path

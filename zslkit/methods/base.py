@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
+from zslkit import checks
 from zslkit.errors import Unsuited, ZslkitError
 from zslkit.maths import seen_unseen
 from zslkit.methods import calibration, hardware, holdout, inputs, model_file, scaling, settings
@@ -103,7 +104,8 @@ class Method(BaseEstimator):
         self._check_settings()
         lesson = inputs.lesson(X, y, classes, unlabeled, novel)
         self._check_use(len(lesson.shots) > 0, len(lesson.unlabeled) > 0)
-        return self._fit_seen(lesson)._fit_novel(lesson)._calibrate(lesson)
+        self._fit_seen(lesson).feature_names_ = checks.names(X)
+        return self._fit_novel(lesson)._calibrate(lesson)
 
     def _fit_seen(self, lesson: inputs.Lesson) -> Self:
         """The inductive stage. Nothing about a novel class reaches it."""
@@ -116,10 +118,13 @@ class Method(BaseEstimator):
         self.seen_labels_ = list(map(str, lesson.seen.index))
         self.novel_labels_: list[str] = []
         self.offset_ = 0.0
+        self.feature_names_: list[str] | None = None
+        self.origin_: dict[str, str | None] = {}  # this and the next are set by `zslkit fit`
+        self.temperature_: float | None = None
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with hardware.isolated(self.seed, device, self.threads):
-            self.scaling_, X = scaling.fit(lesson.X, inputs.descriptions(lesson.seen), device)
+            self.scaling_, X = scaling.fit(lesson.X, checks.descriptions(lesson.seen), device)
             self._assemble()
             descriptions = self._scaled_descriptions(lesson.seen)
             self.seen_descriptions_ = descriptions.clone()
@@ -238,7 +243,9 @@ class Method(BaseEstimator):
             yield
 
     def _scaled_chunks(self, X: ArrayLike | Tensor, size: int = scaling.CHUNK) -> Iterator[Tensor]:
-        rows = inputs.matrix(X, "X")
+        if isinstance(X, pd.DataFrame):
+            X = checks.columns(X, self.feature_names_, "X")
+        rows = checks.matrix(X, "X")
         if rows.shape[1] != self.n_features_in_:
             raise ZslkitError(
                 f"X has {rows.shape[1]} columns, but the fit had {self.n_features_in_}."
@@ -247,7 +254,7 @@ class Method(BaseEstimator):
             yield scaling.features(chunk, self.scaling_)
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
-        return scaling.descriptions(inputs.descriptions(classes, self.columns_), self.scaling_)
+        return scaling.descriptions(checks.descriptions(classes, self.columns_), self.scaling_)
 
     def _candidates(self, classes: pd.DataFrame) -> Candidates:
         descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))

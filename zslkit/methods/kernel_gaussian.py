@@ -20,6 +20,7 @@ from sklearn.base import clone
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
+from zslkit import checks
 from zslkit.errors import Unsuited
 from zslkit.maths import class_means
 from zslkit.maths.class_means import Metric, Regression, Whitening
@@ -120,7 +121,7 @@ class KernelGaussian(Method):
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
         """Not centred, since `power` acts on the values as they were given."""
-        table = inputs.descriptions(classes, self.columns_)
+        table = checks.descriptions(classes, self.columns_)
         return normalize(torch.tensor(table, device=self._device()))
 
     def _understudy(self) -> Self:

@@ -1,6 +1,5 @@
 """How `KernelGaussian` chooses its settings: each fold of seen classes plays the unseen in turn."""
 
-import math
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -8,12 +7,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from zslkit.errors import ZslkitWarning
-from zslkit.maths import class_means, metrics
+from zslkit.maths import class_means, metrics, temperature
+from zslkit.maths.temperature import Scored
 from zslkit.methods import holdout
 from zslkit.methods.kernel_model import Choice, Classes, Statistics
 
@@ -30,9 +28,6 @@ PRIOR_ROWS = (1.0, 3.0, 8.0, 20.0, 50.0, 120.0)
 SHOTS = (1, 2, 4)  # what prior_rows is tried with
 MOST_EM_STEPS = 12
 ROWS_PER_FOLD = 1600
-
-Scored = list[tuple[Tensor, Tensor]]
-"""Scores [rows, classes] and true classes [rows], for each fold."""
 
 
 def choose(statistics: Statistics, given: dict[str, Any]) -> Choice:
@@ -59,23 +54,11 @@ def choose(statistics: Statistics, given: dict[str, Any]) -> Choice:
         tried = np.sum([fold.few_shot(choice) for fold in folds], axis=0)
         choice = choice._replace(prior_rows=PRIOR_ROWS[tried.argmin()])
     if "temperature" in free:
-        choice = choice._replace(temperature=calibrated(zero_shot(choice))[0])
+        choice = choice._replace(temperature=temperature.fit(zero_shot(choice))[0])
     if "em_steps" in free:  # on some data, EM drifts toward clusters that are not the classes
         by_step = np.mean([fold.transductive(choice) for fold in folds], axis=0)
         choice = choice._replace(em_steps=int(by_step.argmax()) + 1)
     return choice
-
-
-def calibrated(scored: Scored) -> tuple[float, float]:
-    """The temperature with the lowest log loss, and that loss. Each class counts equally."""
-
-    def loss(log_temperature: float) -> float:
-        scale = math.exp(-log_temperature)
-        return sum(float(cross_entropy(s * scale, y, w)) for s, y, w in weighted) / len(scored)
-
-    weighted = [(s, y, 1 / y.bincount(minlength=s.shape[1]).clamp(min=1)) for s, y in scored]
-    best = minimize_scalar(loss, bounds=(-1, 8), method="bounded", options={"xatol": 0.02})
-    return math.exp(best.x), best.fun
 
 
 def _descend(
@@ -85,7 +68,7 @@ def _descend(
 
     @cache
     def loss(choice: Choice) -> float:
-        return calibrated(score(choice))[1]
+        return temperature.fit(score(choice))[1]
 
     while True:
         before = choice
@@ -124,7 +107,7 @@ class _Fold:
                 for position, worth in enumerate(PRIOR_ROWS):
                     trial = classes._replace(choice=choice._replace(prior_rows=worth))
                     scores = trial.scores(X, trial.update(prior, sums, self.y[shot].bincount()))
-                    losses[position] += calibrated([(scores[~shot], self.y[~shot])])[1]
+                    losses[position] += temperature.fit([(scores[~shot], self.y[~shot])])[1]
         return losses
 
     def transductive(self, choice: Choice) -> list[float]:

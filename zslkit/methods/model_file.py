@@ -47,6 +47,18 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[..., An
     return header, lambda part, device: _decode(header[part], tensors, device)
 
 
+def refuse_to_replace_other(path: Path) -> None:
+    """Before a long fit: an earlier model may be replaced, but no other file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and path.stat().st_size:
+        try:
+            read(path)
+        except ZslkitError:
+            raise ZslkitError(
+                f"{path} is there already, and is no model. Choose another name."
+            ) from None
+
+
 def _encode(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
     """JSON for `value`. Its tensors go to `tensors`, and leave their names behind."""
     match value:

@@ -81,9 +81,12 @@ def load_model(
         if cls is None and header["built_in"]:
             cls = {method.__name__: method for method in METHODS.values()}.get(saved)
         if cls is None or cls.__name__ != saved:
-            raise ZslkitError(f"{path} holds a {saved}. Open it with load_model(..., cls={saved}).")
+            raise ZslkitError(
+                f"{path} holds a {saved}. Open it with load_model(..., cls={saved}), "
+                f"or on the command line with --method module:{saved}."
+            )
         model = cls(**restore("params", "cpu"))
-        if device is not None:
+        if device is not None and "device" in model.get_params():
             model.device = device
         model._check_settings()
         model._restore(restore("state", hardware.resolve_device(model.device)))

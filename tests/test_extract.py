@@ -1,0 +1,168 @@
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import zslkit as zk
+from zslkit.data import backbones, images
+
+NAMES = ["007", "=SUM(A1)", "Grünspecht", "NA"]
+
+
+@pytest.fixture
+def photos():
+    rng = np.random.default_rng(0)
+    for name in NAMES:
+        Path("photos", name).mkdir(parents=True)
+        look = rng.integers(200, size=(32, 40, 3))
+        for number in range(5):
+            pixels = (look + rng.integers(50, size=look.shape)).astype(np.uint8)
+            Image.fromarray(pixels).save(Path("photos", name, f"{number}.png"))
+    return Path("photos")
+
+
+@pytest.fixture
+def tiny_models():
+    """Untrained, in local folders. The classifier has no pooler, like most published ones."""
+    import transformers as hf
+
+    sizes = {
+        "hidden_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 8,
+    }
+    torch.manual_seed(0)
+    vision = hf.ViTForImageClassification(hf.ViTConfig(image_size=32, **sizes)).eval()
+    vision.save_pretrained("vision")
+    Path("vision/preprocessor_config.json").write_text(
+        '{"size": 32, "image_mean": 0.4, "image_std": 0.2}'
+    )
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcde"]
+    hf.BertModel(hf.BertConfig(vocab_size=len(words), **sizes)).save_pretrained("text")
+    hf.BertTokenizer(vocab={word: n for n, word in enumerate(words)}).save_pretrained("text")
+    return vision
+
+
+def test_every_kind_of_file_gives_the_upright_picture_that_a_viewer_shows():
+    grey = np.kron(np.arange(6).reshape(2, 3) * 51, np.ones((16, 16))).astype(np.uint8)
+    upright, exif = Image.fromarray(grey), Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90, expand=True).save("turned.jpg", exif=exif, quality=100)
+    upright.convert("CMYK").save("cmyk.jpg", quality=100)
+    upright.convert("P").save("palette.gif")
+    Image.fromarray(grey.astype(np.uint16) * 257).save("deep.png")
+    Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey])).save("clear.png")
+    for name in images.listed(Path()):
+        np.testing.assert_allclose(
+            images.picture(Path(name)), np.dstack([grey] * 3), atol=3, err_msg=name
+        )
+
+
+def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(cli, photos):
+    (photos / "NA/cut.png").write_bytes((photos / "NA/0.png").read_bytes()[:500])
+    for name in ("NA/words.jpg", "NA/.DS_Store", "loose.png"):
+        (photos / name).write_text("no picture")
+    outcome = cli("extract", photos, "--out", "data", "--backbone", "pixels")
+    assert "20 images of 4 classes" in outcome.stdout
+    assert outcome.stderr.startswith("Every class needs a description")
+    assert set(pd.read_csv("data/skipped.csv")["id"]) == {"NA/cut.png", "NA/words.jpg", "loose.png"}
+    with pytest.raises(zk.ZslkitError, match='line 2: "007" has no description'):
+        zk.load("data")
+
+    template = pd.read_csv("data/classes.csv", dtype=str, na_filter=False)
+    assert template["class"].tolist() == ["007", "'=SUM(A1)", "Grünspecht", "NA"]
+    template[["class"]].assign(size=range(4)).to_csv("data/classes.csv", index=False)
+    assert cli("extract", photos, "--out", "data").returncode == 0
+    with pytest.warns(zk.ZslkitWarning, match="No split"):
+        assert zk.load("data").y.tolist() == np.repeat(NAMES, 5).tolist()
+
+
+def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, photos, monkeypatch):
+    opened, picture = [], images.picture
+
+    def watched(path):
+        opened.append(path)
+        if len(opened) == 10:
+            raise KeyboardInterrupt
+        return picture(path)
+
+    monkeypatch.setattr(images, "BATCH", 4)
+    monkeypatch.setattr(images, "picture", watched)
+    command = ["extract", photos, "--backbone", "pixels", "--out"]
+    assert cli(*command, "data").returncode != 0
+    Image.new("L", (9, 9)).save(photos / "007/0.png")
+    assert cli(*command, "data").returncode == 0
+    assert len(opened) == 10 + 12 + 1
+    cli(*command, "cold")
+    np.testing.assert_array_equal(np.load("data/features.npy"), np.load("cold/features.npy"))
+
+
+def test_mistakes_are_refused_before_any_image_is_read_and_lose_nothing(cli, photos, monkeypatch):
+    monkeypatch.setattr(images, "encode", None)
+    Path("c.csv").write_text("class,size\n007,1\n")
+    assert (
+        'no row for "=SUM(A1)"' in cli("extract", photos, "--out", "a", "--classes", "c.csv").stderr
+    )
+    Path("features.csv").write_text("mine")
+    assert "would be replaced" in cli("extract", photos, "--out", ".").stderr
+
+
+@pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
+def test_the_model_remembers_local_backbones_and_takes_images_and_sentences(
+    cli, photos, tiny_models, monkeypatch
+):
+    classes = pd.DataFrame({"Class": NAMES, "Description": ["a b", "b, c", "c d", "d e"]})
+    classes.to_csv(photos / "classes.csv", sep=";")
+    outcome = cli(
+        "extract", photos, "--out", "data", "--backbone", "vision", "--sentence-model", "text"
+    )
+    assert outcome.returncode == 0, outcome.stderr
+    pixels = np.asarray(Image.open(photos / "007/0.png").resize((32, 32), Image.BILINEAR)) / 255
+    batch = torch.tensor((pixels - 0.4) / 0.2).permute(2, 0, 1)[None].float()
+    expected = tiny_models.vit(batch).last_hidden_state[0, 0].detach()
+    np.testing.assert_allclose(np.load("data/features.npy")[0], expected, atol=1e-4)
+
+    assert cli("fit", "kernel-gaussian", "--data", "data", "--model", "m").returncode == 0
+    monkeypatch.chdir(photos)
+    direct = cli("predict", "../m", ".", "--classes", "classes.csv")
+    found = pd.read_csv(io.StringIO(direct.stdout), dtype=str, na_filter=False)
+    assert found["predicted"].tolist() == [name.partition("/")[0] for name in found["id"]]
+    assert cli("predict", "../m", "../data", "--classes", "classes.csv").stdout == direct.stdout
+    cli("extract", "NA", "--out", "../flat", "--backbone", "pixels")
+    assert (
+        "features from pixels"
+        in cli("predict", "../m", "../flat", "--classes", "classes.csv").stderr
+    )
+
+
+def test_pickled_weights_are_never_opened(tiny_models):
+    Path("vision/model.safetensors").unlink()
+    torch.save(tiny_models.state_dict(), "vision/pytorch_model.bin")
+    with pytest.raises(zk.ZslkitError, match="safetensors"):
+        backbones.for_images(backbones.resolve("vision"))
+
+
+@pytest.mark.real_data
+def test_three_commands_name_new_birds_from_sentences(cli, real):
+    """Downloads the two default models. The sentences were written by a language model."""
+    source, classes = real("bird-photos"), pd.read_csv(Path(__file__).parent / "fixtures/birds.csv")
+    new = classes[3::4]
+    for name in classes["class"]:
+        link = Path("new" if name in set(new["class"]) else "known", name)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(source / name)
+    shutil.copy(Path(__file__).parent / "fixtures/birds.csv", "known/classes.csv")
+    new.to_csv("new.csv", index=False)
+
+    assert cli("extract", "known", "--out", "birds").returncode == 0
+    fit = cli("fit", "kernel-gaussian", "--data", "birds", "--model", "m")
+    found = pd.read_csv(io.StringIO(cli("predict", "m", "new", "--classes", "new.csv").stdout))
+    right = found["predicted"] == found["id"].str.split("/").str[0]
+    print(fit.stdout, right.mean(), found["confidence"].mean())
+    assert (len(found), right.mean() >= 0.3) == (100, True)

@@ -1,0 +1,91 @@
+"""Checks on the arrays, labels and class tables that a user passes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslkit.errors import ZslkitError, suggest
+
+
+def matrix(values: Any, name: str) -> np.ndarray:
+    """A 2-D float32 array of finite numbers, copied only where it must be."""
+    if hasattr(values, "detach"):  # a tensor
+        values = values.detach().cpu().float()
+    try:
+        with np.errstate(over="ignore"):
+            array = np.ascontiguousarray(np.asarray(values), dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise ZslkitError(f"{name} must hold only numbers: {error}.") from error
+    if array.ndim != 2 or array.size == 0:
+        raise ZslkitError(f"{name} must have rows and columns, but its shape is {array.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
+        raise ZslkitError(f"{name} has a missing or infinite value in row {bad[0]} (from 0).")
+    return array
+
+
+def descriptions(classes: Any, fitted: list[str] | None = None) -> np.ndarray:
+    """A class table's numbers, with its columns matched by name to the `fitted` ones."""
+    if not isinstance(classes, pd.DataFrame):
+        raise ZslkitError(
+            "classes must be a pandas DataFrame with one row per class, indexed by label, "
+            f"not a {type(classes).__name__}."
+        )
+    if classes.index.has_duplicates:
+        raise ZslkitError(
+            f'classes has two rows named "{classes.index[classes.index.duplicated()][0]}".'
+        )
+    return matrix(columns(classes, fitted, "classes"), "classes")
+
+
+def names(X: Any) -> list[str] | None:
+    """The names of a DataFrame's columns."""
+    return list(map(str, X.columns)) if isinstance(X, pd.DataFrame) else None
+
+
+def columns(table: pd.DataFrame, fitted: list[str] | None, name: str) -> pd.DataFrame:
+    """The table with its columns in the `fitted` order."""
+    table = table.rename(columns=str)
+    if table.columns.has_duplicates:
+        raise ZslkitError(
+            f'{name} has two columns named "{table.columns[table.columns.duplicated()][0]}".'
+        )
+    if fitted is None:
+        return table
+    missing, extra = pd.Index(fitted).difference(table.columns), table.columns.difference(fitted)
+    if len(missing):
+        instead = f' It has "{extra[0]}", which the fit had not.' if len(extra) else ""
+        raise ZslkitError(f'{name} has no column "{missing[0]}", which the fit had.{instead}')
+    if len(extra):
+        raise ZslkitError(f'{name} has a column "{extra[0]}", which the fit did not have.')
+    return table[fitted]
+
+
+def labelled(X: Any, y: Iterable[Any], classes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The rows, and each one's position in `classes`."""
+    rows, _ = matrix(X, "X"), descriptions(classes)
+    labels = positions(y, classes, "y")
+    if len(labels) != len(rows):
+        raise ZslkitError(f"X has {len(rows)} rows, but y has {len(labels)} labels.")
+    return rows, labels
+
+
+def listed(labels: Iterable[Any]) -> Iterable[Any]:
+    """A set or a generator of labels as a list. One string stays as it is, to be refused."""
+    return labels if isinstance(labels, str) or hasattr(labels, "cpu") else [*labels]
+
+
+def positions(labels: Iterable[Any], classes: pd.DataFrame, name: str) -> np.ndarray:
+    """The row of `classes` that describes each label."""
+    values = np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels, dtype=object)
+    if values.ndim != 1:
+        raise ZslkitError(f"{name} must be a flat list of labels, but its shape is {values.shape}.")
+    found = classes.index.get_indexer(values)
+    if (found < 0).any():
+        label = values[found < 0][0]
+        hint = suggest(label, classes.index)
+        if str(label) in classes.index.astype(str):
+            hint = "One has it as text and the other as a number."
+        raise ZslkitError(f"classes has no row for {label!r}, which is in {name}. {hint}")
+    return found

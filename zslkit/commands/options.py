@@ -1,0 +1,44 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from zslkit.errors import ZslkitError
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
+Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
+MethodName = Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")]
+Data = Annotated[str | None, Option(help="A dataset's name or folder. [default: glyphs]")]
+Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")]
+Embeddings = Annotated[
+    str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
+]
+Split = Annotated[str | None, Option(help="proposed or standard. [default: proposed]")]
+Setting = Annotated[
+    str,
+    Option(
+        metavar="zsl|gzsl|transductive",
+        help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
+    ),
+]
+Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")]
+ParamsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def assignments(settings: list[str] | None) -> dict[str, str]:
+    """What --set gave."""
+    values = {}
+    for text in settings or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise ZslkitError(f'--set takes NAME=VALUE, such as lr=1e-4, not "{text}".')
+        values[name.strip()] = value.strip()
+    return values

@@ -1,0 +1,134 @@
+"""The commands for a user's own classes: init, extract, audit, fit and predict."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from zslkit.commands import options as opt
+from zslkit.errors import ZslkitError
+
+app = typer.Typer()
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)]) -> None:
+    """Copy the notebooks and params files to DIR, to work in. Overwrites nothing."""
+    from zslkit import files
+
+    for kind, pattern in {"notebooks": "*.ipynb", "params": "*.yaml"}.items():
+        for source in sorted(files.shipped(kind).glob(pattern)):
+            if (target := folder / kind / source.name).exists() or target.is_symlink():
+                print(f"Kept your {target}", file=sys.stderr)
+            else:
+                files.write(target, source.read_bytes())
+    print(f"The notebooks are in {folder / 'notebooks'}. Open them with `jupyter lab`.")
+
+
+@app.command()
+def extract(
+    images: Annotated[Path, Argument(help="A subfolder for each class, or flat for predict.")],
+    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="The dataset to write.")],
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="The class table. [default: IMAGES/classes.csv]")
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]",
+        ),
+    ] = None,
+    sentence_model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="[default: sentence-transformers/all-MiniLM-L6-v2]"),
+    ] = None,
+) -> None:
+    """Turn a folder of images into a dataset. Run it again to resume, or to add images.
+
+    Every class needs a description, those with images too. The class table has a "class" column,
+    and a "description" column of sentences or columns of numbers. With no table, a template is
+    written.
+    """
+    from zslkit.data.extract import extract
+
+    print(extract(images, out, classes, backbone, sentence_model))
+
+
+@app.command()
+def audit(
+    data: opt.Data = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+) -> None:
+    """Say what a dataset is, and whether a result on it can be trusted."""
+    from zslkit.data import audit, folders
+
+    dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split)
+    text, invalid = audit.report(dataset)
+    print(text)
+    dataset.check()
+    if invalid:
+        raise ZslkitError(f"{dataset.name} cannot give a valid result: {'; '.join(invalid)}.")
+
+
+@app.command()
+def fit(
+    method: opt.MethodName,
+    model: Annotated[Path, Option(metavar="FILE", dir_okay=False, help="Where to save it.")],
+    data: opt.Data = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+    params: opt.ParamsFile = None,
+    settings: opt.Settings = None,
+) -> None:
+    """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
+    from zslkit.data import folders
+    from zslkit.experiments import estimate
+    from zslkit.experiments.params import Params
+    from zslkit.methods import model_file, registry
+
+    values, chosen = {"calibrate": "true"} | opt.assignments(settings), Params.read(params)
+    model_file.refuse_to_replace_other(model)
+    with redirect_stdout(sys.stderr):
+        given = registry.create(method, values)
+        source = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
+        dataset = folders.read(source.data, source.features, source.embeddings, source.split)
+        values.pop("seed", None)
+        estimator = chosen.method(method, dataset, **values)
+        estimator.seed = given.seed
+        fitted, said = estimate.fit(estimator, dataset)
+    fitted.save(model)
+    if dataset.demonstration:
+        said.append(f"Measured on {dataset.title}.")
+    print(*said, f"Saved as {model}", sep="\n")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A file from `zslkit fit`.")],
+    features: Annotated[
+        Path, Argument(help="A table or .npy of features, a dataset, an image or a folder of them.")
+    ],
+    classes: Annotated[Path, Option(metavar="FILE", help="The candidates, known or new.")],
+    top: Annotated[int, Option("--top", "--top-k", min=1, metavar="K", help="Classes a row.")] = 1,
+    method: Annotated[
+        str | None, Option(metavar="module:Class", help="The class of a method of your own.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Classify new rows among any classes. Prints CSV."""
+    from zslkit import files
+    from zslkit.experiments.predict import predict
+    from zslkit.methods import registry
+
+    with redirect_stdout(sys.stderr):
+        cls = registry.lookup(method) if method else None
+        fitted = registry.load_model(model, cls=cls, device=device)
+        table = predict(fitted, features, classes, top)
+    sys.stdout.buffer.write(files.to_csv(table).encode())

@@ -1,0 +1,149 @@
+"""What a dataset is, and whether a result on it can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from zslkit.data.dataset import Dataset
+from zslkit.data.xlsa17 import PUBLISHED
+from zslkit.errors import ZslkitError
+
+MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs
+CHUNK = 4096
+
+
+class Finding(NamedTuple):
+    check: str
+    found: int
+    invalid: bool
+    """Whether finding any stops a run."""
+    detail: str = ""
+
+
+def require_sound(data: Dataset, scored: np.ndarray, labels: pd.Index) -> None:
+    """Refuse a run that trains as usual and scores these rows among these classes."""
+    used = np.concatenate([data.train, scored])
+    for finding in (_bad_rows(data, used), _bad_descriptions(data, labels), _copies(data, scored)):
+        if finding.found and finding.invalid:
+            raise ZslkitError(f"{data.name} cannot give a valid result: {finding.detail}")
+
+
+def findings(data: Dataset) -> list[Finding]:
+    test = np.concatenate([data.test_seen, data.test_unseen])
+    labels = data.seen.union(data.unseen)
+    splits = [Finding(check, found, True) for check, found in data.checks()["found"].items()]
+    copies = [_copies(data, rows) for rows in (test, data.test_unseen)]
+    table = data.classes.loc[labels]
+    twins = table.index[table.duplicated(keep=False)]
+    constant = table.columns[table.loc[data.seen].nunique() < 2]
+    return [
+        *splits,
+        _bad_rows(data, np.concatenate([data.train, test])),
+        _bad_descriptions(data, labels),
+        max(copies, key=lambda finding: finding.invalid),
+        Finding(
+            "classes with identical descriptions",
+            len(twins),
+            False,
+            f"nothing tells apart {_some(twins)}.",
+        ),
+        Finding(
+            "attributes constant among seen classes",
+            len(constant),
+            False,
+            f"nothing is learned of {_some(constant)}.",
+        ),
+        _order(data),
+    ]
+
+
+def report(data: Dataset) -> tuple[str, list[str]]:
+    """The text that `zslkit audit` prints, and the checks that make a result invalid."""
+    found, rowless = findings(data), len(data.classes) - len(set(data.y))
+    lines = [
+        data.title,
+        f"{len(data.X):,} rows of {data.X.shape[1]:,} features: {len(data.train):,} to train, "
+        f"{len(data.test_seen):,} seen and {len(data.test_unseen):,} unseen to test.",
+        f"{len(data.classes):,} classes of {data.classes.shape[1]:,} attributes: {len(data.seen)} "
+        f"seen ({len(data.val_classes)} for validation), {len(data.unseen)} unseen, {rowless} "
+        "with no rows.",
+        *_release(data),
+        *(f"Note: {note}" for note in data.notes),
+        "",
+    ]
+    for check, count, invalid, detail in found:
+        verdict = ("INVALID" if invalid else "caution") if count else "ok"
+        lines.append(
+            f"{verdict:8}{check}: {count:,}" + (f" ({detail[:-1]})" if count and detail else "")
+        )
+    return "\n".join(lines), [one.check for one in found if one.found and one.invalid]
+
+
+def _release(data: Dataset) -> list[str]:
+    counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
+    sizes = tuple(map(len, counted))
+    matches = [name for name, published in PUBLISHED.items() if published[:6] == sizes]
+    if not data.release:
+        return []
+    match = (
+        f"the published sizes of {matches[0]}'s proposed split" if matches else "no published sizes"
+    )
+    return [f"Its split file is laid out like the {data.release}, and has {match}."]
+
+
+def _bad_rows(data: Dataset, rows: np.ndarray) -> Finding:
+    finite = [
+        np.isfinite(data.X[part]).all(1) for part in np.split(rows, range(CHUNK, len(rows), CHUNK))
+    ]
+    bad = np.sort(rows[~np.concatenate(finite)])
+    detail = (
+        f"its features have a missing or infinite value in row {_some(bad, 1)}, counted from 0."
+    )
+    return Finding("rows with a NaN or infinite value", len(bad), True, detail)
+
+
+def _bad_descriptions(data: Dataset, labels: pd.Index) -> Finding:
+    table = data.classes.loc[labels]
+    bad = table.index[~np.isfinite(table).all(axis=1)]
+    detail = f'its description of "{_some(bad, 1)}" has a missing or infinite value.'
+    return Finding("descriptions with a NaN or infinite value", len(bad), True, detail)
+
+
+def _copies(data: Dataset, scored: np.ndarray) -> Finding:
+    trained = {hash(data.X[row].tobytes()): row for row in data.train}
+    pairs = [(row, trained.get(hash(data.X[row].tobytes()))) for row in np.sort(scored)]
+    copies = [f"row {row} repeats row {source}" for row, source in pairs if source is not None]
+    detail = (
+        f"{len(copies):,} of {len(scored):,} test rows are duplicates of training rows: "
+        f"{_some(copies, 2)}, counted from 0. More than {MOST_COPIES:.0%} stops a run."
+    )
+    invalid = len(copies) > MOST_COPIES * len(scored)
+    return Finding("test rows that duplicate a training row", len(copies), invalid, detail)
+
+
+def _order(data: Dataset) -> Finding:
+    """If the rows were in another order than the labels, the class means would differ by chance.
+
+    Their spread is compared with its spread under shuffled labels.
+    """
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(data.train)[:CHUNK]
+    X, y = np.nan_to_num(data.X[rows], posinf=0, neginf=0), pd.factorize(data.y[rows])[0]
+    X = X @ rng.normal(size=(X.shape[1], 128))  # keeps distances, and is quick to average
+
+    def spread(labels: np.ndarray) -> float:
+        groups = pd.DataFrame(X - X.mean(0)).groupby(labels)
+        return float(groups.mean().pow(2).sum(axis=1) @ groups.size())
+
+    testable = len(rows) >= 2 * len(set(y)) > 2
+    chance = [spread(rng.permutation(y)) for _ in range(20)] if testable else []
+    unrelated = testable and spread(y) < np.mean(chance) + 4 * np.std(chance)
+    detail = "shuffled labels separate the rows as well, so they may be in another order."
+    return Finding(
+        "features that do not fit the order of the labels", int(unrelated), False, detail
+    )
+
+
+def _some(values: object, most: int = 4) -> str:
+    return ", ".join(map(str, np.asarray(values)[:most]))

@@ -1,0 +1,125 @@
+"""The cells of a CSV or Excel file as text, from its header row on."""
+
+import csv
+import zipfile
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from unicodedata import normalize
+
+from zslkit.data import limits
+from zslkit.errors import ZslkitError
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+SEPARATORS = "\t;|,"
+SAMPLE = 40  # rows, of which the header must be one
+
+Row = tuple[int, list[str]]
+"""A line number, and that line's cells."""
+
+
+def key(heading: object) -> str:
+    """The form in which headings and roles are compared."""
+    return " ".join(normalize("NFC", str(heading)).casefold().split())
+
+
+def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
+    """The separator, and the header and every later row that is not blank.
+
+    The header is the row that has one of the `expected` headings. Without one, it is the first
+    that is as wide as the table.
+    """
+    if path.suffix.casefold() == ".xlsx":
+        separator, rows = "", _excel(path, expected)
+    else:
+        separator = _separator(path, expected)
+        rows = _delimited(path, separator)
+    sample = list(islice(rows, SAMPLE))
+    if not sample:
+        raise ZslkitError(f"{path} is empty.")
+    strengths = [_strength(cells, expected) for _, cells in sample]
+    if not any(strengths):
+        width = max(min(2, _filled(sample[-1][1])), _filled(sample[-1][1]) - 1)
+        strengths = [_filled(cells) >= width for _, cells in sample]
+    return separator, chain(sample[strengths.index(max(strengths)) :], rows)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _strength(cells: list[str], expected: Collection[str]) -> int:
+    """How much a row looks like the header. A title may have one of its words, but is narrower."""
+    return _filled(cells) if any(key(cell) in expected for cell in cells) else 0
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise ZslkitError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or .xlsx.') from None
+
+
+def _separator(path: Path, expected: Collection[str]) -> str:
+    lines = list(islice((line for line in _lines(path) if line.strip('\t;|," \r\n')), SAMPLE))
+
+    def merit(separator: str) -> tuple[int, bool]:
+        rows = [line.replace('"', "").split(separator) for line in lines]
+        return max(_strength(row, expected) for row in rows), len(rows[-1]) > 1
+
+    if not lines:
+        return ","
+    best = max(SEPARATORS, key=merit)
+    per_row = sum(map(len, lines[-10:])) / len(lines[-10:])
+    limits.check(path, (int(path.stat().st_size / per_row), lines[-1].count(best) + 1))
+    return best
+
+
+def _delimited(path: Path, separator: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+    except csv.Error as error:
+        raise ZslkitError(
+            f"{path}, line {reader.line_num}: {error}. A quotation mark is out of place, or the "
+            "file is cut short."
+        ) from None
+
+
+def _excel(path: Path, expected: Collection[str]) -> Iterator[Row]:
+    from openpyxl import load_workbook
+
+    try:
+        with path.open("rb") as file:
+            with zipfile.ZipFile(file) as archive:  # a cell takes some 30 bytes of XML
+                limits.check(path, (sum(i.file_size for i in archive.infolist()) // 30_000, 1000))
+            values, formulas = (load_workbook(file, True, data_only=only) for only in (True, False))
+
+            def rows(name: str) -> Iterator[Row]:
+                """A formula that was never computed, such as a class named =A1, is its own text."""
+                for book in (values, formulas):
+                    book[name].reset_dimensions()  # some programs write wrong ones
+                for line, pair in enumerate(
+                    zip(values[name].values, formulas[name].values, strict=True), 1
+                ):
+                    cells = [_text(a if a is not None else b) for a, b in zip(*pair, strict=True)]
+                    if _filled(cells):
+                        yield line, cells
+
+            heads = {sheet.title: list(islice(rows(sheet.title), SAMPLE)) for sheet in values}
+            names = [n for n, head in heads.items() if any(_strength(c, expected) for _, c in head)]
+            names = names or [name for name, head in heads.items() if head]
+            if len(names) > 1:
+                raise ZslkitError(
+                    f"{path} has several tables ({', '.join(names)}). Keep one sheet."
+                )
+            yield from rows(names[0]) if names else ()
+    except ZslkitError:
+        raise
+    except Exception as error:  # openpyxl raises a different type for each kind of damage
+        raise ZslkitError(f"{path} is not a readable Excel file ({error}).") from error
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
