@@ -16,6 +16,7 @@ from zslkit.maths import temperature
 from zslkit.methods.base import Method
 
 FOLDS = 4
+SAMPLE = 1024  # rows
 
 
 def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
@@ -44,10 +45,11 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             if len(held):
                 results[-1] |= mixed.score(mixed.adapt(trial))["metrics"]
         scores = trial.decision_function(data.X[alone.rows], alone.candidates)
+        scores /= _spread(trial, data, train)
         true = alone.candidates.index.get_indexer(data.y[alone.rows])
         scored.append((torch.tensor(scores), torch.tensor(true)))
-    spread = statistics.fmean(float(scores.std(1).mean()) for scores, _ in scored)
-    model.temperature_ = temperature.fit(scored, lowest=max(1e-6, spread / 50))[0]
+    relative = temperature.fit(scored, lowest=0.01)[0]
+    model.temperature_ = relative * _spread(model, data, np.arange(len(data.X)))
 
     top1, size = [result["top1"] for result in results], len(labelled) / folds
     said.append(
@@ -63,3 +65,10 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             f"{known:.1f}% on known ones."
         )
     return model, said
+
+
+def _spread(model: Method, data: Dataset, trained: np.ndarray) -> float:
+    """The scale of a model's scores on its own rows. It can differ twofold between two fits."""
+    classes = data.classes[data.classes.index.isin(data.y[trained])]
+    rows = trained[:: max(1, len(trained) // SAMPLE)]
+    return max(1e-6, float(model.decision_function(data.X[rows], classes).std(1).mean()))
