@@ -180,3 +180,15 @@ def test_the_audit_knows_the_real_cub_releases(embeddings, release, cli, real):
     assert outcome.returncode == 0
     assert release in outcome.stdout
     assert "the published sizes of CUB" in outcome.stdout
+
+
+def test_a_split_file_is_audited_without_its_features(cli):
+    variables = problem()
+    leaky = np.vstack([variables["val_loc"], variables["test_seen_loc"][-3:]])
+    folder = write_xlsa17(Path("bare"), variables, val_loc=leaky)
+    (folder / "res101.mat").unlink()
+    outcome = cli("audit", "--data", folder)
+    assert "192 rows to train, 48 seen and 60 unseen" in outcome.stdout
+    assert "shared between those parts: 0" in outcome.stdout
+    assert "lists 3 test rows" in outcome.stdout
+    assert (outcome.returncode, "no res101.mat" in outcome.stderr) == (2, True)

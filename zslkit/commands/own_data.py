@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from zslkit.commands import options as opt
-from zslkit.errors import ZslkitError
+from zslkit.errors import Absent, ZslkitError
 
 app = typer.Typer()
 
@@ -68,7 +68,12 @@ def audit(
     """Say what a dataset is, and whether a result on it can be trusted."""
     from zslkit.data import audit, folders
 
-    dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split)
+    try:
+        dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split)
+    except Absent:
+        if data and (folder := folders.find(data)):
+            print(*audit.of_split_files(folder), sep="\n")
+        raise
     text, invalid = audit.report(dataset)
     print(text)
     dataset.check()

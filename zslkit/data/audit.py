@@ -1,11 +1,15 @@
 """What a dataset is, and whether a result on it can be trusted."""
 
+from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from zslkit.data import limits, xlsa17
 from zslkit.data.dataset import Dataset
+from zslkit.data.matlab import MatFile
 from zslkit.data.xlsa17 import PUBLISHED
 from zslkit.errors import ZslkitError
 
@@ -78,6 +82,27 @@ def report(data: Dataset) -> tuple[str, list[str]]:
             f"{verdict:8}{check}: {count:,}" + (f" ({detail[:-1]})" if count and detail else "")
         )
     return "\n".join(lines), [one.check for one in found if one.found and one.invalid]
+
+
+def of_split_files(folder: Path) -> list[str]:
+    """What the split files alone say, in a folder that has no features."""
+    lines = []
+    for path in sorted(folder.glob(f"[!.]*{xlsa17.SPLITS}.mat")):
+        rows = xlsa17.row_lists(MatFile(path, xlsa17.ROW_LISTS), limits.MOST_ROWS, "rows allowed")
+        parts = [rows.get(key, np.empty(0)) for key in xlsa17.ROW_LISTS[:3]]
+        sizes = tuple(map(len, parts))
+        lines.append(
+            "{} alone: {:,} rows to train, {:,} seen and {:,} unseen to test.".format(path, *sizes)
+        )
+        lines += [
+            f"Those are the published sizes of {name}'s proposed split."
+            for name, published in PUBLISHED.items()
+            if published[3:6] == sizes
+        ]
+        shared = sum(len(np.intersect1d(*pair)) for pair in combinations(parts, 2))
+        lines.append(f"Rows shared between those parts: {shared:,}")
+        lines += [f"Note: {note}" for note in xlsa17.leak(rows, path.name)]
+    return lines
 
 
 def _release(data: Dataset) -> list[str]:

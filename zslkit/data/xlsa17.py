@@ -53,11 +53,7 @@ def read(
             f'"features" in {images.path} is {matrix.shape[0]} × {matrix.shape[1]}, but needs one '
             f"column for each of the {len(labels)} labels. Is it transposed?"
         )
-    rows = {
-        key: np.sort(splits.indices(key, len(labels), f"images in {images.path.name}"))
-        for key in ROW_LISTS
-        if key in splits or key in ("trainval_loc", "test_unseen_loc")
-    }
+    rows = row_lists(splits, len(labels), f"images in {images.path.name}")
     y = classes.index.to_numpy()[labels]
     val_classes, release, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
     data = Dataset(
@@ -196,14 +192,25 @@ def _validation_classes(
                 f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
             ],
         )
-    listed = np.union1d(rows.get("train_loc", []), rows["val_loc"])
-    if leaked := len(np.setdiff1d(listed, trainval)):
-        return (
-            val,
-            "2016-2018 releases",
-            [
-                f"{file} lists {leaked:,} test rows in train_loc and val_loc (as in the 2016-2018 "
-                "releases). They are left out of validation."
-            ],
-        )
-    return val, "2020 release (version 2.0)", []
+    notes = leak(rows, file)
+    return val, "2016-2018 releases" if notes else "2020 release (version 2.0)", notes
+
+
+def leak(rows: dict[str, np.ndarray], file: str) -> list[str]:
+    """A note, if the lists for validation reach beyond the training rows."""
+    listed = np.union1d(rows.get("train_loc", []), rows.get("val_loc", []))
+    if leaked := len(np.setdiff1d(listed, rows["trainval_loc"])):
+        return [
+            f"{file} lists {leaked:,} test rows in train_loc and val_loc (as in the 2016-2018 "
+            "releases). They are left out of validation."
+        ]
+    return []
+
+
+def row_lists(splits: MatFile, count: int, of: str) -> dict[str, np.ndarray]:
+    """Those that the file has, and the two that it must have."""
+    return {
+        key: np.sort(splits.indices(key, count, of))
+        for key in ROW_LISTS
+        if key in splits or key in ("trainval_loc", "test_unseen_loc")
+    }
