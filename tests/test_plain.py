@@ -192,3 +192,13 @@ def test_a_split_file_is_audited_without_its_features(cli):
     assert "shared between those parts: 0" in outcome.stdout
     assert "lists 3 test rows" in outcome.stdout
     assert (outcome.returncode, "no res101.mat" in outcome.stderr) == (2, True)
+
+
+def test_a_row_of_totals_is_not_taken_for_a_class(toy):
+    def with_total(values):
+        return lambda rows: pd.concat([rows, pd.DataFrame([{"class": "Total", **values}])])
+
+    with pytest.raises(zk.ZslkitError, match="line 32 adds up"):
+        zk.load(write_plain("a", toy, classes=with_total(toy.classes.sum().round(2))))
+    folder = write_plain("b", toy, classes=with_total(toy.classes.max()))
+    assert "Total" in zk.load(folder).classes.index

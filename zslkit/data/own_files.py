@@ -14,6 +14,7 @@ from zslkit.errors import ZslkitError, suggest
 
 MANIFEST, FORMAT = "zslkit.json", 1
 ROW_TEXT = ("class", "id", "part")
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def find(folder: Path, stem: str, suffixes: Sequence[str] = cells.SUFFIXES) -> Path | None:
@@ -58,6 +59,11 @@ class ClassTable(NamedTuple):
             raise ZslkitError(
                 f'{path} describes no class. Add numeric columns, or a "description" column of '
                 "sentences."
+            )
+        totals = sheet.columns and cells.key(labels[-1]) in TOTALS
+        if totals and np.allclose(sheet.numbers[:-1].sum(0), sheet.numbers[-1], 0.01, 0.05):
+            raise ZslkitError(
+                f"{sheet.place(-1)} adds up the rows above. Remove it: it is no class."
             )
         return cls(sheet, labels)
 
