@@ -78,6 +78,8 @@ def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
                 progress_bar=False,
                 stderr_file=sys.stderr,
                 kernel_manager_class=Kernel,
+                # Or a kernel may log the interrupt that shuts it down as an error.
+                extra_arguments=["--log-level=CRITICAL"],
             )
         except papermill.PapermillExecutionError as error:
             return f"{error.ename}: {error.evalue}"
