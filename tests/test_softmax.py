@@ -18,7 +18,7 @@ def model(toy):
 def counts(monkeypatch):
     """The number of samples of each class, for every softmax that is trained."""
     calls, original = [], softmax._train
-    monkeypatch.setattr(softmax, "_latest", {})
+    softmax._latest.clear()
     monkeypatch.setattr(softmax, "_train", lambda *a: calls.append(a[1].tolist()) or original(*a))
     return calls
 

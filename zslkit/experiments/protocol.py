@@ -106,6 +106,7 @@ class Task:
 
     def check(self, method: Method) -> None:
         method._check_use(self.shots > 0, self.setting == "transductive")
+        method._check_descriptions(self.data.classes)
 
     def fit(self, method: Method) -> Method:
         """The inductive stage, which is the same in every setting."""

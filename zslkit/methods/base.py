@@ -48,6 +48,8 @@ class Method(BaseEstimator):
     """How many folds of classes calibration holds out in turn. Each costs a fit."""
     _uses_unlabeled: ClassVar[bool] = True
     """False for a method whose `_adapt` learns from shots alone."""
+    _needs_shots: ClassVar[bool] = False
+    """True for a method that is not zero-shot at all."""
     _later_settings: ClassVar[tuple[str, ...]] = ()
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
 
@@ -78,9 +80,17 @@ class Method(BaseEstimator):
         """The unfitted model on which calibration rehearses."""
         return clone(self)
 
+    @classmethod
+    def _title(cls) -> str:
+        """Its name in tables and messages."""
+        return vars(cls).get("_printed_name", cls.__name__)
+
+    def _check_descriptions(self, classes: pd.DataFrame) -> None:
+        """Refuse, before any training, descriptions of a kind that it cannot use."""
+
     def _check_use(self, shots: bool, unlabeled: bool) -> None:
         """Refuse, before any training, rows that would be ignored."""
-        name, adapts = type(self).__name__, type(self)._adapt is not Method._adapt
+        name, adapts = self._title(), type(self)._adapt is not Method._adapt
         if unlabeled and not (adapts and self._uses_unlabeled):
             raise Unsuited(f"{name} cannot use unlabeled rows.")
         if shots and not adapts:
@@ -104,6 +114,7 @@ class Method(BaseEstimator):
         self._check_settings()
         lesson = inputs.lesson(X, y, classes, unlabeled, novel)
         self._check_use(len(lesson.shots) > 0, len(lesson.unlabeled) > 0)
+        self._check_descriptions(classes)
         self._fit_seen(lesson).feature_names_ = checks.names(X)
         return self._fit_novel(lesson)._calibrate(lesson)
 

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
@@ -21,6 +20,7 @@ from zslkit.methods.inputs import Candidates
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
+SOFTMAX_LR = 1e-3
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -92,11 +92,12 @@ class DETC(GaussianEmbedding):
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         if self.classifier == "nearest":
             return super()._scorer(candidates)
-        # Sampled in the order of the labels, so that the order of the table changes nothing.
-        order = sorted(range(len(candidates.labels)), key=candidates.labels.__getitem__)
-        classes = self._embed("classes", candidates.descriptions[order])
-        unseen = max(1, round(self.samples * self.ratio))
-        counts = torch.where(candidates.seen[order], self.samples, unseen)
-        weight, bias = softmax.from_samples(classes, counts, f"DETC softmax, seed {self.seed}")
-        back = torch.tensor(order).argsort()
-        return lambda X: linear(self._embed("images", X).mean, weight[back], bias[back])
+        # Samples are centred for the softmax, which has too few steps to learn a large bias.
+        centre = self._embed("classes", candidates.descriptions).mean.mean(0)
+
+        def sampler(table: Candidates) -> softmax.Draw:
+            mean, log_var = self._embed("classes", table.descriptions)
+            return lambda y: Gaussian(mean[y] - centre, log_var[y]).sample()
+
+        weight, bias = softmax.from_samples(self, candidates, sampler, SOFTMAX_LR)
+        return lambda X: linear(self._embed("images", X).mean - centre, weight, bias)

@@ -10,33 +10,24 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.methods.base import Method
 from zslkit.methods.inputs import Candidates, Novel
-from zslkit.methods.settings import BatchSize, Count, Positive, Seed
-from zslkit.methods.training import shuffled, train
+from zslkit.methods.neural import Neural
+from zslkit.methods.settings import Count, Positive
+from zslkit.methods.training import train
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
 ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class GaussianEmbedding(Method):
+class GaussianEmbedding(Neural):
     """Two encoders and the nearest class. A subclass writes `_networks` and `_loss_terms`."""
 
     divergence: Divergence
-    epochs: Count
-    batch_size: BatchSize
-    lr: Positive
     class_lr_factor: Positive
-    schedule: Literal["cosine", "constant"] = "cosine"
     adapt_rounds: Count = 30
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
-    calibrate: bool = False
-    seed: Seed = 0
-    device: str = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    threads: Count = 1
 
     _later_settings: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
@@ -75,22 +66,6 @@ class GaussianEmbedding(Method):
     def _space(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or setting == "transductive"
         return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
-
-    def _build(self) -> None:
-        self.networks_ = nn.ModuleDict(self._networks(self.n_features_in_, len(self.columns_)))
-
-    def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
-            return self._labelled_terms(X.index_select(0, rows), y[rows], descriptions, progress)
-
-        self.history_ = train(
-            self._groups(self.lr),
-            loss_terms,
-            lambda: shuffled(len(X), self.batch_size, X.device),
-            epochs=self.epochs,
-            schedule=self.schedule,
-            name=f"{type(self).__name__}, seed {self.seed}",
-        )
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         """Train on, with half a batch each of seen rows, shots and unlabelled rows in a step.
@@ -150,12 +125,3 @@ class GaussianEmbedding(Method):
         divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
         classes = self._embed("classes", candidates.descriptions)
         return lambda X: -divergence(self._embed("images", X), classes)
-
-    def _embed(self, network: str, inputs: Tensor) -> Gaussian:
-        return Gaussian(*self._forward(network, inputs).chunk(2, dim=1))
-
-    def _forward(self, network: str, inputs: Tensor) -> Tensor:
-        """Only the networks run in bfloat16, and only in training. What they return is fp32."""
-        reduced = self.networks_.training and self.precision_ == "bf16"
-        with torch.autocast(inputs.device.type, torch.bfloat16, reduced, cache_enabled=False):
-            return self.networks_[network](inputs).float()

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from zslkit import checks
-from zslkit.errors import ZslkitError
+from zslkit.errors import Unsuited, ZslkitError
+
+MOST_FEATURES = 8192
 
 
 class Lesson(NamedTuple):
@@ -42,6 +44,15 @@ class Candidates(NamedTuple):
     descriptions: Tensor
     seen: Tensor
     """True where both the label and the description are those of a seen class."""
+
+
+def refuse_wide(X: Tensor, method: str) -> None:
+    """For the methods that hold several matrices of features by features."""
+    if X.shape[1] > MOST_FEATURES:
+        raise Unsuited(
+            f"{method} takes at most {MOST_FEATURES} features, not {X.shape[1]}. "
+            "Reduce them first, with PCA for example."
+        )
 
 
 def matches(labels: list[str], table: Tensor, known: list[str], known_table: Tensor) -> Tensor:

@@ -21,7 +21,6 @@ from torch import Tensor
 from torch.nn.functional import linear, normalize
 
 from zslkit import checks
-from zslkit.errors import Unsuited
 from zslkit.maths import class_means
 from zslkit.maths.class_means import Metric, Regression, Whitening
 from zslkit.methods import inputs, kernel_selection
@@ -29,8 +28,6 @@ from zslkit.methods.base import Method
 from zslkit.methods.inputs import Candidates, Novel
 from zslkit.methods.kernel_model import Choice, Classes, Statistics
 from zslkit.methods.settings import Count, Positive, Seed, Share, Shrinkage, Weight
-
-MOST_FEATURES = 8192  # the fit holds several matrices of this size squared
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -72,11 +69,7 @@ class KernelGaussian(Method):
         return softmax(scores / self.chosen_["temperature"], axis=1)
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        if X.shape[1] > MOST_FEATURES:
-            raise Unsuited(
-                f"KernelGaussian takes at most {MOST_FEATURES} features, not {X.shape[1]}. "
-                "Reduce them first, with PCA for example."
-            )
+        inputs.refuse_wide(X, self._title())
         statistics = Statistics(X, y, descriptions)
         given = {name: getattr(self, name) for name in Choice._fields}
         choice = kernel_selection.choose(statistics, given)
