@@ -11,8 +11,10 @@ from toy import Ridge, adapt, fit, problem, small, unseen, write_xlsa17
 import zslkit as zk
 from zslkit.experiments.protocol import Task
 from zslkit.methods import registry
+from zslkit.methods.baselines.shared.refitting import Refitting
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
+REFITTING = [name for name, cls in registry.METHODS.items() if cls._adapt is Refitting._adapt]
 
 
 @pytest.mark.parametrize(
@@ -39,17 +41,29 @@ def test_shots_leave_the_test_set_and_differ_by_seed_and_nest_by_number(toy):
     assert set(two.shot_rows) != set(two.draw(1).shot_rows)
 
 
-@pytest.mark.parametrize("name", registry.METHODS)
+@pytest.mark.parametrize("name", [name for name in registry.METHODS if name not in REFITTING])
 def test_shots_teach_classes_whose_descriptions_mislead(name, toy):
     classes = toy.classes.copy()
     classes.loc[toy.unseen] = np.random.default_rng(1).normal(size=(6, 6))
     eager = {"adapt_rounds": 20} if name in ("vzsl", "detc") else {}
-    if name == "kernel-gaussian":  # it would learn from the seen classes to trust descriptions
-        eager = {"prior_rows": 0.5}
+    if name in ("kernel-gaussian", "gfzsl"):  # they would trust the descriptions
+        eager = {"prior_rows": 0.3}
     data, method = replace(toy, classes=classes), small(name, **eager)
     if name != "svm":
         assert zk.run(method, data).mean["top1"] < 50
     assert zk.run(method, data, shots=3).mean["top1"] > 90
+
+
+@pytest.mark.parametrize("name", REFITTING)
+def test_shots_teach_a_refitted_method_that_has_attributes_enough(name, tmp_path):
+    """With more attributes than classes, a bilinear score can fit any description."""
+    variables = problem(attributes=60, width=60)
+    variables["att"][:, 24:] = np.random.default_rng(1).normal(size=(60, 6))
+    data = zk.load(write_xlsa17(tmp_path / "wide", variables))
+    before, after = (zk.run(small(name), data, shots=shots) for shots in (0, 3))
+    assert before.mean["top1"] < 55
+    assert after.mean["top1"] > 90
+    assert after.runs[0]["history"] == before.runs[0]["history"]
 
 
 def test_unlabelled_rows_mend_a_shift_between_training_and_test(toy):

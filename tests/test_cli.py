@@ -56,7 +56,9 @@ def test_a_users_method_in_the_working_directory_runs_in_parallel(toy_folder):
 
 def test_methods_lists_names_and_defaults(cli):
     listed = json.loads(cli("methods", "--json").stdout)
-    assert [method["name"] for method in listed] == ["vzsl", "detc", "kernel-gaussian", "svm"]
+    names = [method["name"] for method in listed]
+    assert names[:4] == ["vzsl", "detc", "kernel-gaussian", "svm"]
+    assert {"eszsl", "f-clswgan", "cn-zsl"} < set(names)
     assert f"margin = {zk.DETC().margin}" in cli("methods").stdout
 
 

@@ -11,10 +11,11 @@ from zslkit.experiments.protocol import Task
 from zslkit.methods import registry
 
 ignore_chance = pytest.mark.filterwarnings("ignore:.*chance level")
+TRANSDUCTIVE = [name for name, cls in registry.METHODS.items() if cls._uses_unlabeled]
 USES = [
     *[(name, setting, 0) for name in ZERO_SHOT for setting in ("zsl", "gzsl")],
     *[(name, "zsl", 2) for name in registry.METHODS],
-    *[("vzsl", "transductive", shots) for shots in (0, 2)],
+    *[(name, "transductive", shots) for name in TRANSDUCTIVE for shots in (0, 2)],
 ]
 every_use = pytest.mark.parametrize(("name", "setting", "shots"), USES)
 

@@ -45,6 +45,18 @@ def kl(images: Gaussian, classes: Gaussian) -> Tensor:
     return 0.5 * (moments @ weights.T + per_class - per_image)
 
 
+def kl_to_standard(q: Gaussian) -> Tensor:
+    """KL(q || N(0, I)) for each row, [n]: the prior term of a variational autoencoder."""
+    return (q.var + q.mean.square() - q.log_var - 1).sum(1) / 2
+
+
+def log_density(X: Tensor, classes: Gaussian) -> Tensor:
+    """log N(x; class) for points [n, k] -> [n, c], less the constant k log(2π) / 2."""
+    precision = (-classes.log_var).exp()
+    constant = (classes.mean.square() * precision + classes.log_var).sum(1)
+    return X @ (classes.mean * precision).T - (X.square() @ precision.T + constant) / 2
+
+
 def wasserstein(images: Gaussian, classes: Gaussian) -> Tensor:
     """The 2-Wasserstein distance, DETC Eq. 2: d² = |μ₁ - μ₂|² + |σ₁ - σ₂|².
 

@@ -39,3 +39,16 @@ def random_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor
     column, classes = labels[:, None], divergences.shape[1]
     other = (column + torch.randint_like(column, 1, classes)) % classes
     return (divergences.gather(1, column) - divergences.gather(1, other) + margin).relu().mean()
+
+
+def rank_weighted_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """ALE's loss: the mean of the r hinges that are active, times 1 + 1/2 + ... + 1/r.
+
+    So lifting the true class from second place to first counts most.
+    """
+    column = labels[:, None]
+    others = divergences.scatter(1, column, torch.inf)
+    hinges = (divergences.gather(1, column) - others + margin).relu()
+    rank = (hinges > 0).sum(1).clamp(min=1)
+    harmonic = torch.arange(1, hinges.shape[1]).to(hinges).reciprocal().cumsum(0)
+    return (harmonic[rank - 1] / rank * hinges.sum(1)).mean()

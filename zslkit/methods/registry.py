@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from zslkit.errors import ZslkitError, suggest
-from zslkit.methods import hardware, model_file, settings
+from zslkit.methods import baselines, hardware, model_file, settings
 from zslkit.methods.base import Method
-from zslkit.methods.baselines import SVM
 from zslkit.methods.detc import DETC
 from zslkit.methods.kernel_gaussian import KernelGaussian
 from zslkit.methods.vzsl import VZSL
@@ -20,8 +19,24 @@ METHODS: dict[str, type[Method]] = {
     "vzsl": VZSL,
     "detc": DETC,
     "kernel-gaussian": KernelGaussian,
-    "svm": SVM,
+    "svm": baselines.SVM,
+    "eszsl": baselines.ESZSL,
+    "sae": baselines.SAE,
+    "gfzsl": baselines.GFZSL,
+    "sync": baselines.SYNC,
+    "conse": baselines.ConSE,
+    "dap": baselines.DAP,
+    "devise": baselines.DeViSE,
+    "ale": baselines.ALE,
+    "sje": baselines.SJE,
+    "latem": baselines.LATEM,
+    "cmt": baselines.CMT,
+    "cn-zsl": baselines.CNZSL,
+    "cvae": baselines.CVAE,
+    "f-clswgan": baselines.FCLSWGAN,
+    "cada-vae": baselines.CADAVAE,
 }
+SLOW = ["cvae", "f-clswgan", "cada-vae"]  # minutes a fit, so the notebooks skip them unless asked
 
 
 def lookup(name: str) -> type[Method]:

@@ -34,7 +34,7 @@ class SVM(Method):
 
     seed: Seed = 0
 
-    _uses_unlabeled = False
+    _uses_unlabeled, _needs_shots = False, True
 
     def _check_use(self, shots: bool, unlabeled: bool) -> None:
         super()._check_use(shots, unlabeled)

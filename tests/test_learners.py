@@ -1,0 +1,177 @@
+"""The comparison methods that train networks: each loss, written out from its paper."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch.distributions import Normal, kl_divergence
+from torch.testing import assert_close
+from toy import adapt, fit, small
+
+from zslkit.maths.gaussians import Gaussian
+from zslkit.methods import softmax
+from zslkit.methods.baselines.shared import generator
+
+
+def batch(name, toy, **settings):
+    """A briefly trained model with no dropout, a few scaled rows, their labels, and the table."""
+    model = fit(small(name, epochs=2, dropout=0.0, precision="fp32", **settings), toy)
+    rows = toy.train[::17]
+    [X] = model._scaled_chunks(toy.X[rows])
+    return model, X, torch.tensor(toy.seen.get_indexer(toy.y[rows])), model.seen_descriptions_
+
+
+def assert_same_loss(model, ours, expected):
+    """In value, and in the gradient of every weight."""
+    weights = list(model.networks_.parameters())
+    ours = sum(ours.values())
+    assert_close(ours, expected, atol=1e-4, rtol=1e-4)
+    gradients = (torch.autograd.grad(loss, weights) for loss in (ours, expected))
+    assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def ale(hinges):
+    active = [hinge for hinge in hinges if hinge > 0]
+    return sum(1 / place for place in range(1, len(active) + 1)) * sum(active) / max(1, len(active))
+
+
+@pytest.mark.parametrize(
+    ("name", "combine"),
+    [
+        ("devise", lambda h: sum(h) / 23),
+        ("sje", max),
+        ("ale", ale),
+        ("latem", lambda h: sum(h) / 23),
+    ],
+)
+def test_a_ranking_loss_is_its_papers_hinges_on_the_bilinear_score(name, combine, toy):
+    model, X, y, A = batch(name, toy, margin=0.02)
+    maps, losses = model.networks_["classes"].weight.split(24), []
+    assert len(maps) == getattr(model, "maps", 1)
+    for x, true in zip(X / 24**0.5, y, strict=True):
+        scores = [max(x @ W @ a for W in maps) for a in A]
+        hinges = [(0.02 - scores[true] + s).relu() for c, s in enumerate(scores) if c != true]
+        assert any(hinge == 0 for hinge in hinges)
+        losses.append(combine(hinges))
+    assert sum(losses) > 0
+    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), sum(losses) / len(X))
+
+
+def test_cmt_regresses_through_tanh_and_picks_the_nearest_description(toy):
+    model, X, y, A = batch("cmt", toy)
+    W1, b1, W2, b2 = model.networks_.parameters()
+    distances = torch.cdist(torch.tanh(X / 24**0.5 @ W1.T + b1) @ W2.T + b2, A)
+    assert torch.equal(model._scores(X, A).argmax(1), distances.argmin(1))
+    expected = distances[range(len(y)), y].square().mean()
+    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+
+
+def test_cn_zsl_standardises_over_classes_and_scores_by_scaled_cosine(toy):
+    def standardise(h):
+        return (h - h.mean(0)) / (h.var(0, correction=0) + 1e-5).sqrt()
+
+    model, X, y, A = batch("cn-zsl", toy, scale=7.0)
+    W1, b1, W2, b2, V = model.networks_.train().parameters()
+    hidden = standardise(standardise((6**0.5 * A @ W1.T + b1).relu() @ W2.T + b2).relu())
+    logits = 7 * torch.cosine_similarity(X[:, None], (hidden @ V.T)[None], dim=2)
+    expected = -logits.log_softmax(1)[range(len(y)), y].mean()
+    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+
+
+@pytest.fixture
+def one_sigma(monkeypatch):
+    """Every sample lies one deviation above its mean."""
+    monkeypatch.setattr(Gaussian, "sample", lambda q: q.mean + q.std)
+
+
+def normal(output):
+    mean, log_var = output.chunk(2, dim=1)
+    return Normal(mean, log_var.exp().sqrt())
+
+
+def test_cvae_minimises_the_negative_evidence_bound(toy, one_sigma):
+    model, X, y, A = batch("cvae", toy, reconstruction_weight=0.5)  # a variance of 1
+    a, networks = 3 * A[y], model.networks_
+    q = normal(networks["encoder"](torch.cat([X, a], 1)))
+    p = Normal(networks["decoder"](torch.cat([q.mean + q.stddev, a], 1)), 1)
+    bound = p.log_prob(X).sum(1) - kl_divergence(q, Normal(0, 1)).sum(1)
+    expected = -bound.mean() - 12 * np.log(2 * np.pi)
+    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+
+
+@pytest.mark.parametrize(
+    ("progress", "beta", "gamma", "delta"),
+    [(0.0, 0, 0, 0), (0.48, 0.25 * 48 / 90, 2.37 / 2, 8.13), (0.95, 0.25, 2.37, 8.13)],
+)
+def test_cada_vae_weighs_its_four_terms_as_the_paper_schedules(
+    progress, beta, gamma, delta, toy, one_sigma
+):
+    model, X, y, A = batch("cada-vae", toy, feature_weight=7.0)
+    networks = model.networks_
+    image, text = normal(networks["images"](X)), normal(networks["classes"](3 * A[y]))
+
+    def errors(for_image, for_text):
+        x = networks["to_features"](for_image.mean + for_image.stddev)
+        a = networks["to_descriptions"](for_text.mean + for_text.stddev)
+        return 7 * (x - X).abs().mean(1) + (a - A[y]).abs().sum(1)
+
+    prior = sum(kl_divergence(q, Normal(0, 1)).sum(1) for q in (image, text))
+    apart = ((image.mean - text.mean) ** 2 + (image.stddev - text.stddev) ** 2).sum(1).sqrt()
+    expected = errors(image, text) + beta * prior + gamma * errors(text, image) + delta * apart
+    assert_same_loss(model, model._labelled_terms(X, y, A, progress), expected.mean())
+
+
+def test_in_f_clswgan_each_network_descends_its_own_loss(toy):
+    model, X, y, A = batch("f-clswgan", toy, class_weight=0.3)
+    G, rows, classes, C = model.networks_.values()
+    torch.manual_seed(0)
+    ours = sum(model._labelled_terms(X, y, A, 0.0).values())
+
+    torch.manual_seed(0)
+    a = 3 * A[y]
+    fake, share = G(torch.cat([torch.randn(len(X), 16), a], 1)), torch.rand(len(X), 1)
+
+    def critic(x):
+        u, v = classes(a).chunk(2, dim=1)
+        return (v * torch.nn.functional.leaky_relu(rows(x) + u, 0.2)).sum(1)
+
+    on_real, on_fake = critic(X).mean(), critic(fake).mean()
+    between = ((1 - share) * X + share * fake).detach().requires_grad_()
+    [slope] = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
+    D = torch.nn.ModuleList([rows, classes])
+    losses = {
+        D: on_fake - on_real + 10 * ((slope.norm(dim=1) - 1) ** 2).mean(),
+        G: -on_fake - 0.3 * C(fake).log_softmax(1)[range(len(y)), y].mean(),
+        C: -C(X).log_softmax(1)[range(len(y)), y].mean(),
+    }
+    for network, loss in losses.items():
+        weights = list(network.parameters())
+        gradients = (torch.autograd.grad(v, weights, retain_graph=True) for v in (ours, loss))
+        assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypatch):
+    monkeypatch.setattr(generator, "KEPT", 5)
+    model, table = fit(small("cvae", epochs=1), toy), toy.classes.iloc[[27, 3, 11]]
+    [real] = model._scaled_chunks(toy.X[toy.train])
+    with torch.no_grad():
+        samples = model._sampler(model._candidates(table))(torch.arange(3).repeat(100))
+    gaps, nearest = torch.cdist(samples, real, p=1).min(1)
+    assert gaps[0::3].min() > 1
+    for start, label in [(1, "class 3"), (2, "class 11")]:
+        assert gaps[start::3].max() < 0.02
+        assert set(toy.y[toy.train[nearest[start::3]]]) == {label}
+        assert len(nearest[start::3].unique()) == 5
+
+
+def test_a_softmax_is_trained_once_for_a_table_and_never_serves_another_model(toy, monkeypatch):
+    model = fit(small("cvae", epochs=1), toy)
+    calls, original = [], softmax._train
+    monkeypatch.setattr(softmax, "_train", lambda *a: calls.append(1) or original(*a))
+    first = model.decision_function(toy.X, toy.classes)
+    np.testing.assert_array_equal(model.decision_function(toy.X, toy.classes), first)
+    assert len(calls) == 1
+    np.testing.assert_array_equal(deepcopy(model).decision_function(toy.X, toy.classes), first)
+    refitted = adapt(model, toy, shots=2).decision_function(toy.X, toy.classes)
+    assert (len(calls), np.array_equal(refitted, first)) == (3, False)

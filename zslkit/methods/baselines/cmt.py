@@ -1,0 +1,57 @@
+"""CMT: a small network maps an image to its description.
+
+Socher, Ganjoo, Manning and Ng, "Zero-Shot Learning Through Cross-Modal Transfer", NeurIPS 2013.
+
+    loss = ‖a_y - W₂ tanh(W₁ x)‖²,    and the nearest description wins
+
+It is trained with Adam, not L-BFGS. The paper's novelty detector, which decides between seen and
+unseen classes, is left out; `calibrate` serves that end.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.neural import Neural
+from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CMT(Refitting, Neural):
+    """A network that maps images to descriptions (Socher et al., 2013).
+
+    `dropout` is the share of features dropped.
+    """
+
+    hidden: Count = 512
+    dropout: Rate = 0.5
+    epochs: Count = 15
+    batch_size: BatchSize = 128
+    lr: Positive = 3e-3
+
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": (1e-4, 1e-2),
+        "epochs": (5, 40),
+        "dropout": (0.0, 0.7),
+    }
+
+    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        last = nn.Linear(self.hidden, attributes)
+        nn.init.zeros_(last.weight)  # or its first noise would outweigh a description
+        nn.init.zeros_(last.bias)
+        first = nn.Linear(features, self.hidden)
+        return {"images": nn.Sequential(nn.Dropout(self.dropout), first, nn.Tanh(), last)}
+
+    def _labelled_terms(
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
+    ) -> dict[str, Tensor]:
+        return {"squared error": (self._mapped(X) - descriptions[y]).square().sum(1).mean()}
+
+    def _mapped(self, X: Tensor) -> Tensor:
+        return self._forward("images", X / self.n_features_in_**0.5)
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        """Descriptions have one length, so the nearest is that with the greatest product."""
+        return self._mapped(X) @ descriptions.T

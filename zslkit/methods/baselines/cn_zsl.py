@@ -1,0 +1,80 @@
+"""CN-ZSL: a network maps a description to a classifier, with its layers normalised over classes.
+
+Skorokhodov and Elhoseiny, "Class Normalization for (Continual)? Generalized Zero-Shot Learning",
+ICLR 2021.
+
+    score = γ² cos(x, W(a)),    under softmax cross-entropy
+
+Class normalisation standardises each hidden unit over the seen classes, which is batch norm with
+no learned scale, on the class table. The last layer starts with the paper's variance, 1 / (d h).
+Here it has no ReLU, since the features are centred, and training drops some of the features.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, dropout, normalize
+
+from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.inputs import Candidates
+from zslkit.methods.neural import Neural
+from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CNZSL(Refitting, Neural):
+    """A class-normalised network from descriptions to classifiers (Skorokhodov et al., 2021).
+
+    `scale` is γ², and `dropout` the share of features dropped. `seen_factor` multiplies the scores
+    of seen classes, as the authors do in the generalized setting.
+    """
+
+    hidden: Count = 1024
+    scale: Positive = 25.0
+    seen_factor: Positive = 0.85
+    dropout: Rate = 0.5
+    epochs: Count = 15
+    batch_size: BatchSize = 256
+    lr: Positive = 5e-4
+
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": (1e-4, 5e-3),
+        "epochs": (5, 40),
+        "scale": (5.0, 50.0),
+        "dropout": (0.0, 0.7),
+    }
+    _later_settings = ("seen_factor",)
+    _printed_name = "CN-ZSL"
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        return self.search_space | ({"seen_factor": (0.5, 1.0)} if setting == "gzsl" else {})
+
+    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        last = nn.Linear(self.hidden, features, bias=False)
+        nn.init.normal_(last.weight, std=(features * self.hidden) ** -0.5)
+        network = nn.Sequential(
+            nn.Linear(attributes, self.hidden),
+            nn.ReLU(),
+            nn.Linear(self.hidden, self.hidden),
+            nn.BatchNorm1d(self.hidden, affine=False),
+            nn.ReLU(),
+            nn.BatchNorm1d(self.hidden, affine=False),
+            last,
+        )
+        return {"classes": network}
+
+    def _labelled_terms(
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
+    ) -> dict[str, Tensor]:
+        return {"softmax": cross_entropy(self._scores(dropout(X, self.dropout), descriptions), y)}
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        attributes = descriptions * descriptions.shape[1] ** 0.5  # the paper's normalisation
+        return self.scale * normalize(X) @ normalize(self._forward("classes", attributes)).T
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        factors = torch.where(candidates.seen, self.seen_factor, 1.0)
+        return lambda X: factors * self._scores(X, candidates.descriptions)

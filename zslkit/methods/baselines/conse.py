@@ -1,0 +1,53 @@
+"""ConSE: an image is the mean description of the seen classes that it resembles.
+
+Norouzi, Mikolov, Bengio, Singer, Shlens, Frome, Corrado and Dean, "Zero-Shot Learning by Convex
+Combination of Semantic Embeddings", ICLR 2014.
+
+    f(x) = Σ p(c | x) a_c over the T likeliest seen classes,    score = cos(f(x), a)
+
+The paper takes p from the network that made the features. Here it is a softmax, with a
+temperature, over a least-squares classifier of the seen classes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.settings import Count, Positive
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ConSE(ClosedForm):
+    """A convex combination of the seen classes' descriptions (Norouzi et al., 2014).
+
+    `top` is T. None chooses a setting on held-out seen classes.
+    """
+
+    penalty: Positive | None = None
+    temperature: Positive | None = None
+    top: Count = 10
+
+    _grid: ClassVar[dict[str, list[Any]]] = {
+        "penalty": DECADES[2:],
+        "temperature": [0.01, 0.03, 0.1, 0.3, 1.0],
+    }
+
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+        classifiers = cache(self._moments(X, y, descriptions).ridge)
+
+        def solve(penalty: float, temperature: float) -> None:
+            self.weights_, self.anchors_ = classifiers(penalty) / temperature, descriptions
+
+        return solve
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        logits = self._unit(X) @ self.weights_
+        best = logits.topk(min(self.top, len(self.anchors_)), dim=1)
+        shares = torch.zeros_like(logits).scatter(1, best.indices, best.values.softmax(1))
+        return normalize(shares @ self.anchors_) @ descriptions.T

@@ -1,0 +1,38 @@
+"""LATEM: several bilinear scores, of which the best counts.
+
+Xian, Akata, Sharma, Nguyen, Hein and Schiele, "Latent Embeddings for Zero-Shot Classification",
+CVPR 2016.
+
+    score = max over i of xᵀ W_i a,    under a hinge on every wrong class
+
+The paper samples one wrong class in a step, and can prune the maps. Here a step takes the mean
+over all wrong classes, and the number of maps is fixed.
+Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from zslkit.maths.losses import all_triplets
+from zslkit.methods.baselines.shared.bilinear import Bilinear
+from zslkit.methods.settings import Count
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LATEM(Bilinear):
+    """The best of several bilinear scores (Xian et al., 2016). `maps` is their number."""
+
+    maps: Count = 2
+
+    search_space: ClassVar[dict[str, Any]] = Bilinear.search_space | {"maps": (2, 10)}
+    _ranking = all_triplets
+
+    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        return super()._networks(self.maps * features, attributes)
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        classifiers = self._forward("classes", descriptions).view(-1, self.n_features_in_)
+        scores = (X @ classifiers.T).view(len(X), len(descriptions), self.maps)
+        return scores.amax(2) / self.n_features_in_**0.5

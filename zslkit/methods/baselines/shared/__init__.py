@@ -1,0 +1,1 @@
+"""What several comparison methods have in common."""

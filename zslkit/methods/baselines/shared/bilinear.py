@@ -1,0 +1,49 @@
+"""A bilinear score xᵀ W a, learned under a ranking loss. The loss is what sets methods apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+from torch.nn.functional import dropout
+
+from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.neural import Neural
+from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Bilinear(Refitting, Neural):
+    """A subclass names its `_ranking` loss. `dropout` is the share of features dropped.
+
+    The papers use SGD, and stop early. Here it is Adam for a fixed number of epochs, with dropout.
+    """
+
+    margin: Positive = 1.0
+    dropout: Rate = 0.6
+    epochs: Count = 45
+    batch_size: BatchSize = 256
+    lr: Positive = 0.01
+
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": (3e-4, 3e-2),
+        "epochs": (10, 80),
+        "dropout": (0.0, 0.8),
+    }
+    _ranking: ClassVar[Callable[[Tensor, Tensor, float], Tensor]]
+    """One of `maths.losses`, which take the scores negated."""
+
+    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        layer = nn.Linear(attributes, features, bias=False)
+        nn.init.normal_(layer.weight, std=1e-3)
+        return {"classes": layer}
+
+    def _labelled_terms(
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
+    ) -> dict[str, Tensor]:
+        scores = self._scores(dropout(X, self.dropout), descriptions)
+        return {"ranking": type(self)._ranking(-scores, y, self.margin)}
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        """For rows of about unit length."""
+        return X @ self._forward("classes", descriptions).T / self.n_features_in_**0.5

@@ -1,0 +1,87 @@
+"""Methods with a formula for a fit, which makes it cheap to try a whole grid of settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar, Self
+
+import torch
+from sklearn.base import clone
+from torch import Tensor
+
+from zslkit.maths.least_squares import Moments
+from zslkit.maths.metrics import mean_class_accuracy
+from zslkit.methods import holdout, inputs
+from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.settings import Count, Seed
+
+DECADES = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClosedForm(Refitting):
+    """A subclass writes `_grid`, `_solver` and `_scores`.
+
+    A setting of the grid that is left at None is chosen inside `fit`, for zero-shot accuracy on a
+    held-out quarter of the seen classes. `chosen_` has them all.
+    """
+
+    calibrate: bool = False
+    seed: Seed = 0
+    device: str = "auto"
+    threads: Count = 1
+
+    _grid: ClassVar[dict[str, list[Any]]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_grid" in vars(cls):  # `zslkit tune` searches the same ranges, between the points too
+            cls.search_space = {
+                name: values if isinstance(values[0], str) else (values[0], values[-1])
+                for name, values in cls._grid.items()
+            }
+
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+        """Do what all settings share. The result takes the grid's settings, and ends the fit."""
+        raise NotImplementedError
+
+    def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
+        self.chosen_ = self._choose(X, y, descriptions)
+        self._refit(X, y, descriptions)
+
+    def _refit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
+        self._solver(X, y, descriptions)(**self.chosen_)
+
+    def _choose(self, X: Tensor, y: Tensor, descriptions: Tensor) -> dict[str, Any]:
+        grid = {
+            name: values if (given := getattr(self, name)) is None else [given]
+            for name, values in self._grid.items()
+        }
+        held = (holdout.folds(len(descriptions)) == 0).to(X.device)
+        middle = {name: values[len(values) // 2] for name, values in grid.items()}
+        options = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        if held.all() or len(options) == 1:
+            return middle
+        position = torch.where(held, held.cumsum(0), (~held).cumsum(0)) - 1
+        solve = self._solver(X[~held[y]], position[y[~held[y]]], descriptions[~held])
+        rows, true = X[held[y]], position[y[held[y]]].cpu().numpy()
+
+        def merit(settings: dict[str, Any]) -> tuple[float, int]:
+            """Of equally accurate settings, that nearest the middle of the grid."""
+            solve(**settings)
+            predicted = self._scores(rows, descriptions[held]).argmax(1).cpu().numpy()
+            steps = sum(abs(v.index(settings[k]) - len(v) // 2) for k, v in grid.items())
+            return mean_class_accuracy(predicted == true, true), -steps
+
+        return max(options, key=merit)
+
+    def _understudy(self) -> Self:
+        return clone(self).set_params(**self.chosen_)
+
+    def _moments(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Moments:
+        inputs.refuse_wide(X, self._title())
+        return Moments.of(self._unit(X), y, len(descriptions))
+
+    def _unit(self, X: Tensor) -> Tensor:
+        """Rows of about unit length, so that one grid suits any number of features."""
+        return X / self.n_features_in_**0.5

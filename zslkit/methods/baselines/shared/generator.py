@@ -1,0 +1,74 @@
+"""Methods that make up examples of the unseen classes, and train a softmax on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from zslkit.methods import holdout, inputs, softmax
+from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.inputs import Candidates
+from zslkit.methods.neural import Neural
+from zslkit.methods.settings import Count, Positive
+
+KEPT = 256  # the most training rows of a class that a model holds on to
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Generator(Refitting, Neural):
+    """A subclass trains its networks, and writes `_generate`.
+
+    The softmax gets `samples` real rows of each seen class, drawn with replacement, and `ratio`
+    times as many made-up ones of any other. So a saved model holds scaled training rows.
+    Descriptions enter the networks at `description_length`: longer ones are learned by heart.
+    """
+
+    description_length: Positive = 3.0
+    samples: Count = 60
+    ratio: Positive = 16.0
+    softmax_lr: Positive = 1e-3
+
+    _later_settings = ("samples", "ratio", "softmax_lr")
+
+    def _generate(self, descriptions: Tensor) -> Tensor:
+        """One example for each row of `descriptions`, as `_represent` would give it."""
+        raise NotImplementedError
+
+    def _represent(self, X: Tensor) -> Tensor:
+        """What the softmax reads of real rows."""
+        return X
+
+    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+        return self.search_space | ({"ratio": (1.0, 32.0)} if setting == "gzsl" else {})
+
+    def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
+        rows = (holdout.ranks(y.cpu()) < KEPT).nonzero()[:, 0].to(y.device)
+        rows = rows[y[rows].argsort(stable=True)]
+        self.rows_, self.row_counts_ = X[rows].half(), y[rows].bincount()
+        super()._fit(X, y, descriptions)
+
+    def _sampler(self, table: Candidates) -> softmax.Draw:
+        seen = inputs.matches(
+            table.labels, table.descriptions, self.seen_labels_, self.seen_descriptions_
+        )
+        real = torch.cat([self._represent(rows.float()) for rows in self.rows_.split(4096)])
+        counts = self.row_counts_[seen]
+        starts = self.row_counts_.cumsum(0)[seen] - counts
+
+        def draw(y: Tensor) -> Tensor:
+            samples = real[starts[y] + torch.randint_like(y, 2**31) % counts[y]]
+            unseen = ~table.seen[y]
+            samples[unseen] = self._generate(table.descriptions[y[unseen]])
+            return samples
+
+        return draw
+
+    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+        weight, bias = softmax.from_samples(self, candidates, self._sampler, self.softmax_lr)
+        return lambda X: linear(self._represent(X), weight, bias)
+
+    def _condition(self, descriptions: Tensor) -> Tensor:
+        return self.description_length * descriptions

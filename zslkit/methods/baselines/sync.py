@@ -1,0 +1,55 @@
+"""SYNC: a class's classifier is a blend of those of phantom classes.
+
+Changpinyo, Chao, Gong and Sha, "Synthesized Classifiers for Zero-Shot Learning", CVPR 2016.
+
+    w(a) = Σ_r s_r(a) v_r,    s(a) = softmax over r of -‖a - b_r‖² / σ²
+
+As in the paper's main results, the phantoms b are the seen descriptions, and the penalty is on
+the seen classes' w. The loss here is the squared error, one class against the rest, in place of
+the squared hinge or the structured loss. That gives the closed form.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.settings import Positive
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SYNC(ClosedForm):
+    """Classifiers blended from those of phantom classes (Changpinyo et al., 2016).
+
+    `width` is σ², for descriptions of unit length. None chooses on held-out seen classes.
+    """
+
+    penalty: Positive | None = None
+    width: Positive | None = None
+
+    _grid: ClassVar[dict[str, list[Any]]] = {
+        "penalty": DECADES[2:],
+        "width": [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0],
+    }
+
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+        classifiers = cache(self._moments(X, y, descriptions).ridge)
+
+        def solve(penalty: float, width: float) -> None:
+            self.phantoms_, self.width_ = descriptions, width
+            inverse = torch.linalg.pinv(self._blend(descriptions), rtol=1e-9)
+            self.bases_ = inverse @ classifiers(penalty).T.double()
+
+        return solve
+
+    def _blend(self, descriptions: Tensor) -> Tensor:
+        """In float64, since under a wide kernel the blends of all classes are nearly the same."""
+        squares = torch.cdist(descriptions.double(), self.phantoms_.double()).square()
+        return (-squares / self.width_).softmax(1)
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        return self._unit(X) @ (self._blend(descriptions) @ self.bases_).float().T
