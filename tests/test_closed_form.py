@@ -70,11 +70,12 @@ def test_sae_solves_its_sylvester_equation(direction, attributes, tmp_path):
     assert c.agrees(cosine_similarity(*pair))
 
 
-def test_sync_blends_bases_that_give_the_seen_classifiers(toy):
-    c = Case("sync", toy, penalty=0.5, width=2.0)
+def test_sync_blends_bases_regressed_on_the_seen_classifiers(toy):
+    c = Case("sync", toy, penalty=0.5, base_penalty=3.0, width=2.0)
     seen, new = (k / k.sum(1)[:, None] for k in (rbf_kernel(a, c.A, 0.5) for a in (c.A, c.new_A)))
-    bases = np.linalg.solve(seen, c.ridge(0.5, c.Y).coef_)
-    assert c.agrees(c.new_X @ (new @ bases).T)
+    unit = np.sort(np.linalg.svd(seen)[1])[11] ** 2  # the lower median of 24
+    bases = Ridge(3 * unit, fit_intercept=False).fit(seen, c.ridge(0.5, c.Y).coef_)
+    assert c.agrees(c.new_X @ bases.predict(new).T)
 
 
 def test_conse_averages_the_likeliest_seen_descriptions(toy):

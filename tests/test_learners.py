@@ -165,6 +165,17 @@ def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypa
         assert len(nearest[start::3].unique()) == 5
 
 
+def test_f_clswgan_lends_the_within_class_covariance_to_made_up_rows_alone(toy, monkeypatch):
+    model = fit(small("f-clswgan", epochs=1, borrowed_spread=0.5), toy)
+    monkeypatch.setattr(model, "_generate", lambda descriptions: torch.zeros(len(descriptions), 24))
+    draw = model._sampler(model._candidates(toy.classes.iloc[[27, 3]]))
+    [real] = model._scaled_chunks(toy.X[toy.train])
+    within = np.mean([np.cov(rows.T, bias=True) for rows in real.numpy().reshape(24, 8, 24)], 0)
+    made_up = draw(torch.zeros(20_000, dtype=torch.long)).numpy()
+    np.testing.assert_allclose(np.cov(made_up.T), within / 4, atol=0.1 * within.max() / 4)
+    assert len(draw(torch.ones(200, dtype=torch.long)).unique(dim=0)) == 8
+
+
 def test_a_softmax_is_trained_once_for_a_table_and_never_serves_another_model(toy, monkeypatch):
     model = fit(small("cvae", epochs=1), toy)
     calls, original = [], softmax._train

@@ -42,7 +42,7 @@ class CADAVAE(Generator):
     lr: Positive = 1e-3
     samples: Count = 400
     ratio: Positive = 3.0
-    softmax_lr: Positive = 0.01
+    softmax_lr: Positive = 0.005
 
     search_space: ClassVar[dict[str, Any]] = {
         "lr": (2e-4, 3e-3),

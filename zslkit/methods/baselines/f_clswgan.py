@@ -14,6 +14,10 @@ x, hardly learns to use it. So here it sets the output weights too, as in Miyato
 
 The classifier p learns from real rows alongside, not beforehand. The generator has weight decay,
 and ends in no ReLU, since the features are centred.
+
+So small a generator finds a class's mean, but only a few of the directions in which its rows vary.
+For the softmax, each made-up row therefore borrows a real row's deviation from its own class mean.
+`borrowed_spread=0` turns that off, which costs about four points on CUB's validation classes.
 """
 
 from dataclasses import dataclass
@@ -23,7 +27,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, leaky_relu, linear
 
+from zslkit.maths.class_means import class_sums
+from zslkit.methods import softmax
 from zslkit.methods.baselines.shared.generator import Generator
+from zslkit.methods.inputs import Candidates
 from zslkit.methods.neural import mlp
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
 
@@ -38,21 +45,25 @@ class FCLSWGAN(Generator):
     """
 
     hidden: Count = 1024
-    latent: Count = 128
+    latent: Count = 256
     dropout: Rate = 0.0
     gradient_weight: Positive = 10.0
     class_weight: Weight = 0.1
-    weight_decay: Weight = 1.0
+    weight_decay: Weight = 4.0
     epochs: Count = 30
     batch_size: BatchSize = 128
-    lr: Positive = 1e-3
+    lr: Positive = 2e-3
+    borrowed_spread: Weight = 1.0
+    samples: Count = 150
+    ratio: Positive = 8.0
 
     search_space: ClassVar[dict[str, Any]] = {
-        "lr": (2e-4, 2e-3),
+        "lr": (3e-4, 4e-3),
         "epochs": (10, 60),
         "class_weight": (0.01, 3.0),
-        "weight_decay": (0.1, 5.0),
+        "weight_decay": (0.3, 10.0),
     }
+    _later_settings = (*Generator._later_settings, "borrowed_spread")
     _printed_name = "f-CLSWGAN"
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
@@ -102,3 +113,10 @@ class FCLSWGAN(Generator):
     def _generate(self, descriptions: Tensor) -> Tensor:
         noise = torch.randn(len(descriptions), self.latent, device=descriptions.device)
         return self._forward("generator", noise, self._condition(descriptions))
+
+    def _sampler(self, table: Candidates) -> softmax.Draw:
+        draw, rows, counts = super()._sampler(table), self.rows_.float(), self.row_counts_
+        labels = torch.repeat_interleave(counts)
+        deviations = rows - (class_sums(rows, labels, len(counts)) / counts[:, None])[labels]
+        shares = self.borrowed_spread * ~table.seen[:, None]
+        return lambda y: draw(y) + shares[y] * deviations[torch.randint_like(y, len(rows))]

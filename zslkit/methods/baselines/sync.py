@@ -4,9 +4,10 @@ Changpinyo, Chao, Gong and Sha, "Synthesized Classifiers for Zero-Shot Learning"
 
     w(a) = Σ_r s_r(a) v_r,    s(a) = softmax over r of -‖a - b_r‖² / σ²
 
-As in the paper's main results, the phantoms b are the seen descriptions, and the penalty is on
-the seen classes' w. The loss here is the squared error, one class against the rest, in place of
-the squared hinge or the structured loss. That gives the closed form.
+As in the paper's main results, the phantoms b are the seen descriptions. The loss here is the
+squared error, one class against the rest, in place of the squared hinge or the structured loss.
+That gives the closed form. We also penalise the bases v: without that, a seen class's classifier
+is far stronger than any blend, and in the generalized setting it takes nearly every row.
 """
 
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 from zslkit.methods.settings import Positive
 
@@ -25,23 +27,28 @@ from zslkit.methods.settings import Positive
 class SYNC(ClosedForm):
     """Classifiers blended from those of phantom classes (Changpinyo et al., 2016).
 
-    `width` is σ², for descriptions of unit length. None chooses on held-out seen classes.
+    `width` is σ², for descriptions of unit length. `penalty` is on w, and `base_penalty` on v, in
+    units of the blends' median squared singular value. None chooses on held-out seen classes.
     """
 
     penalty: Positive | None = None
+    base_penalty: Positive | None = None
     width: Positive | None = None
 
     _grid: ClassVar[dict[str, list[Any]]] = {
-        "penalty": DECADES[2:],
-        "width": [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0],
+        "penalty": DECADES[2:6],
+        "base_penalty": DECADES[2:],
+        "width": [0.25, 1.0, 4.0, 16.0],
     }
 
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
         classifiers = cache(self._moments(X, y, descriptions).ridge)
 
-        def solve(penalty: float, width: float) -> None:
+        def solve(penalty: float, base_penalty: float, width: float) -> None:
             self.phantoms_, self.width_ = descriptions, width
-            inverse = torch.linalg.pinv(self._blend(descriptions), rtol=1e-9)
+            blends = self._blend(descriptions)
+            usual = torch.linalg.svdvals(blends).median().clamp(min=1e-6).square().item()
+            inverse = solve_ridge(blends.T @ blends, base_penalty * usual, blends.T)
             self.bases_ = inverse @ classifiers(penalty).T.double()
 
         return solve

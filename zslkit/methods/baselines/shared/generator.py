@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -31,7 +31,7 @@ class Generator(Refitting, Neural):
     ratio: Positive = 16.0
     softmax_lr: Positive = 1e-3
 
-    _later_settings = ("samples", "ratio", "softmax_lr")
+    _later_settings: ClassVar[tuple[str, ...]] = ("samples", "ratio", "softmax_lr")
 
     def _generate(self, descriptions: Tensor) -> Tensor:
         """One example for each row of `descriptions`, as `_represent` would give it."""
