@@ -6,7 +6,7 @@ datasets:
   - {data: AWA2, features: res101, embeddings: att, split: proposed, fetch: true}
   - {data: CUB, features: res101, embeddings: att, split: proposed, fetch: true}
   - {data: SUN, features: res101, embeddings: att, split: proposed, fetch: true}
-methods: [kernel-gaussian, vzsl, detc] # add your own as module:Class
+methods: [kernel-gaussian, vzsl, detc] # add any of `zslkit methods`, or module:Class
 trials: 20
 seeds: 5
 only: [9]

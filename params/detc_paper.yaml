@@ -5,7 +5,7 @@ datasets: # CUB is first because the paper draws its t-SNE figure from it
   - {data: CUB, features: res101, embeddings: sent, split: proposed, fetch: true}
   - {data: AWA2, features: res101, embeddings: att, split: proposed, fetch: true}
   - {data: SUN, features: res101, embeddings: att, split: proposed, fetch: true}
-methods: [detc]
+skip: [vzsl, svm] # the comparison methods run with their defaults
 seeds: 10 # ours: the paper gives one figure a cell
 overrides:
   detc:

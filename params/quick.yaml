@@ -3,6 +3,7 @@
 datasets: [glyphs]
 seeds: 3
 jobs: 2
+skip: [cvae, f-clswgan, cada-vae] # the slowest; full.yaml runs them too
 overrides: # small networks, chosen on the validation classes
   vzsl:
     glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0, input_dropout: 0.2}
@@ -17,3 +18,9 @@ overrides: # small networks, chosen on the validation classes
       dropout: 0.0
       input_dropout: 0.0
       class_dropout: 0.0
+  devise: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
+  latem: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
+  ale: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
+  sje: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
+  cmt: {glyphs: {hidden: 128, epochs: 8, lr: 0.01, dropout: 0.0}}
+  cn-zsl: {glyphs: {hidden: 256, epochs: 6, lr: 0.003, dropout: 0.2}}

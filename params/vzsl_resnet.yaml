@@ -5,7 +5,7 @@ datasets:
   - {data: AWA1, features: res101, embeddings: att, split: standard, fetch: true}
   - {data: CUB, features: res101, embeddings: att, split: standard, fetch: true}
   - {data: SUN, features: res101, embeddings: att, split: standard, fetch: true}
-methods: [vzsl]
+skip: [detc, cvae, f-clswgan, cada-vae] # the comparison methods run with their defaults
 seeds: 10
 overrides:
   vzsl:

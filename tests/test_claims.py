@@ -6,12 +6,16 @@ from scipy import stats
 from toy import First, Ridge
 
 import zslkit as zk
-from zslkit.experiments.claims import Claim
+from zslkit.experiments.claims import Beats, Claim
 from zslkit.experiments.result import NotRun
 from zslkit.maths import bootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 SCORES = np.random.default_rng(0).uniform(10, 90, size=(2, 4, 30))  # sides, seeds, classes
+
+
+def difference(sides, unseen=None):
+    return bootstrap.interval(np.subtract(*bootstrap.resamples(sides, unseen)))
 
 
 @pytest.mark.parametrize("over", ["classes", "seeds"])
@@ -20,7 +24,7 @@ def test_the_interval_agrees_with_scipys_paired_bootstrap(over):
     sides = [a[None], b[None]] if over == "classes" else [a[:, None], b[:, None]]
     oracle = stats.bootstrap([a - b], np.mean, method="percentile", random_state=0)
     expected = [np.mean(a - b), *oracle.confidence_interval]
-    assert bootstrap.paired(sides, np.subtract) == pytest.approx(expected, abs=0.5)
+    assert difference(sides) == pytest.approx(expected, abs=0.5)
 
 
 def test_an_interval_for_h_agrees_with_a_plain_loop():
@@ -32,13 +36,13 @@ def test_an_interval_for_h_agrees_with_a_plain_loop():
 
     parts = [np.arange(4), np.arange(8), np.arange(8, 30)]
     gaps = [gap(*(rng.choice(part, len(part)) for part in parts)) for _ in range(3000)]
-    ours = bootstrap.paired(SCORES, np.subtract, unseen)
+    ours = difference(SCORES, unseen)
     assert ours.estimate == pytest.approx(gap(*parts))
     assert ours[1:] == pytest.approx(np.percentile(gaps, [2.5, 97.5]), abs=1)
 
 
 def test_pairing_cancels_what_both_sides_share():
-    assert bootstrap.paired([SCORES[0] + 1, SCORES[0]], np.subtract) == (1, 1, 1)
+    assert difference([SCORES[0] + 1, SCORES[0]]) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(("setting", "metric"), [("zsl", "top1"), ("gzsl", "harmonic")])
@@ -75,3 +79,12 @@ def test_a_side_that_was_not_run_gives_no_verdict(toy):
     [row] = Claim("", "", [[zk.run(Ridge(), toy)], [NotRun(toy, "Too few rows.")]]).judge("VZSL")
     assert (row["verdict"], row["reason"]) == ("not run", "Too few rows.")
     assert "difference" not in row
+
+
+def test_a_method_beats_those_rerun_only_if_it_beats_the_best_of_them(toy):
+    good, bad, absent = [zk.run(Ridge(), toy)], [zk.run(First(), toy)], [NotRun(toy, "Slow.")]
+    rivalries = [{"Bad": bad, "Absent": absent}, {"Bad": bad, "Good": good}, {"Absent": absent}, {}]
+    rows = [Beats("Ours", good, rivals, "zero-shot").judge("DETC")[0] for rivals in rivalries]
+    assert [row["verdict"] for row in rows] == ["holds", "inconclusive", "not run", "not run"]
+    assert rows[0]["comparison"] == "Ours minus the best of Bad; zero-shot"
+    assert rows[0]["published_difference"] is None

@@ -53,9 +53,18 @@ def test_the_papers_own_table_is_marked_as_published_with_its_mixed_embeddings(t
     assert beside.cells["Source"].tolist() == ["this kit"]
     assert printed.caption.startswith("As published in DETC, Table 1")
     rows = printed.cells.set_index("Method")
-    assert rows.loc["DETC"].tolist() == ["70.0", "sent", "74.6", "64.2"]
+    assert rows.loc["DETC"].tolist() == ["70.0", "sent", "74.6", "64.2", "published, and rerun"]
     assert rows.loc["ESZSL", "CUB embeddings"] == "att"
     assert rows.loc["E-PGN", "SUN Top-1"] == "–"
+    assert rows.loc["E-PGN", "Status"] == "published, not rerun"
+
+
+def test_a_row_that_did_without_unlabelled_data_is_not_set_beside_one_that_had_it(toy):
+    values, [beside, _] = compare(toy, "vzsl_table4", "CMT, inductive", {"top1": "Top-1"})
+    assert beside.cells["Source"].tolist() == ["this kit"]
+    status = values.query("dataset == 'CUB'").set_index("method")["status"]
+    assert status["CMT"] == "published, rerun as inductive"
+    assert status["DeViSE"] == "published, not rerun"
 
 
 def test_each_published_h_follows_from_its_u_and_s():

@@ -33,6 +33,7 @@ def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str,
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         datasets=study.datasets,
         missing=[source for source in study._sources if isinstance(source, Missing)],
+        skipped=params.skip_note() if params.skipped() else "",
         claims=[
             list(rows)
             for _, rows in groupby(verdicts, lambda r: (r["paper"], r["claim"], r["comparison"]))

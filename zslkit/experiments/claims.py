@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit.experiments import published
-from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result
+from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result, Results
 from zslkit.experiments.sources import Source
 from zslkit.experiments.tables import Panel
 from zslkit.maths import bootstrap
@@ -23,6 +23,7 @@ METHOD = [
     "anything else is no verdict on the paper's own experiment.",
     "A published difference is worked out from the paper's tables, under its own conditions.",
 ]
+ENOUGH_SEEDS = 5
 FEW_SEEDS = "With so few seeds, the intervals understate the chance in training."
 
 Row = dict[str, Any]
@@ -60,10 +61,8 @@ class Claim:
         reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, NotRun)]
         if reasons:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
-        tables = [result.by_class(self.metric) for result in results]
-        classes, task = tables[0].columns, results[0]._task
-        unseen = classes.isin(map(str, task.data.unseen)) if self.metric == "harmonic" else None
-        gap = bootstrap.paired([t[classes].to_numpy() for t in tables], self.contrast, unseen)
+        gap = bootstrap.interval(self.contrast(*resamples(results, self.metric)))
+        task = results[0]._task
         where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
         return {
             "verdict": "holds" if gap.low > 0 else "reversed" if gap.high < 0 else "inconclusive",
@@ -71,7 +70,7 @@ class Claim:
             "difference": gap.estimate,
             "low": gap.low,
             "high": gap.high,
-            "seeds": len(tables[0]),
+            "seeds": len(results[0].runs),
         }
 
     def _published(self) -> dict[str, float]:
@@ -84,6 +83,45 @@ class Claim:
         return dict(zip(table.index, gaps.tolist(), strict=True))
 
 
+@dataclass(frozen=True)
+class Beats:
+    """The claim that a row is above the best of its `rivals`, on each dataset's own descriptions.
+
+    No published difference goes with it, since the papers copied their rivals' figures from
+    experiments with other descriptions.
+    """
+
+    label: str
+    own: Sequence[Outcome]
+    rivals: Results
+    where: str
+    """The setting, in words."""
+    metric: str = "top1"
+
+    def judge(self, paper: str) -> list[Row]:
+        rows = []
+        for position, own in enumerate(self.own):
+            outcomes = {label: row[position] for label, row in self.rivals.items()}
+            ran = {label: o for label, o in outcomes.items() if isinstance(o, Result)}
+            others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
+            rows += Claim(
+                "Beats those rerun",
+                f"{self.label} minus the best of {', '.join(ran) or 'its rivals'}; {self.where}",
+                [[outcome] for outcome in [own, *others]],
+                metric=self.metric,
+                contrast=lambda first, *rest: first - np.max(rest, axis=0),
+            ).judge(paper)
+        return rows
+
+
+def resamples(results: Sequence[Result], metric: str) -> list[np.ndarray]:
+    """`bootstrap.resamples` of results on one task."""
+    tables = [result.by_class(metric) for result in results]
+    classes = tables[0].columns
+    unseen = classes.isin(map(str, results[0].data.unseen)) if metric == "harmonic" else None
+    return bootstrap.resamples([table[classes].to_numpy() for table in tables], unseen)
+
+
 def interval_text(row: Row) -> str:
     if row["verdict"] == NOT_RUN:
         return "–"
@@ -92,7 +130,8 @@ def interval_text(row: Row) -> str:
 
 def notes(rows: Sequence[Row]) -> list[str]:
     """How the verdicts were reached."""
-    return [*METHOD, *([FEW_SEEDS] if any(row.get("seeds", 5) < 5 for row in rows) else [])]
+    few = any(row.get("seeds", ENOUGH_SEEDS) < ENOUGH_SEEDS for row in rows)
+    return [*METHOD, *([FEW_SEEDS] if few else [])]
 
 
 def panel(rows: Sequence[Row]) -> Panel:

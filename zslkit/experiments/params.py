@@ -73,6 +73,8 @@ class Params(_Strict):
     datasets: list[DataOptions] = Field(default=[DataOptions(data=BUILT_IN)], min_length=1)
     seeds: PositiveInt = 1
     methods: list[str] = []
+    skip: list[str] = registry.SLOW
+    """Methods that are not run, while `methods` is empty."""
     overrides: dict[str, dict[str, Any] | None] = {}
     trials: NonNegativeInt = 0
     """Of tuning, for each method and dataset of the leaderboard."""
@@ -107,6 +109,14 @@ class Params(_Strict):
             )
         return merged[0] if merged else DataOptions.of(given, "options")
 
+    def skipped(self) -> list[str]:
+        """Those of `skip` that would otherwise run. A list of `methods` settles it alone."""
+        return [] if self.methods else self.skip
+
+    def skip_note(self) -> str:
+        names = ", ".join(registry.lookup(name)._title() for name in self.skipped())
+        return f'The parameter "skip" leaves out {names}. params/full.yaml runs every method.'
+
     def method(self, name: str, data: Dataset, /, **fixed: Any) -> Method:
         """Defaults, then overrides for the method, the dataset and its embeddings, then `fixed`."""
         cls = registry.lookup(name)
@@ -121,13 +131,13 @@ class Params(_Strict):
             raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
         return registry.create(name, values | fixed)
 
-    @field_validator("datasets", "methods", "only", mode="before")
+    @field_validator("datasets", "methods", "skip", "only", mode="before")
     @classmethod
     def _listed(cls, value: Any, field: ValidationInfo) -> list[Any]:
-        """One item stands for a list of one, and a dataset's name for its options."""
+        """One item stands for a list of one, and a name or a class for its long form."""
         items = value if isinstance(value, list | tuple) else [value]
         if field.field_name != "datasets":
-            return list(items)
+            return [registry.name_of(item) if isinstance(item, type) else item for item in items]
         named = [item.name if isinstance(item, Dataset) else item for item in items]
         return [item if isinstance(item, dict) else {"data": item} for item in named]
 
@@ -139,7 +149,7 @@ class Params(_Strict):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         """Every mistake shows before any training, in whichever method or dataset it is."""
-        for name in self.methods:
+        for name in [*self.methods, *self.skip]:
             registry.lookup(name)
         names = [BUILT_IN, *BENCHMARKS, *(folder_name(entry.data) for entry in self.datasets)]
         for name, block in self.overrides.items():

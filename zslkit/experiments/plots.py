@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from zslkit.experiments.protocol import METRIC_NAMES
 from zslkit.experiments.result import NOT_RUN, Outcome, Result, Results
@@ -18,6 +19,7 @@ PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
 SPREAD = ("pi", 100)  # from the lowest seed to the highest
 COLUMNS = 3
+MARKERS = "osD^vPX*<>p"  # one more than the colours, so that no pair of the two repeats
 
 
 def panels(
@@ -121,6 +123,34 @@ def seen_unseen_curves(results: Results) -> Figure:
         ax.set(xlabel="Unseen accuracy U (%)", ylabel="Seen accuracy S (%)")
         ax.set(xlim=(0, 102), ylim=(0, 102))
         ax.legend(frameon=False, fontsize=9, loc="lower left")
+    return figure
+
+
+def against_time(results: Results) -> Figure:
+    """A panel per dataset: top-1 against the seconds of a fit. Lines span the seeds."""
+    figure, by_dataset = _by_dataset(results, height=4.6)
+    markers, handles = dict(zip(results, cycle(MARKERS))), {}
+    for ax, ran in by_dataset:
+        for label, result in ran.items():
+            runs, colour = result.to_frame(), _colour(result)
+            seconds, scores = runs["fit_seconds"].mean(), runs["top1"]
+            ax.vlines(seconds, scores.min(), scores.max(), color=colour)
+            handles[str(label)] = ax.scatter(
+                seconds,
+                scores.mean(),
+                60,
+                [colour],
+                marker=markers[label],
+                edgecolors="black",
+                lw=0.4,
+            )
+        ax.set(xscale="log", xlabel="Training time (s)", ylabel=_axis("top1"))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("")
+    if handles:
+        figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+        figure.set_figwidth(figure.get_figwidth() + 1.8)
     return figure
 
 

@@ -15,6 +15,8 @@ from zslkit.experiments.tables import Panel
 CONDITIONS = ["features", "embeddings", "split", "averaging"]
 LABELS = ["dataset", "method", "source", *CONDITIONS]
 OURS, PUBLISHED = "this kit", "published"
+NOT_RERUN = "published, not rerun"
+INDUCTIVE = ", inductive"  # ends the label of a row that did without the unlabelled data
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 
 Row = dict[str, Any]
@@ -80,6 +82,9 @@ def compare(
         ours = [*ours, *_averages(ours, datasets, metric)]
         for row in _averages(list(theirs.values()), datasets, metric):
             theirs[row["dataset"], row["method"]] = row | {metric: f"{row[metric]:.2f}"}
+    rerun = {row["method"] for row in ours if NOT_RUN not in row.values()}
+    for row in theirs.values():
+        row["status"] = _status(row["method"], rerun)
     lines, cautions = [], []
     for row in ours:
         lines.append(_line(row, metrics))
@@ -104,6 +109,14 @@ def compare(
         panels.append(_as_printed(table, cells, theirs, metrics))
     values = pd.DataFrame([*ours, *theirs.values()], dtype=object)
     return values.loc[:, (values != "").any()], panels
+
+
+def _status(method: str, rerun: set[str]) -> str:
+    if not method:
+        return ""
+    if method in rerun:
+        return "published, and rerun"
+    return "published, rerun as inductive" if method + INDUCTIVE in rerun else NOT_RERUN
 
 
 def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
@@ -173,6 +186,7 @@ def _as_printed(
     for (dataset, method), row in rows.items():
         if dataset == "Average":
             grid.setdefault("Average, recomputed", {})[method] = row[next(iter(metrics))]
+    grid["Status"] = {method: row["status"] for (_, method), row in rows.items()}
     printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
     return Panel(caption, printed, [*notes, *filter(None, cells["note"].unique())])

@@ -6,13 +6,14 @@ from zslkit.experiments.result import NotRun, Result, Results
 from zslkit.methods import registry
 
 
-def on(results: Results) -> Iterator[str]:
+def on(results: Results, spread: bool = True) -> Iterator[str]:
+    """`spread` is whether the table gives standard deviations."""
     rows = [(str(label), outcome) for label, row in results.items() for outcome in row]
     ran = [(label, outcome) for label, outcome in rows if isinstance(outcome, Result)]
     for label, result in ran:
         seeds = len(result.runs)
-        spread = f"the mean ± standard deviation of {seeds} seeds" if seeds > 1 else "from one seed"
-        yield f"Accuracies are in percent. Ours are {spread}."
+        mean = f"the mean{' ± standard deviation' if spread else ''} of {seeds} seeds"
+        yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
         if result.data.demonstration:
             yield f"Measured on {result.data.title}."
         if any(result._task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):

@@ -15,6 +15,7 @@ from zslkit.experiments import (
     claims,
     leaderboard,
     published,
+    ranking,
     remarks,
     sources,
     sweep,
@@ -80,17 +81,24 @@ class Study:
                 lines.append(f"{source.label} will not be run. {source.reason}")
             else:
                 lines += [source.title, *source.notes]
+        if self._params.skipped():
+            lines.append(self._params.skip_note())
         return "\n".join([*lines, f"Seeds: {self._params.seeds}"])
 
     def wants(self, method: str) -> bool:
-        """Whether `methods` is empty or names this one."""
-        listed = [registry.lookup(name) for name in self._params.methods]
-        return not listed or registry.lookup(method) in listed
+        """Whether `methods` and `skip` let this one run."""
+        return self._lists(method) and not self._skips(method)
 
     def contenders(self, *defaults: str) -> Rows:
-        """A row for each zero-shot one of `methods`, or with none, for each of `defaults`."""
+        """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all."""
+        every = [name for name, cls in registry.METHODS.items() if not cls._needs_shots]
         listed = self._other_rows(self._params.methods, {}, "zsl", 0)
-        return listed or self._other_rows(defaults, {}, "zsl", 0)
+        return listed or self._other_rows(defaults or every, {}, "zsl", 0)
+
+    def rivals(self, *names: str, inductive: bool = False) -> Rows:
+        """A row for each of these that `methods` allows. `inductive` labels them as such."""
+        suffix = published.INDUCTIVE if inductive else ""
+        return {registry.lookup(n)._title() + suffix: (n, {}) for n in names if self._lists(n)}
 
     def tune(self, rows: Rows) -> list[str]:
         """Give each row's method `trials` trials on each dataset, for all later runs here.
@@ -105,7 +113,7 @@ class Study:
         for options, data in zip(listed or self._params.datasets, self._sources, strict=True):
             if isinstance(data, Missing):
                 continue
-            for name, _ in rows.values():
+            for name in (name for name, _ in rows.values() if not self._skips(name)):
                 try:
                     method = self._params.method(name, data)
                     found = tuning.search(method, data, trials=trials, workers=jobs, out=self._out)
@@ -133,7 +141,7 @@ class Study:
         setting and its values, each row first takes the value that is best on validation.
         `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
         """
-        wanted = any(self.wants(name) for name, _ in rows.values())
+        wanted = any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
         plan = {**rows, **extra}
         cells: dict[tuple[Any, int], sweep.Job | NotRun] = {}
@@ -143,6 +151,8 @@ class Study:
                     cells[label, position] = NotRun(data, data.reason)
                 elif label in rows and not wanted:
                     cells[label, position] = NotRun(data, f"{name} is not among the methods.")
+                elif self._skips(name):
+                    cells[label, position] = NotRun(data, self._params.skip_note())
                 else:
                     method = self._method(name, data, fixed)
                     try:
@@ -180,10 +190,18 @@ class Study:
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
         return self._publish(name, caption, rows, headings, list(remarks.on(results)))
 
-    def leaderboard(self, caption: str, zsl: Results, gzsl: Results, notes: list[str]) -> Exhibit:
+    def leaderboard(
+        self, caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
+    ) -> Exhibit:
         """Like `table`, for the same rows in both settings, with the datasets side by side."""
-        values, panel = leaderboard.build(caption, zsl, gzsl, notes)
+        values, panel = leaderboard.build(caption, zsl, gzsl, calibrated, notes)
         tables.save(self._out / "tables" / "leaderboard", values, [panel])
+        return Exhibit.of_table(self._mark, [panel])
+
+    def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Exhibit:
+        """Like `table`, in order of `metric`, with intervals and the ranks too close to call."""
+        values, panel = ranking.build(caption, results, metric)
+        tables.save(self._out / "tables" / name, values, [panel])
         return Exhibit.of_table(self._mark, [panel])
 
     def dataset_table(
@@ -205,10 +223,17 @@ class Study:
         """Show a figure here and in the report. Also written to `out`/figures."""
         return Exhibit.of_figure(self._mark, caption, figure, self._out / "figures" / name)
 
-    def claims(self, paper: str, *made: claims.Claim) -> Exhibit:
+    def claims(self, paper: str, *made: claims.Claim | claims.Beats) -> Exhibit:
         """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
         rows = [row for claim in made for row in claim.judge(paper)]
         return Exhibit.of_table(self._mark | {"claims": rows}, [claims.panel(rows)])
+
+    def _lists(self, method: str) -> bool:
+        listed = [registry.lookup(name) for name in self._params.methods]
+        return not listed or registry.lookup(method) in listed
+
+    def _skips(self, method: str) -> bool:
+        return registry.lookup(method) in map(registry.lookup, self._params.skipped())
 
     def _method(self, name: str, data: Dataset, fixed: Mapping[str, Any]) -> Method:
         tuned = self._tuned.get((registry.lookup(name), data), {})
@@ -233,7 +258,7 @@ class Study:
                 taken.add(cls)
                 try:
                     cls()._check_use(shots > 0, setting == "transductive")
-                    others[name if cls.__name__ in [*rows, *others] else cls.__name__] = name
+                    others[name if cls._title() in [*rows, *others] else cls._title()] = name
                 except Unsuited as error:
                     print(f"No row for {name}: {error}", file=sys.stderr)
         return {label: (name, {}) for label, name in others.items()}

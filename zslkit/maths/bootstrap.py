@@ -1,6 +1,6 @@
 """An interval for a difference between methods, from a paired bootstrap over classes and seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +16,15 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired(
-    sides: Sequence[np.ndarray],
-    contrast: Callable[..., np.ndarray],
-    unseen: np.ndarray | None = None,
-) -> Interval:
-    """`contrast` of the sides' scores. Each side holds accuracies, [seeds, classes].
+def interval(values: np.ndarray) -> Interval:
+    """Of one of `resamples`, or of any function of several."""
+    values = values.round(9)  # so that rounding error decides no verdict
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    return Interval(float(values[0]), float(low), float(high))
+
+
+def resamples(sides: Sequence[np.ndarray], unseen: np.ndarray | None = None) -> list[np.ndarray]:
+    """Each side's score, and then its score in each resample. A side is [seeds, classes].
 
     Every resample draws the classes and the seeds with replacement, the same for all sides. A
     side's score is its mean accuracy, or, given the mask `unseen`, its mean H: then the seen and
@@ -39,9 +42,7 @@ def paired(
             means = [2 * means[0] * means[1] / np.maximum(means[0] + means[1], 1e-12)]
         return (means[0] * seed_weights).sum(1)
 
-    values = contrast(*map(score, sides)).round(9)  # so that rounding error decides no verdict
-    low, high = np.percentile(values[1:], [2.5, 97.5])
-    return Interval(float(values[0]), float(low), float(high))
+    return [score(side) for side in sides]
 
 
 def _weights(count: int, rng: np.random.Generator) -> np.ndarray:

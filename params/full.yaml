@@ -1,0 +1,7 @@
+# Everything on glyphs, with every method at its full size and default settings.
+#   zslkit reproduce full.yaml
+# It needs no download. glyphs is a rendered demonstration set, not a benchmark of the papers.
+datasets: [glyphs]
+seeds: 3
+jobs: 2
+skip: []
