@@ -16,8 +16,14 @@ import yaml
 from toy import SMALL, problem, write_xlsa17
 
 from zslkit import files
+from zslkit.methods.registry import METHODS
 
 ROOT = Path(__file__).parent.parent
+BRIEF = {  # enough to learn something, for a test of what is written
+    name: {"epochs": 3} | ({"hidden": 32} if "hidden" in cls().get_params() else {})
+    for name, cls in METHODS.items()
+    if "epochs" in cls().get_params()
+} | {name: SMALL | {"epochs": 4, "adapt_rounds": 1} for name in ("vzsl", "detc")}
 
 
 def write_params(folder, **values):
@@ -39,28 +45,37 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(toy_folder, 
     notebook = Path("site/zslkit/notebooks/00_data.ipynb")
     notebook.write_bytes(notebook.read_bytes().replace(b"# The data", b"# From the wheel"))
     shutil.copytree(toy_folder, "<b>&birds")
-    write_params("<b>&birds", seeds=2, jobs=2)
+    write_params("<b>&birds", seeds=2, overrides=BRIEF)
 
     outcome = python("zslkit", "reproduce", "p.yaml", "--out", "my {out}", path=tmp_path / "site")
     assert outcome.returncode == 0, outcome.stderr
     out = Path("my {out}")
     assert outcome.stdout.strip() == str(out / "report.html")
     tables = [*(f"vzsl_table{n}" for n in "1234"), *(f"detc_table{n}" for n in "123"), "claims"]
-    tables.append("leaderboard")
+    tables += ["leaderboard", "leaderboard_top1", "leaderboard_harmonic"]
     figures = [*(f"vzsl_figure{n}" for n in "23"), *(f"detc_figure{n}" for n in "345")]
     expected = {f"{name}.{suffix}" for name in tables for suffix in ("csv", "md", "tex")}
     expected |= {f"{name}.{suffix}" for name in figures for suffix in ("png", "pdf")}
     assert expected <= {path.name for path in out.glob("*/*")}
     assert len(list((out / "notebooks").iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
     claims = pd.read_csv(out / "tables/claims.csv")
-    assert claims["claim"].nunique() == 13
+    assert claims["claim"].nunique() == 14
     assert set(claims["measured_on"].dropna()) == {"a stand-in"}
 
     records = [json.loads(path.read_text()) for path in (out / "runs").iterdir()]
-    top1 = [r["metrics"]["top1"] for r in records if (r["method"], r["shots"]) == ("vzsl", 3)]
-    assert pd.read_csv(out / "tables/vzsl_table4.csv")["top1"][0] == pytest.approx(sum(top1) / 2)
+    top1 = [
+        r["metrics"]["top1"] for r in records if (r["setting"], r["shots"]) == ("transductive", 3)
+    ]
+    table = pd.read_csv(out / "tables/vzsl_table4.csv").query("source == 'this kit'")
+    assert list(table["method"]) == [
+        *(f"{m}, inductive" for m in ("DeViSE", "CMT", "VZSL")),
+        "VZSL",
+    ]
+    assert table["top1"][3] == pytest.approx(sum(top1) / 2)
+    assert len(pd.read_csv(out / "tables/leaderboard_top1.csv")) == 15
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "From the wheel" in page
+    assert "leaves out CVAE, f-CLSWGAN, CADA-VAE" in page
     assert page.count("As published in") == 8
     assert page.index("Reconstruction helps") < page.index("VZSL Table 1")
     assert page.count("data:image/png") == len(list((out / "figures").glob("*.pdf"))) > 0
@@ -85,7 +100,7 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
 
 
 def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
-    write_params(toy_folder, seeds=4)
+    write_params(toy_folder, seeds=4, methods=["vzsl"])
     command = [sys.executable, "-m", "zslkit", "reproduce", "p.yaml", "--only", "01"]
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
@@ -119,7 +134,7 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
     assert [len(pd.read_csv(path)) for path in Path("results/tuned").glob("*.csv")] == [2, 2, 2]
 
     latex = Path("results/tables/leaderboard.tex").read_text()
-    assert (latex.count(r"\caption"), latex.count(r"\multicolumn{5}")) == (1, 3)
+    assert (latex.count(r"\caption"), latex.count(r"\multicolumn{6}")) == (1, 3)
     table = pd.read_csv("results/tables/leaderboard.csv").set_index(["dataset", "method"])
     assert set(table.loc["SUN", "harmonic"]) == {"not run"}
     [tuned] = Path("results/tuned").glob("detc*.yaml")
