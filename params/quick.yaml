@@ -6,7 +6,14 @@ jobs: 2
 skip: [cvae, f-clswgan, cada-vae] # the slowest; full.yaml runs them too
 overrides: # small networks, chosen on the validation classes
   vzsl:
-    glyphs: {hidden: 192, latent: 48, epochs: 12, lr: 0.003, dropout: 0.0, input_dropout: 0.2}
+    glyphs:
+      hidden: 192
+      latent: 48
+      epochs: 12
+      lr: 0.003
+      dropout: 0.0
+      input_dropout: 0.2
+      adapt_rounds: 15
   detc:
     glyphs: # with dropout, a network this small collapses under the hardest negatives
       hidden: 256
@@ -18,6 +25,7 @@ overrides: # small networks, chosen on the validation classes
       dropout: 0.0
       input_dropout: 0.0
       class_dropout: 0.0
+      adapt_rounds: 15
   devise: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
   latem: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
   ale: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}

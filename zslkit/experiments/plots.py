@@ -83,7 +83,10 @@ def curves(
             sns.lineplot(x=scores.index.get_level_values(0), y=scores.to_numpy(), ax=ax, **options)
         ax.set_xticks(range(len(places)), list(map(str, places)))
         ax.set(xlabel=xlabel, ylabel=_axis(metric))
-        ax.legend(frameon=False)
+        ax.legend(
+            frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2
+        )
+    figure.set_figheight(figure.get_figheight() * 1.15)
     return figure
 
 
