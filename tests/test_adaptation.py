@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.svm import LinearSVC
-from toy import Ridge, adapt, fit, problem, small, unseen, write_xlsa17
+from toy import Ridge, adapt, brief, fit, problem, small, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.experiments.protocol import Task
@@ -114,7 +114,7 @@ def test_a_stored_fit_gives_the_result_of_a_cold_one(name, later, setting, shots
 
 @pytest.mark.parametrize("name", registry.METHODS)
 def test_an_adapted_model_scores_the_same_after_save_and_load(name, toy):
-    model = adapt(small(name), toy, shots=2)
+    model = adapt(brief(name), toy, shots=2)
     model.save("model")
     np.testing.assert_array_equal(
         zk.load_model("model").decision_function(*unseen(toy)),

@@ -107,6 +107,14 @@ def test_dap_gives_no_weight_to_an_attribute_that_no_seen_class_has(toy):
     )
 
 
+def test_dap_tells_apart_classes_with_the_same_attributes_in_any_order(toy):
+    model, classes = fit(small("dap"), toy), toy.classes.loc[["class 8", "class 11"]]
+    assert torch.equal(*(model._scaled_descriptions(classes) > 0))
+    np.testing.assert_array_equal(
+        model.predict(toy.X, classes), model.predict(toy.X, classes[::-1])
+    )
+
+
 def test_dap_says_why_it_cannot_use_sentence_embeddings(toy):
     data = replace(toy, classes=toy.classes.rename(columns=lambda c: c.replace("att", "sent")))
     for use in (fit, zk.run):

@@ -149,6 +149,7 @@ def test_pickled_weights_are_never_opened(tiny_models):
 
 
 @pytest.mark.real_data
+@pytest.mark.pretrained
 def test_three_commands_name_new_birds_from_sentences(cli, real):
     """Downloads the two default models. The sentences were written by a language model."""
     source, classes = real("bird-photos"), pd.read_csv(Path(__file__).parent / "fixtures/birds.csv")

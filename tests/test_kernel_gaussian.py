@@ -12,7 +12,6 @@ from toy import adapt, fit, problem, unseen, write_xlsa17
 import zslkit as zk
 from zslkit.experiments.protocol import Task
 from zslkit.maths import class_means, temperature
-from zslkit.methods import kernel_gaussian
 from zslkit.methods.kernel_model import Choice, Statistics
 
 RNG = np.random.default_rng(0)
@@ -159,6 +158,6 @@ def test_one_row_a_class_is_enough(toy):
 def test_too_many_features_and_impossible_settings_are_refused(toy, monkeypatch):
     with pytest.raises(zk.ZslkitError, match="shrinkage must be a number from"):
         fit(zk.KernelGaussian(shrinkage=0), toy)
-    monkeypatch.setattr(kernel_gaussian, "MOST_FEATURES", 20)
+    monkeypatch.setattr("zslkit.methods.inputs.MOST_FEATURES", 20)
     with pytest.raises(zk.ZslkitError, match="at most 20 features, not 24"):
         fit(zk.KernelGaussian(), toy)

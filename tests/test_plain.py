@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from toy import ZERO_SHOT, Ridge, plain_tables, problem, small, write_plain, write_xlsa17
+from toy import ZERO_SHOT, Ridge, brief, plain_tables, problem, write_plain, write_xlsa17
 
 import zslkit as zk
 
@@ -18,13 +18,14 @@ def shuffled(table):
 
 
 @pytest.mark.parametrize("name", ZERO_SHOT)
+@pytest.mark.filterwarnings("ignore:.*chance level")
 def test_xlsa17_files_and_a_plain_folder_give_the_same_predictions(name, tmp_path):
     variables = problem(noise=2)
     variables["trainval_loc"] = variables["trainval_loc"][::-1]
     benchmark = zk.load(write_xlsa17(tmp_path / "mat", variables))
     plain = zk.load(write_plain("plain", benchmark, classes=shuffled, split=shuffled))
     for task in [{"setting": "gzsl"}, {"shots": 1}, {"on": "validation"}]:
-        tables = (zk.run(small(name), data, **task).predictions() for data in (benchmark, plain))
+        tables = (zk.run(brief(name), data, **task).predictions() for data in (benchmark, plain))
         pd.testing.assert_frame_equal(*tables)
 
 

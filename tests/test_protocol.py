@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score, top_k_accuracy_score
-from toy import ZERO_SHOT, First, Ridge, fit, small, unseen
+from toy import ZERO_SHOT, First, Ridge, brief, fit, small, unseen
 
 import zslkit as zk
 from zslkit.experiments.protocol import Task
@@ -47,7 +47,7 @@ def test_validation_reads_no_test_row_and_no_unseen_description(name, setting, s
     X, classes = toy.X.copy(), toy.classes.copy()
     X[toy.test_seen] = X[toy.test_unseen] = classes.loc[toy.unseen] = np.nan
     clean, blanked = (
-        zk.run(small(name), data, setting=setting, shots=shots, on="validation")
+        zk.run(brief(name), data, setting=setting, shots=shots, on="validation")
         for data in (toy, replace(toy, X=X, classes=classes))
     )
     pd.testing.assert_frame_equal(blanked.predictions(), clean.predictions())

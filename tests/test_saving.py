@@ -28,7 +28,7 @@ def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
     saved = json.loads((FIXTURES / "model_format_1.json").read_text())
     model = zk.load_model(FIXTURES / f"{name}_format_1.safetensors")
     scores = model.decision_function(saved["X"], pd.DataFrame(saved["classes"]))
-    np.testing.assert_allclose(scores, saved[name], atol=1e-4)
+    np.testing.assert_allclose(scores, saved[name], atol=1e-4, rtol=1e-5)  # float32
 
 
 @pytest.mark.parametrize("cls", [Ridge, Network])

@@ -23,6 +23,12 @@ def small(name, **settings):
     return cls(**{k: v for k, v in SMALL.items() if k in cls().get_params()} | settings)
 
 
+def brief(name):
+    """`small` with few epochs, for a test that asks nothing of its accuracy."""
+    method = small(name)
+    return method.set_params(epochs=3) if hasattr(method, "epochs") else method
+
+
 def problem(train=18, val=6, unseen=6, rows=10, attributes=6, width=24, noise=0.3):
     """The variables of both xlsa17 files. Features are a linear map of descriptions, plus noise.
 

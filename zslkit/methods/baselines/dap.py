@@ -7,7 +7,7 @@ Categorization", TPAMI 2014.
 
 A class has an attribute if its value is above the seen classes' mean. The paper predicts each
 with a kernel SVM and Platt scaling. Here it is least squares, and the probability comes from two
-Gaussians of one variance on its output.
+Gaussians of one variance on its output. Ties go to the class whose actual values fit better.
 """
 
 import re
@@ -67,4 +67,6 @@ class DAP(ClosedForm):
         logits, has = self._unit(X) @ self.weights_ + self.biases_, (descriptions > 0).float()
         present = logsigmoid(logits) - logsigmoid(self.prior_logits_)
         absent = logsigmoid(-logits) - logsigmoid(-self.prior_logits_)
-        return present @ has.T + absent @ (1 - has).T
+        # Classes with the same attributes would tie, and the order of the table would decide.
+        tie_break = 1e-3 * logits @ descriptions.T
+        return present @ has.T + absent @ (1 - has).T + tie_break
