@@ -89,11 +89,12 @@ def test_conse_averages_the_likeliest_seen_descriptions(toy):
 
 def test_dap_multiplies_each_attributes_posterior_over_its_prior(toy):
     c, expected = Case("dap", toy, penalty=0.5), 0
-    for has, new_has in zip((c.A[c.y] > 0).T, (c.new_A > 0).T.astype(int), strict=True):
+    for has, values in zip((c.A[c.y] > 0).T, c.new_A.T, strict=True):
         line = c.ridge(0.5, has)
         link = LinearDiscriminantAnalysis(solver="lsqr").fit(line.predict(c.X)[:, None], has)
         posterior = link.predict_proba(line.predict(c.new_X)[:, None])
-        expected += np.log(posterior / link.priors_)[:, new_has]
+        expected += np.log(posterior / link.priors_)[:, (values > 0).astype(int)]
+        expected += 1e-3 * np.outer(np.log(posterior[:, 1] / posterior[:, 0]), values)  # for ties
     assert c.agrees(expected)
 
 

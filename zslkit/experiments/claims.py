@@ -104,9 +104,10 @@ class Beats:
             outcomes = {label: row[position] for label, row in self.rivals.items()}
             ran = {label: o for label, o in outcomes.items() if isinstance(o, Result)}
             others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
+            names = ", ".join(label.removesuffix(published.INDUCTIVE) for label in ran)
             rows += Claim(
                 "Beats those rerun",
-                f"{self.label} minus the best of {', '.join(ran) or 'its rivals'}; {self.where}",
+                f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
                 [[outcome] for outcome in [own, *others]],
                 metric=self.metric,
                 contrast=lambda first, *rest: first - np.max(rest, axis=0),
