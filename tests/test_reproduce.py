@@ -39,15 +39,32 @@ def python(*arguments, path):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-def test_the_built_wheel_reproduces_everything_outside_the_checkout(toy_folder, tmp_path):
+@pytest.fixture
+def wheel(toy_folder, tmp_path):
+    """Where the built wheel is unpacked, with a mark to tell it from the checkout."""
     assert python("build", "--wheel", "--no-isolation", "-o", "dist", ROOT, path="").returncode == 0
     zipfile.ZipFile(next(Path("dist").glob("*.whl"))).extractall("site")
     notebook = Path("site/zslkit/notebooks/00_data.ipynb")
     notebook.write_bytes(notebook.read_bytes().replace(b"# The data", b"# From the wheel"))
     shutil.copytree(toy_folder, "<b>&birds")
     write_params("<b>&birds", seeds=2, overrides=BRIEF)
+    return tmp_path / "site"
 
-    outcome = python("zslkit", "reproduce", "p.yaml", "--out", "my {out}", path=tmp_path / "site")
+
+def test_the_built_wheel_reproduces_a_table_outside_the_checkout(wheel):
+    outcome = python("zslkit", "reproduce", "p.yaml", "--only", "00,04", path=wheel)
+    assert outcome.returncode == 0, outcome.stderr
+    table = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")
+    assert float(table.set_index("method").loc["ESZSL", "top1"]) > 70
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    for text in ["From the wheel", "Beats those rerun", "leaves out CVAE", "&lt;b&gt;&amp;birds"]:
+        assert text in page
+    assert "<b>&birds" not in page
+
+
+@pytest.mark.slow
+def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
+    outcome = python("zslkit", "reproduce", "p.yaml", "--out", "my {out}", path=wheel)
     assert outcome.returncode == 0, outcome.stderr
     out = Path("my {out}")
     assert outcome.stdout.strip() == str(out / "report.html")
@@ -116,6 +133,7 @@ def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
 
 
+@pytest.mark.slow
 def test_with_none_of_its_data_a_papers_params_file_prints_no_figure_as_ours(cli):
     outcome = cli("reproduce", "vzsl_paper.yaml", "--only", "00,02,03,06,07")
     assert outcome.returncode == 0
