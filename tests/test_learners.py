@@ -176,6 +176,16 @@ def test_f_clswgan_lends_the_within_class_covariance_to_made_up_rows_alone(toy, 
     assert len(draw(torch.ones(200, dtype=torch.long)).unique(dim=0)) == 8
 
 
+def test_a_setting_changed_after_a_prediction_reaches_the_softmax(toy):
+    model = fit(small("f-clswgan", epochs=1, samples=10), toy)
+    model.predict(toy.X, toy.classes)
+    model.set_params(borrowed_spread=0.0)
+    np.testing.assert_array_equal(
+        model.decision_function(toy.X, toy.classes),
+        deepcopy(model).decision_function(toy.X, toy.classes),
+    )
+
+
 def test_a_softmax_is_trained_once_for_a_table_and_never_serves_another_model(toy, monkeypatch):
     model = fit(small("cvae", epochs=1), toy)
     calls, original = [], softmax._train

@@ -33,7 +33,8 @@ def from_samples(
         sorted(candidates.labels), candidates.descriptions[order], candidates.seen[order]
     )
     counts = torch.where(table.seen, model.samples, max(1, round(model.samples * model.ratio)))
-    key = table.labels, table.descriptions.cpu().numpy().tobytes(), counts.tolist(), lr, model.seed
+    content = table.descriptions.cpu().numpy().tobytes()
+    key = table.labels, content, table.seen.tolist(), model.get_params()
     if _latest.get(model.networks_, [None])[0] != key:
         name = f"{model._title()} softmax, seed {model.seed}"
         _latest[model.networks_] = key, _train(sampler(table), counts, lr, name)
