@@ -28,7 +28,8 @@ def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
     saved = json.loads((FIXTURES / "model_format_1.json").read_text())
     model = zk.load_model(FIXTURES / f"{name}_format_1.safetensors")
     scores = model.decision_function(saved["X"], pd.DataFrame(saved["classes"]))
-    np.testing.assert_allclose(scores, saved[name], atol=1e-4, rtol=1e-5)  # float32
+    rtol = 1e-5 if name == "dap" else 1e-7  # its scores pass 100, in float32
+    np.testing.assert_allclose(scores, saved[name], atol=1e-4, rtol=rtol)
 
 
 @pytest.mark.parametrize("cls", [Ridge, Network])

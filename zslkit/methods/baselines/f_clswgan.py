@@ -17,7 +17,7 @@ and ends in no ReLU, since the features are centred.
 
 So small a generator finds a class's mean, but only a few of the directions in which its rows vary.
 For the softmax, each made-up row therefore borrows a real row's deviation from its own class mean.
-`borrowed_spread=0` turns that off, which costs about four points on CUB's validation classes.
+`borrowed_spread=0` turns that off, and scored lower on CUB's validation classes.
 """
 
 from dataclasses import dataclass

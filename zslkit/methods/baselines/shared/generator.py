@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from zslkit.methods import holdout, inputs, softmax
+from zslkit.methods import holdout, inputs, scaling, softmax
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.methods.inputs import Candidates
 from zslkit.methods.neural import Neural
@@ -54,7 +54,8 @@ class Generator(Refitting, Neural):
         seen = inputs.matches(
             table.labels, table.descriptions, self.seen_labels_, self.seen_descriptions_
         )
-        real = torch.cat([self._represent(rows.float()) for rows in self.rows_.split(4096)])
+        chunks = self.rows_.split(scaling.CHUNK)
+        real = torch.cat([self._represent(rows.float()) for rows in chunks])
         counts = self.row_counts_[seen]
         starts = self.row_counts_.cumsum(0)[seen] - counts
 
