@@ -17,6 +17,7 @@ from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
 from zslkit.methods import softmax
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.methods.inputs import Candidates
+from zslkit.methods.layers import Dropout, SparseLinear
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
@@ -68,7 +69,7 @@ class DETC(GaussianEmbedding):
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """Every step embeds all seen classes, as Eq. 7 needs, so their batch norm sees them all."""
         return {
-            "images": self._mlp(features, self.dropout).insert(0, nn.Dropout(self.input_dropout)),
+            "images": self._mlp(features, self.dropout).insert(0, Dropout(self.input_dropout)),
             "classes": self._mlp(attributes, self.class_dropout),
         }
 
@@ -76,9 +77,9 @@ class DETC(GaussianEmbedding):
         return nn.Sequential(
             nn.Linear(inputs, self.hidden),
             nn.BatchNorm1d(self.hidden),
-            nn.ReLU(),
-            nn.Dropout(dropout),
-            nn.Linear(self.hidden, 2 * self.latent),
+            nn.ReLU(inplace=True),
+            Dropout(dropout),
+            SparseLinear(self.hidden, 2 * self.latent),
         )
 
     def _loss_terms(

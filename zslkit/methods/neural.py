@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from zslkit.maths.gaussians import Gaussian
 from zslkit.methods.base import Method
+from zslkit.methods.layers import Dropout
 from zslkit.methods.settings import BatchSize, Count, Positive, Seed
 from zslkit.methods.training import shuffled, train
 
@@ -44,7 +45,7 @@ class Neural(Method):
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
-            return self._labelled_terms(X.index_select(0, rows), y[rows], descriptions, progress)
+            return self._labelled_terms(X[rows], y[rows], descriptions, progress)
 
         self.history_ = train(
             self._groups(self.lr),
@@ -73,5 +74,5 @@ class Neural(Method):
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
     """One hidden layer."""
     return nn.Sequential(
-        nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
+        nn.Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, outputs)
     )

@@ -11,6 +11,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from zslkit.errors import ZslkitError
+from zslkit.methods.adam import Adam
 
 show_progress = ContextVar("show_progress", default=True)
 """Turned off in parallel workers, whose bars would write over one another."""
@@ -38,8 +39,7 @@ def train(
     `epoch_batches()` is called as each epoch begins. `progress` runs from 0 to 1 over exactly
     `epochs` epochs. Returns the mean of each term and of their sum, by epoch.
     """
-    optimizer = torch.optim.Adam(groups, fused=True)
-    rates = [group["lr"] for group in optimizer.param_groups]
+    optimizers = [Adam(**group) for group in groups]
     history: dict[str, list[float]] = {}
 
     with _progress(name) as bar:
@@ -49,14 +49,12 @@ def train(
             sums = torch.zeros((), device=batches[0].device)
             for step, batch in enumerate(batches, start=epoch * len(batches)):
                 progress = step / steps
-                if schedule == "cosine":
-                    for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                        group["lr"] = rate * (1 + math.cos(math.pi * progress)) / 2
                 terms = loss_terms(batch, progress)
                 values = torch.stack(list(terms.values()))
-                optimizer.zero_grad()
                 values.sum().backward()
-                optimizer.step()
+                share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
+                for optimizer in optimizers:
+                    optimizer.step(share)
                 sums = sums + values.detach() * len(batch)
                 bar.update()
 
@@ -66,7 +64,7 @@ def train(
             if not math.isfinite(loss):
                 raise ZslkitError(
                     f"{name}: the loss became NaN or infinite in epoch {epoch + 1} of {epochs}, "
-                    f"so training stopped. Try an lr below {rates[0]:g}."
+                    f"so training stopped. Try an lr below {optimizers[0].lr:g}."
                 )
             for term, mean in {"loss": loss, **means}.items():
                 history.setdefault(term, []).append(mean)

@@ -20,6 +20,7 @@ from zslkit.maths.losses import soft_margin
 from zslkit.methods import scaling
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.methods.inputs import Novel
+from zslkit.methods.layers import Dropout
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
 
 PRIOR_SPREAD = 2.25  # the length of a class mean before training
@@ -82,7 +83,7 @@ class VZSL(GaussianEmbedding):
         prior = nn.Linear(attributes, 2 * self.latent, bias=False)  # Eq. 1: W_μ above W_σ
         nn.init.normal_(prior.weight[: self.latent], std=PRIOR_SPREAD / self.latent**0.5)
         nn.init.zeros_(prior.weight[self.latent :])
-        encoder = self._mlp(features, 2 * self.latent).insert(0, nn.Dropout(self.input_dropout))
+        encoder = self._mlp(features, 2 * self.latent).insert(0, Dropout(self.input_dropout))
         networks: dict[str, nn.Module] = {"images": encoder, "classes": prior}
         if self.reconstruction:
             networks["decoder"] = self._mlp(self.latent, features)
@@ -91,11 +92,11 @@ class VZSL(GaussianEmbedding):
     def _mlp(self, inputs: int, outputs: int) -> nn.Sequential:
         return nn.Sequential(
             nn.Linear(inputs, self.hidden),
-            nn.ReLU(),
-            nn.Dropout(self.dropout),
+            nn.ReLU(inplace=True),
+            Dropout(self.dropout),
             nn.Linear(self.hidden, self.hidden),
-            nn.ReLU(),
-            nn.Dropout(self.dropout),
+            nn.ReLU(inplace=True),
+            Dropout(self.dropout),
             nn.Linear(self.hidden, outputs),
         )
 

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.layers import Dropout
 from zslkit.methods.neural import Neural
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 
@@ -42,7 +43,7 @@ class CMT(Refitting, Neural):
         nn.init.zeros_(last.weight)  # or its first noise would outweigh a description
         nn.init.zeros_(last.bias)
         first = nn.Linear(features, self.hidden)
-        return {"images": nn.Sequential(nn.Dropout(self.dropout), first, nn.Tanh(), last)}
+        return {"images": nn.Sequential(Dropout(self.dropout), first, nn.Tanh(), last)}
 
     def _labelled_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float

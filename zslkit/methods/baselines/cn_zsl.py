@@ -16,10 +16,11 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, dropout, normalize
+from torch.nn.functional import cross_entropy, normalize
 
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.methods.inputs import Candidates
+from zslkit.methods.layers import dropout
 from zslkit.methods.neural import Neural
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 

@@ -77,7 +77,7 @@ class FCLSWGAN(Generator):
         }
 
     def _groups(self, lr: float) -> list[dict[str, Any]]:
-        shared = {"lr": lr, "betas": (0.5, 0.999), "decoupled_weight_decay": True}
+        shared = {"lr": lr, "beta1": 0.5, "decoupled_weight_decay": True}
         decay = {"generator": self.weight_decay}
         return [
             {"params": network.parameters(), "weight_decay": decay.get(name, 0), **shared}

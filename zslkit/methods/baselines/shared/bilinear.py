@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
-from torch.nn.functional import dropout
 
 from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.layers import dropout
 from zslkit.methods.neural import Neural
 from zslkit.methods.settings import BatchSize, Count, Positive, Rate
 
