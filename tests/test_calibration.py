@@ -55,12 +55,12 @@ def test_a_rehearsal_scores_no_row_that_it_learns_from_and_copies_the_shots(toy)
     rehearsals = list(holdout.rehearsals(whole))
     assert sum(one.held for one in rehearsals).tolist() == [1] * 24
     for lesson, scored, _ in rehearsals:
-        taught = [row.tobytes() for row in (*lesson.X, *lesson.shots)]
+        taught = [row.tobytes() for row in (*lesson.X.copy(), *lesson.shots.copy())]
         told = [*lesson.seen.index[lesson.y], *lesson.novel.index[lesson.shot_y]]
         assert [label[row] for row in taught] == told
-        assert not set(taught) & {row.tobytes() for row in whole.X[scored]}
+        assert not set(taught) & {row.tobytes() for row in whole.X.take(scored).copy()}
         assert np.bincount(lesson.shot_y).tolist() == [2] * 6
-        assert {label[row.tobytes()] for row in lesson.unlabeled} == set(lesson.novel.index)
+        assert {label[row.tobytes()] for row in lesson.unlabeled.copy()} == set(lesson.novel.index)
 
 
 @pytest.mark.filterwarnings("ignore:.*at chance level")

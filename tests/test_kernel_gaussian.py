@@ -44,6 +44,7 @@ def test_the_scores_are_mahalanobis_distances_up_to_a_constant_for_each_row():
 @pytest.mark.parametrize("without", [-1, 0])
 def test_chunked_statistics_whiten_the_shrunk_covariance_of_the_classes_kept(without, monkeypatch):
     monkeypatch.setattr(class_means, "CHUNK", 7)
+    monkeypatch.setattr(class_means, "BAND", 3)
     y = RNG.permutation(np.arange(100) % 12)
     X = M[y] + RNG.normal(size=(100, 7)) @ RNG.normal(size=(7, 7))
     statistics = Statistics(torch.tensor(X), torch.tensor(y), torch.tensor(A))

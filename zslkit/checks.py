@@ -8,20 +8,33 @@ import pandas as pd
 
 from zslkit.errors import ZslkitError, suggest
 
+VALUES_AT_ONCE = 2**20
+
 
 def matrix(values: Any, name: str) -> np.ndarray:
     """A 2-D float32 array of finite numbers, copied only where it must be."""
+    return np.ascontiguousarray(numbers(values, name), dtype=np.float32)
+
+
+def numbers(values: Any, name: str) -> np.ndarray:
+    """A 2-D array of numbers that are finite in float32. A numeric one is not copied."""
     if hasattr(values, "detach"):  # a tensor
         values = values.detach().cpu().float()
     try:
-        with np.errstate(over="ignore"):
-            array = np.ascontiguousarray(np.asarray(values), dtype=np.float32)
+        array = np.asarray(values)
+        if array.dtype.kind not in "biuf":
+            array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ZslkitError(f"{name} must hold only numbers: {error}.") from error
     if array.ndim != 2 or array.size == 0:
         raise ZslkitError(f"{name} must have rows and columns, but its shape is {array.shape}.")
-    if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
-        raise ZslkitError(f"{name} has a missing or infinite value in row {bad[0]} (from 0).")
+    size = max(1, VALUES_AT_ONCE // array.shape[1])
+    for start in range(0, len(array), size):
+        with np.errstate(over="ignore"):
+            finite = np.isfinite(array[start : start + size].astype(np.float32, copy=False)).all(1)
+        if not finite.all():
+            row = start + finite.argmin()
+            raise ZslkitError(f"{name} has a missing or infinite value in row {row} (from 0).")
     return array
 
 
@@ -62,13 +75,13 @@ def columns(table: pd.DataFrame, fitted: list[str] | None, name: str) -> pd.Data
     return table[fitted]
 
 
-def labelled(X: Any, y: Iterable[Any], classes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, and each one's position in `classes`."""
-    rows, _ = matrix(X, "X"), descriptions(classes)
-    labels = positions(y, classes, "y")
-    if len(labels) != len(rows):
-        raise ZslkitError(f"X has {len(rows)} rows, but y has {len(labels)} labels.")
-    return rows, labels
+def labels(y: Iterable[Any], classes: pd.DataFrame, rows: int) -> np.ndarray:
+    """The position in `classes` of the label of each of that many `rows`."""
+    descriptions(classes)
+    found = positions(y, classes, "y")
+    if len(found) != rows:
+        raise ZslkitError(f"X has {rows} rows, but y has {len(found)} labels.")
+    return found
 
 
 def listed(labels: Iterable[Any]) -> Iterable[Any]:

@@ -21,7 +21,8 @@ def from_arrays(
     test: Any,
     name: str,
 ) -> Dataset:
-    rows, labels = checks.labelled(X, y, classes)
+    rows = checks.matrix(X, "X")
+    labels = checks.labels(y, classes, len(rows))
     roles = None
     if unseen is not None:
         roles = pd.Series("seen", classes.index)

@@ -5,7 +5,7 @@ from pathlib import Path
 from zslkit.errors import ZslkitError
 
 MOST_ROWS, MOST_COLUMNS = 20_000_000, 100_000
-COPIES = 3  # a fit holds the features, the training rows, and those rows scaled
+COPIES = 2  # a fit may hold the features, and the training rows scaled
 
 
 def check(path: Path, shape: tuple[int, ...], itemsize: int = 4) -> None:

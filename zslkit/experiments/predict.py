@@ -10,9 +10,8 @@ from scipy.special import softmax
 from zslkit import checks
 from zslkit.data import backbones, cells, own_files
 from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.maths import metrics
 from zslkit.methods.base import Method
-
-CHUNK = 4096  # rows scored at once
 
 
 def predict(model: Method, source: Path, classes: Path, top: int) -> pd.DataFrame:
@@ -23,11 +22,11 @@ def predict(model: Method, source: Path, classes: Path, top: int) -> pd.DataFram
     if temperature is None:
         _warn("This model's confidences are not calibrated. `zslkit fit` calibrates them.")
     ranks, confidences = [], []
-    for chunk in np.split(X, range(CHUNK, len(X), CHUNK)):
-        scores = model.decision_function(chunk, table).astype(np.float64)
-        ranks.append(np.argsort(-scores, axis=1, kind="stable")[:, :top].copy())
-        p = softmax(scores / (temperature or 1), axis=1)
-        confidences.append(np.take_along_axis(p, ranks[-1], axis=1).round(4))
+    with model._inference():
+        for scores in model._score_chunks(X, table):
+            ranks.append(metrics.best(scores, top))
+            p = softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
+            confidences.append(np.take_along_axis(p, ranks[-1], axis=1).round(4))
     columns = dict(ids)
     for place, (rank, p) in enumerate(
         zip(np.vstack(ranks).T, np.vstack(confidences).T, strict=True)

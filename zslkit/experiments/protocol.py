@@ -19,6 +19,7 @@ from zslkit.errors import Unsuited, ZslkitError, suggest
 from zslkit.maths import metrics, seen_unseen
 from zslkit.methods import inputs, training
 from zslkit.methods.base import Method
+from zslkit.methods.rows import Rows
 
 SETTINGS = ("zsl", "gzsl", "transductive")
 METRIC_NAMES = {
@@ -30,7 +31,6 @@ METRIC_NAMES = {
     "harmonic": "H",
     "ausuc": "AUSUC",
 }
-CHUNK = 4096  # rows scored at once
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,9 @@ class Task:
         """The inductive stage, which is the same in every setting."""
         data, rows = self.data, self.data.train
         classes = data.classes.loc[data.seen]
-        return method._fit_seen(inputs.lesson(data.X[rows], data.y[rows], classes, None, None))
+        return method._fit_seen(
+            inputs.lesson(Rows(data.X, rows), data.y[rows], classes, None, None)
+        )
 
     def adapt(self, model: Method) -> Method:
         """A copy of an inductive model, adapted to any shots or unlabelled rows, and calibrated."""
@@ -120,8 +122,8 @@ class Task:
             return model
         data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
         classes = data.classes.loc[data.seen.append(data.unseen)]
-        unlabeled = data.X[self.rows] if self.setting == "transductive" else None
-        lesson = inputs.lesson(data.X[rows], data.y[rows], classes, unlabeled, data.unseen)
+        unlabeled = Rows(data.X, self.rows) if self.setting == "transductive" else None
+        lesson = inputs.lesson(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
         adapted = deepcopy(model)._fit_novel(lesson)
         return adapted._calibrate(lesson) if self.setting == "gzsl" else adapted
 
@@ -145,11 +147,11 @@ class Task:
         """Metrics, accuracy by class, and each row's prediction as a position in `candidates`."""
         candidates, rows = self.candidates, self.rows
         is_seen, rankings, contests = candidates.index.isin(self.data.seen), [], []
-        for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK)):
-            decisions = model.decision_function(self.data.X[chunk], candidates)
-            rankings.append(_best_five(decisions))
-            if self.setting == "gzsl":
-                contests.append(seen_unseen.contest(decisions, is_seen))
+        with model._inference():
+            for decisions in model._score_chunks(Rows(self.data.X, rows), candidates):
+                rankings.append(metrics.best(decisions, 5))
+                if self.setting == "gzsl":
+                    contests.append(seen_unseen.contest(decisions, is_seen))
         ranked, extras = np.concatenate(rankings), {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
@@ -190,8 +192,3 @@ class Task:
         """The class-averaged metrics, each with its mask over `rows`."""
         unseen = np.isin(self.rows, self.data.test_unseen)
         return {"unseen": unseen, "seen": ~unseen} if self.setting == "gzsl" else {"top1": unseen}
-
-
-def _best_five(scores: np.ndarray) -> np.ndarray:
-    """Ties go to the earlier class, as in `predict`."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :5].copy()

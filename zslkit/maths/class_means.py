@@ -8,26 +8,33 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.linalg import cholesky, solve_triangular
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot
 
-CHUNK = 4096  # rows
+CHUNK = 1024  # rows
+BAND = 512  # features
 
 
 def class_sums(X: Tensor, y: Tensor, classes: int) -> Tensor:
-    """[classes, d]. A matrix product, since `index_add` sums in no fixed order on a GPU."""
-    sums, labels = X.new_zeros(classes, X.shape[1]), torch.arange(classes, device=X.device)
+    """[classes, d]."""
+    sums = torch.zeros(classes, X.shape[1], dtype=X.dtype, device=X.device)
     for rows, own in zip(X.split(CHUNK), y.split(CHUNK), strict=True):
-        sums.addmm_((labels[:, None] == own).to(X), rows)
+        if sums.is_cpu:
+            sums.index_add_(0, own, rows)
+        else:  # where `index_add` sums in no fixed order
+            sums.addmm_(one_hot(own, classes).T.to(rows), rows)
     return sums
 
 
 def scatter(X: Tensor, y: Tensor, means: Tensor, rows: Tensor) -> Tensor:
     """The sum over `rows` of each one's outer product about its class mean, [d, d]."""
-    total = X.new_zeros(X.shape[1], X.shape[1])
+    width = X.shape[1]
+    total = means.new_zeros(width, width)
     for chunk in rows.split(CHUNK):
         deviations = X[chunk] - means[y[chunk]]
-        total.addmm_(deviations.T, deviations)
-    return total
+        for start in range(0, width, BAND):  # it is symmetric, so only the upper half is computed
+            band = slice(start, start + BAND)
+            total[band, start:].addmm_(deviations[:, band].T, deviations[:, start:])
+    return total.triu() + total.triu(1).T
 
 
 class Whitening(NamedTuple):

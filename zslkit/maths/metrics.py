@@ -30,3 +30,12 @@ def chance_ceiling(true: np.ndarray, candidates: int) -> float:
     rows = np.unique(true, return_counts=True)[1]
     sd = np.sqrt(chance * (1 - chance) * (1 / rows).sum()) / len(rows)
     return float(100 * (chance + max(3 * sd, min(chance, (1 - chance) / 10))))
+
+
+def best(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each row's `count` best columns, in order, without sorting all. Ties go to the earlier."""
+    left, places = scores.copy(), []
+    for _ in range(min(count, scores.shape[1])):
+        places.append(left.argmax(1))
+        left[np.arange(len(left)), places[-1]] = -np.inf
+    return np.stack(places, axis=1)

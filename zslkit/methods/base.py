@@ -1,5 +1,6 @@
 """What every method shares: labels, checks, scaling, seeding, chunking and saving."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -20,9 +21,12 @@ from zslkit.errors import Unsuited, ZslkitError
 from zslkit.maths import seen_unseen
 from zslkit.methods import calibration, hardware, holdout, inputs, model_file, scaling, settings
 from zslkit.methods.inputs import Candidates, Novel
+from zslkit.methods.rows import Rows
 
-SCORES_PER_CHUNK = 2**24
+SCORES_PER_CHUNK = 2**22
 ADAPTATION, CALIBRATION = 0x5EED0000, 0xCA1B0000  # keep the stages' random numbers apart
+
+Features = ArrayLike | Tensor | Rows
 
 
 class NotFitted(ZslkitError, NotFittedError):
@@ -50,6 +54,8 @@ class Method(BaseEstimator):
     """False for a method whose `_adapt` learns from shots alone."""
     _needs_shots: ClassVar[bool] = False
     """True for a method that is not zero-shot at all."""
+    _streams: ClassVar[bool] = False
+    """True if it reads the seen rows only in ways that `scaling.Stream` offers."""
     _later_settings: ClassVar[tuple[str, ...]] = ()
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
 
@@ -124,7 +130,7 @@ class Method(BaseEstimator):
         self.__dict__.pop("fit_seconds_", None)  # so that a refit that fails leaves no half model
         device = hardware.resolve_device(self.device)
         self.precision_ = hardware.resolve_precision(self.precision, device)
-        self.n_features_in_ = lesson.X.shape[1]
+        self.n_features_in_ = lesson.X.width
         self.columns_ = list(map(str, lesson.seen.columns))
         self.seen_labels_ = list(map(str, lesson.seen.index))
         self.novel_labels_: list[str] = []
@@ -135,7 +141,8 @@ class Method(BaseEstimator):
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with hardware.isolated(self.seed, device, self.threads):
-            self.scaling_, X = scaling.fit(lesson.X, checks.descriptions(lesson.seen), device)
+            self.scaling_ = scaling.fit(lesson.X, checks.descriptions(lesson.seen), device)
+            X = scaling.for_training(lesson.X, self.scaling_, self._streams)
             self._assemble()
             descriptions = self._scaled_descriptions(lesson.seen)
             self.seen_descriptions_ = descriptions.clone()
@@ -152,10 +159,9 @@ class Method(BaseEstimator):
         with hardware.isolated(self.seed ^ ADAPTATION, device, self.threads):
             for module in self._modules().values():
                 module.train()
-            X, shots, unlabeled = (
-                torch.cat([scaling.features(rows, self.scaling_) for rows in scaling.chunks(part)])
-                for part in (lesson.X, lesson.shots, lesson.unlabeled)
-            )
+            X = scaling.for_training(lesson.X, self.scaling_, self._streams)
+            shots = scaling.features(lesson.shots, self.scaling_)
+            unlabeled = scaling.features(lesson.unlabeled, self.scaling_)
             y, shot_y = (torch.as_tensor(v, device=device) for v in (lesson.y, lesson.shot_y))
             novel = Novel(self._scaled_descriptions(lesson.novel), shots, shot_y, unlabeled)
             self._adapt(X, y, self._scaled_descriptions(lesson.seen), novel)
@@ -169,7 +175,7 @@ class Method(BaseEstimator):
         def contests(one: holdout.Rehearsal) -> np.ndarray:
             model = self._understudy()._fit_seen(one.lesson)._fit_novel(one.lesson)
             with model._inference():
-                chunks = model._score_chunks(lesson.X[one.rows], lesson.seen)
+                chunks = model._score_chunks(lesson.X.take(one.rows), lesson.seen)
                 return np.concatenate([seen_unseen.contest(s, ~one.held) for s in chunks])
 
         started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
@@ -186,7 +192,11 @@ class Method(BaseEstimator):
     def decision_function(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """A score for each row and each class, [len(X), len(classes)]. Higher is better."""
         with self._inference():
-            return np.concatenate(list(self._score_chunks(X, classes)))
+            rows, start = self._rows(X), 0
+            scores = np.empty((len(rows), len(checks.descriptions(classes))), dtype=np.float32)
+            for chunk in self._score_chunks(rows, classes):
+                scores[start : (start := start + len(chunk))] = chunk
+        return scores
 
     def predict(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """The best label of `classes.index` for each row. `fit` need not have heard of any."""
@@ -253,16 +263,16 @@ class Method(BaseEstimator):
         with hardware.isolated(self.seed, self._device(), self.threads), torch.no_grad():
             yield
 
-    def _scaled_chunks(self, X: ArrayLike | Tensor, size: int = scaling.CHUNK) -> Iterator[Tensor]:
+    def _rows(self, X: Features) -> Rows:
         if isinstance(X, pd.DataFrame):
             X = checks.columns(X, self.feature_names_, "X")
-        rows = checks.matrix(X, "X")
-        if rows.shape[1] != self.n_features_in_:
-            raise ZslkitError(
-                f"X has {rows.shape[1]} columns, but the fit had {self.n_features_in_}."
-            )
-        for chunk in scaling.chunks(rows, size):
-            yield scaling.features(chunk, self.scaling_)
+        rows = Rows.of(X, "X")
+        if rows.width != self.n_features_in_:
+            raise ZslkitError(f"X has {rows.width} columns, but the fit had {self.n_features_in_}.")
+        return rows
+
+    def _scaled_chunks(self, X: Features, size: int = scaling.CHUNK) -> Iterator[Tensor]:
+        return (scaling.features(chunk, self.scaling_) for chunk in self._rows(X).chunks(size))
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
         return scaling.descriptions(checks.descriptions(classes, self.columns_), self.scaling_)
@@ -272,7 +282,7 @@ class Method(BaseEstimator):
         rows = inputs.matches(labels, descriptions, self.seen_labels_, self.seen_descriptions_)
         return Candidates(labels, descriptions, rows >= 0)
 
-    def _score_chunks(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> Iterator[np.ndarray]:
+    def _score_chunks(self, X: Features, classes: pd.DataFrame) -> Iterator[np.ndarray]:
         candidates = self._candidates(classes)
         score, offsets = self._scorer(candidates), self.offset_ * candidates.seen.cpu().numpy()
         size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
@@ -283,7 +293,7 @@ class Method(BaseEstimator):
                     f"{type(self).__name__}._scores must return [rows, classes], here "
                     f"{[len(rows), len(classes)]}, not {list(scores.shape)}."
                 )
-            if not scores.isfinite().all():
+            if not all(map(math.isfinite, scores.aminmax())):
                 raise ZslkitError(
                     f"{type(self).__name__} gives NaN or infinite scores: its fit diverged."
                 )

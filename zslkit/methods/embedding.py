@@ -29,6 +29,7 @@ class GaussianEmbedding(Neural):
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
 
+    _streams: ClassVar[bool] = True
     _later_settings: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:

@@ -50,12 +50,12 @@ def rehearsals(whole: Lesson) -> Iterator[Rehearsal]:
         if (scored & ~novel).any():
             train, shot = ~novel & ~scored, novel & ~scored
             lesson = Lesson(
-                X=whole.X[train],
+                X=whole.X.take(train),
                 y=np.cumsum(~held)[whole.y[train]] - 1,
                 seen=whole.seen[~held],
-                shots=whole.X[shot],
+                shots=whole.X.take(shot),
                 shot_y=np.cumsum(held)[whole.y[shot]] - 1,
                 novel=whole.seen[held],
-                unlabeled=whole.X[novel & scored & bool(len(whole.unlabeled))],
+                unlabeled=whole.X.take(novel & scored & bool(len(whole.unlabeled))),
             )
             yield Rehearsal(lesson, np.flatnonzero(scored), held)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from zslkit import checks
 from zslkit.errors import Unsuited, ZslkitError
+from zslkit.methods.rows import Rows
 
 MOST_FEATURES = 8192
 
@@ -17,13 +18,13 @@ MOST_FEATURES = 8192
 class Lesson(NamedTuple):
     """The arguments of `fit`, sorted into seen and novel. `y` and `shot_y` index their tables."""
 
-    X: np.ndarray
+    X: Rows
     y: np.ndarray
     seen: pd.DataFrame
-    shots: np.ndarray
+    shots: Rows
     shot_y: np.ndarray
     novel: pd.DataFrame
-    unlabeled: np.ndarray
+    unlabeled: Rows
 
 
 class Novel(NamedTuple):
@@ -67,7 +68,8 @@ def matches(labels: list[str], table: Tensor, known: list[str], known_table: Ten
 def lesson(
     X: Any, y: Iterable[Any], classes: pd.DataFrame, unlabeled: Any, novel: Iterable[Any] | None
 ) -> Lesson:
-    rows, labels = checks.labelled(X, y, classes)
+    rows = Rows.of(X, "X")
+    labels = checks.labels(y, classes, len(rows))
     if novel is None:
         new = np.setdiff1d(np.arange(len(classes)), labels)
     else:
@@ -80,19 +82,19 @@ def lesson(
         raise ZslkitError("y must hold at least two classes that are not novel.")
     if isinstance(unlabeled, pd.DataFrame):
         unlabeled = checks.columns(unlabeled, checks.names(X), "unlabeled")
-    extra = rows[:0] if unlabeled is None else checks.matrix(unlabeled, "unlabeled")
-    if extra.shape[1] != rows.shape[1]:
-        raise ZslkitError(f"unlabeled has {extra.shape[1]} columns, but X has {rows.shape[1]}.")
+    extra = rows.take(slice(0)) if unlabeled is None else Rows.of(unlabeled, "unlabeled")
+    if extra.width != rows.width:
+        raise ZslkitError(f"unlabeled has {extra.width} columns, but X has {rows.width}.")
     if len(extra) and len(new) < 2:
         raise ZslkitError(
             f"unlabeled rows need at least two novel classes to come from, not {len(new)}. "
             "Describe them in classes, and name them in novel if they have rows in y."
         )
     return Lesson(
-        X=rows[~is_shot] if is_shot.any() else rows,
+        X=rows.take(~is_shot),
         y=seen_y,
         seen=classes.iloc[seen],
-        shots=rows[is_shot],
+        shots=rows.take(is_shot),
         shot_y=pd.Index(new).get_indexer(labels[is_shot]),
         novel=classes.iloc[new],
         unlabeled=extra,

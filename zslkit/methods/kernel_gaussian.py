@@ -62,6 +62,7 @@ class KernelGaussian(Method):
     }
     _later_settings = ("balanced",)
     _rehearsals = 4
+    _streams = True
 
     def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """Each row's probability of each of `classes`, given that it belongs to one of them."""
