@@ -1,5 +1,7 @@
 """The parts that replace torch's own for speed, against torch's own."""
 
+from copy import deepcopy
+
 import pytest
 import torch
 from scipy.stats import binomtest
@@ -70,3 +72,25 @@ def test_adam_takes_the_steps_of_torchs_adamw():
         oracle.step()
         oracle.zero_grad()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_bfloat16_copies_take_the_steps_of_autocast_and_are_gone_afterwards(monkeypatch):
+    monkeypatch.setattr("zslkit.methods.adam.BLOCK", 32)
+    ours = nn.Sequential(nn.Linear(9, 16), nn.ReLU(), SparseLinear(16, 3))
+    theirs, X = deepcopy(ours), torch.randn(20, 9)
+    adam = Adam(ours.parameters(), 0.01, reduced=True)
+    oracle = torch.optim.Adam(theirs.parameters(), 0.01)
+    for _ in range(2):
+        with adam.training():
+            assert ours[0].weight.dtype == torch.bfloat16
+            for _ in range(3):
+                for network in (ours, theirs):
+                    with torch.autocast("cpu"):
+                        output = network(X)
+                    output.float().sin().sum().backward()
+                adam.step(1.0)
+                oracle.step()
+                oracle.zero_grad()
+    with pytest.raises(KeyboardInterrupt), adam.training():
+        raise KeyboardInterrupt
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

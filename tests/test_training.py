@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from toy import Ridge, fit, small, unseen
+from toy import ZERO_SHOT, Ridge, fit, small, unseen
 
 import zslkit as zk
 from zslkit.maths.gaussians import DIVERGENCES
@@ -73,6 +73,15 @@ def test_bfloat16_changes_the_rounding_but_not_the_learning(name, toy):
     assert exact.history_ != reduced.history_
     assert reduced.history_["loss"] == pytest.approx(exact.history_["loss"], rel=0.1)
     assert reduced.encode(toy.X).mean.dtype == torch.float32
+
+
+@pytest.mark.parametrize("name", [n for n in ZERO_SHOT if "precision" in small(n).get_params()])
+def test_every_network_trains_in_bfloat16_and_ends_in_fp32(name, toy):
+    model = fit(small(name, precision="bf16", epochs=2), toy)
+    assert {weight.dtype for weight in model.networks_.parameters()} == {torch.float32}
+    assert not all(
+        weight.equal(weight.bfloat16().float()) for weight in model.networks_.parameters()
+    )
 
 
 def test_a_users_own_autocast_sees_each_update_of_the_weights(toy):

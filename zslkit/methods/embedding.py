@@ -114,12 +114,8 @@ class GaussianEmbedding(Neural):
         divergences = DIVERGENCES[self.divergence](images, classes)
         return self._loss_terms(X, y, images, divergences, progress)
 
-    def _groups(self, lr: float) -> list[dict[str, Any]]:
-        factors = {"classes": self.class_lr_factor}
-        return [
-            {"params": network.parameters(), "lr": lr * factors.get(name, 1)}
-            for name, network in self.networks_.items()
-        ]
+    def _lr_factor(self, network: str) -> float:
+        return self.class_lr_factor if network == "classes" else 1.0
 
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""

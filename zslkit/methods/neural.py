@@ -37,8 +37,15 @@ class Neural(Method):
         raise NotImplementedError
 
     def _groups(self, lr: float) -> list[dict[str, Any]]:
-        """Adam's parameter groups."""
-        return [{"params": self.networks_.parameters(), "lr": lr}]
+        """Adam's parameter groups, one for each network."""
+        reduced = self.precision_ == "bf16"
+        return [
+            {"params": network.parameters(), "lr": lr * self._lr_factor(name), "reduced": reduced}
+            for name, network in self.networks_.items()
+        ]
+
+    def _lr_factor(self, network: str) -> float:
+        return 1.0
 
     def _build(self) -> None:
         self.networks_ = nn.ModuleDict(self._networks(self.n_features_in_, len(self.columns_)))

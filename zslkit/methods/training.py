@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any
 
@@ -47,16 +48,19 @@ def train(
             batches = epoch_batches()
             bar.total = steps = epochs * len(batches)
             sums = torch.zeros((), device=batches[0].device)
-            for step, batch in enumerate(batches, start=epoch * len(batches)):
-                progress = step / steps
-                terms = loss_terms(batch, progress)
-                values = torch.stack(list(terms.values()))
-                values.sum().backward()
-                share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
+            with ExitStack() as stack:
                 for optimizer in optimizers:
-                    optimizer.step(share)
-                sums = sums + values.detach() * len(batch)
-                bar.update()
+                    stack.enter_context(optimizer.training())
+                for step, batch in enumerate(batches, start=epoch * len(batches)):
+                    progress = step / steps
+                    terms = loss_terms(batch, progress)
+                    values = torch.stack(list(terms.values()))
+                    values.sum().backward()
+                    share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
+                    for optimizer in optimizers:
+                        optimizer.step(share)
+                    sums = sums + values.detach() * len(batch)
+                    bar.update()
 
             # Read once an epoch, since reading a value makes a GPU wait.
             means = dict(zip(terms, (sums / sum(map(len, batches))).tolist(), strict=True))
