@@ -5,6 +5,9 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - cloudpickle>=3
+  - dask-core>=2025.1
+  - distributed>=2025.1
   - h5py>=3.10
   - ipykernel>=6.29
   - jinja2>=3.1

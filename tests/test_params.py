@@ -61,7 +61,7 @@ def test_a_file_as_people_type_it_means_the_same():
         ("overrides: {detc: {CUB: {lr: '0,1'}}}", "lr must be a number"),
         ("overrides: {detc: {CUBB: {lr: 1}}}", 'Did you mean "CUB"'),
         ("device: gpu", "device must be"),
-        ("scheduler: somewhere", "one machine"),
+        ("scheduler: [a, b]", "scheduler: Input should be a valid string"),
         ("out: !!python/name:os.system", "not valid YAML"),
     ],
 )

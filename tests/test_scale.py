@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import threadpoolctl
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ from toy import fit, small
 
 import zslkit as zk
 from zslkit import checks
+from zslkit.experiments.protocol import Task
+from zslkit.experiments.workers import Workers
 from zslkit.maths import metrics
 from zslkit.methods import scaling
 from zslkit.methods.rows import Rows
@@ -87,3 +90,17 @@ def test_a_bad_value_is_placed_by_its_row_in_the_whole_matrix(monkeypatch):
 )
 def test_the_best_columns_are_the_first_of_a_stable_sort(scores):
     assert metrics.best(scores, 5).tolist() == np.argsort(-scores, kind="stable")[:, :5].tolist()
+
+
+def test_local_workers_have_one_thread_and_map_one_copy_of_the_features():
+    def look(task):
+        pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+        return task.data.X.filename, pools | {torch.get_num_threads()}
+
+    random = np.random.default_rng(0)
+    X, classes = random.random((800, 512), np.float32), pd.DataFrame(random.random((8, 4)))
+    data = zk.Dataset.from_arrays(X, np.arange(len(X)) % 8, classes, unseen=[0, 1])
+    calls = [(Task.pose(data, "zsl", on),) for on in ("test", "validation") * 2]
+    names, threads = zip(*dict(Workers(2).map(look, calls, 4)).values(), strict=True)
+    assert len(set(names)) == 1
+    assert threads == ({1},) * 4

@@ -10,7 +10,9 @@ import zslkit as zk
 from zslkit.experiments import sweep
 from zslkit.experiments.protocol import Task
 from zslkit.experiments.result import NotRun, Result
+from zslkit.experiments.runs import Job
 from zslkit.experiments.store import Store
+from zslkit.experiments.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 VZSL = {"VZSL": ("vzsl", {})}
@@ -73,8 +75,8 @@ def test_a_value_is_chosen_without_reading_a_test_row(toy):
     X = toy.X.copy()
     X[toy.test_seen] = X[toy.test_unseen] = float("nan")
     blanked = replace(Task.pose(toy, "zsl", "test"), origin=replace(toy, X=X))
-    job = sweep.Job.of(small("vzsl"), blanked)
-    [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], 1, Store(None))
+    job = Job.of(small("vzsl"), blanked)
+    [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], Workers(), Store(None))
     assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
 
 

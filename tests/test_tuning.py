@@ -11,11 +11,12 @@ from toy import SMALL, Ridge, problem, small, write_xlsa17
 
 import zslkit as zk
 from zslkit.experiments import tuning
+from zslkit.experiments.workers import Workers
 from zslkit.methods import registry
 
 
-def search(method, data, trials=6, workers=1, **options):
-    return tuning.search(method, data, trials=trials, workers=workers, out=Path("o"), **options)
+def search(method, data, trials=6, **options):
+    return tuning.search(method, data, trials=trials, workers=Workers(), out=Path("o"), **options)
 
 
 class Fragile(Ridge):
@@ -59,7 +60,7 @@ def test_a_search_that_goes_on_repeats_no_run_and_equals_one_made_at_once(toy):
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
     assert (len(finished), len(list(Path("o/runs").iterdir()))) == (18, 39)
     assert not Path("o/models").exists()
-    at_once = tuning.search(method, toy, trials=13, workers=2, out=Path("other"))
+    at_once = tuning.search(method, toy, trials=13, workers=Workers(2), out=Path("other"))
     pd.testing.assert_frame_equal(resumed.trials, at_once.trials)
 
 

@@ -37,6 +37,7 @@ def reproduce(
     out: opt.Out = None,
     only: Annotated[str | None, Option(metavar="04,05", help="Notebooks, by number.")] = None,
     jobs: opt.Jobs = None,
+    scheduler: opt.Scheduler = None,
     notebooks: Annotated[
         Path | None, Option(metavar="DIR", help="Your own copies, from `zslkit init`.")
     ] = None,
@@ -46,7 +47,8 @@ def reproduce(
     from zslkit.commands.reproduce import reproduce
     from zslkit.experiments.params import Params
 
-    chosen = Params.read(params or files.shipped("params") / "quick.yaml", out=out, jobs=jobs)
+    path = params or files.shipped("params") / "quick.yaml"
+    chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler)
     report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))
     print(report)
     if failed:
@@ -72,6 +74,7 @@ def run(
     settings: opt.Settings = None,
     out: opt.Out = None,
     jobs: opt.Jobs = None,
+    scheduler: opt.Scheduler = None,
     predictions: Annotated[
         Path | None, Option(metavar="FILE.csv", dir_okay=False, help="Write each prediction.")
     ] = None,
@@ -84,13 +87,13 @@ def run(
     from zslkit.methods import registry
 
     values = opt.assignments(settings)
-    chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs)
+    chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):  # a user's method may print
         registry.create(method, values)  # a mistake shows before the data is read
         options = {"data": data, "features": features, "embeddings": embeddings, "split": split}
         dataset = sources.load(chosen.dataset(**options), {})
         estimator = chosen.method(method, dataset, **values)
-        shared = chosen.model_dump(include={"seeds", "jobs", "out"})
+        shared = chosen.model_dump(include={"seeds", "jobs", "scheduler", "out"})
         result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
@@ -114,18 +117,19 @@ def tune(
     settings: opt.Settings = None,
     out: opt.Out = None,
     jobs: opt.Jobs = None,
+    scheduler: opt.Scheduler = None,
 ) -> None:
     """Search a method's settings on validation classes, and write a params file.
 
     Prints the file's path. A setting given with --set is not searched. Run it again to resume, or
     with more trials to go on.
     """
-    from zslkit.experiments import sources, tuning
+    from zslkit.experiments import sources, sweep, tuning
     from zslkit.experiments.params import Params
     from zslkit.methods import registry
 
     values = opt.assignments(settings)
-    chosen = Params.read(params, trials=trials, out=out, jobs=jobs)
+    chosen = Params.read(params, trials=trials, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):
         registry.create(method, values)
         options = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
@@ -136,7 +140,7 @@ def tune(
             setting=setting,
             shots=shots,
             trials=chosen.trials or TRIALS,
-            workers=chosen.jobs,
+            workers=sweep.hire(chosen.jobs, chosen.scheduler),
             out=folder,
             pinned=values,
         )

@@ -9,6 +9,10 @@ from zslkit.errors import ZslkitError
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Send the runs to a Dask cluster, at tcp://HOST:PORT."),
+]
 MethodName = Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")]
 Data = Annotated[str | None, Option(help="A dataset's name or folder. [default: glyphs]")]
 Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")]

@@ -3,7 +3,6 @@
 import json
 import platform
 from datetime import UTC, datetime
-from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,10 @@ import yaml
 import zslkit
 from zslkit import files
 from zslkit.experiments import claims, tables
-from zslkit.experiments.params import Params
+from zslkit.experiments.params import INCIDENTAL, Params
 from zslkit.experiments.sources import Missing
 from zslkit.experiments.store import SOURCE
 from zslkit.experiments.study import Study
-from zslkit.methods import hardware
 
 
 def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str, str]) -> Path:
@@ -27,8 +25,8 @@ def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str,
     verdicts.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
     tables.save(study._out / "tables" / "claims", claims.values(verdicts), [claims.panel(verdicts)])
 
-    device = hardware.resolve_device(params.device)
-    settings = params.model_dump(exclude={"jobs", "out"}, exclude_defaults=True)
+    machine = study._workers.machine(params.device, "auto")
+    settings = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
     template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         datasets=study.datasets,
@@ -48,9 +46,9 @@ def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str,
             "Written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             "zslkit": f"{zslkit.__version__} (source digest {SOURCE})",
             "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            "torch": version("torch"),
-            "Device": hardware.device_name(device),
-            'Precision under "auto"': hardware.resolve_precision("auto", device),
+            "torch": machine["torch"],
+            "Device": machine["device"],
+            'Precision under "auto"': machine["precision"],
         },
     )
     path = study._out / "report.html"

@@ -30,6 +30,7 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     chosen = notebooks if only is None else _select(notebooks, only)
     values = params.model_dump(exclude={"only"})
     study = Study(values, large="too")  # a dataset that is missing shows now, before any training
+    study._workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
     print(study, file=sys.stderr)
     for options in values["datasets"]:
         options["fetch"] = False  # it has been tried

@@ -27,6 +27,8 @@ from zslkit.errors import ZslkitError, suggest
 from zslkit.methods import hardware, registry
 from zslkit.methods.base import Method
 
+INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
+
 
 class _Strict(BaseModel):
     """An unknown name is an error, and one left empty takes its default."""
@@ -82,7 +84,8 @@ class Params(_Strict):
     """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"
     jobs: PositiveInt = 1
-    scheduler: None = None
+    scheduler: str | None = None
+    """The address of a Dask cluster, which then does the runs."""
     out: str = "results"
 
     @classmethod
@@ -141,11 +144,6 @@ class Params(_Strict):
         named = [item.name if isinstance(item, Dataset) else item for item in items]
         return [item if isinstance(item, dict) else {"data": item} for item in named]
 
-    @field_validator("scheduler", mode="before")
-    @classmethod
-    def _no_cluster(cls, value: Any) -> None:
-        raise ValueError("this version runs on one machine. Leave it empty, and set jobs.")
-
     @model_validator(mode="after")
     def _usable(self) -> Self:
         """Every mistake shows before any training, in whichever method or dataset it is."""
@@ -161,7 +159,8 @@ class Params(_Strict):
                     hint = suggest(dataset, names)
                     raise ValueError(f'overrides: "{dataset}" is not among the datasets. {hint}')
                 registry.create(name, values)
-        hardware.resolve_device(self.device)
+        if not self.scheduler:  # whose workers may have devices that this machine lacks
+            hardware.resolve_device(self.device)
         return self
 
 

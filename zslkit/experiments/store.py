@@ -1,34 +1,27 @@
 """Run records and fitted models on disk, keyed by everything that can change them."""
 
-import hashlib
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from zslkit import files
 from zslkit.errors import ZslkitError
 from zslkit.experiments.protocol import Task
-from zslkit.methods import hardware, registry
+from zslkit.experiments.workers import Machine
+from zslkit.methods import registry
 from zslkit.methods.base import Method
 
 FORMAT = 1
 
-
-def _source_digest() -> str:
-    layers = ["data/**/*.py", "maths/**/*.py", "methods/**/*.py", "experiments/protocol.py"]
-    paths = sorted(path for layer in layers for path in files.PACKAGE.glob(layer))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
-
-
 # Taken at import, so that it describes the code that is running and not a later edit.
-SOURCE = _source_digest()
+SOURCE = files.source_digest(
+    "data/**/*.py", "maths/**/*.py", "methods/**/*.py", "experiments/protocol.py"
+)
 
 
-def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]:
+def describe(method: Method, task: Task, data: dict[str, str], machine: Machine) -> dict[str, Any]:
     """The head of a run's record: what was run, on what, and with what."""
-    device = hardware.resolve_device(method.device)
     return {
         "format": FORMAT,
         "method": registry.name_of(type(method)),
@@ -39,9 +32,7 @@ def describe(method: Method, task: Task, data: dict[str, str]) -> dict[str, Any]
         "peeks": task.peeks,
         "seed": int(method.seed),
         "data": data,
-        "device": hardware.device_name(device),
-        "precision": hardware.resolve_precision(method.precision, device),
-        "torch": str(torch.__version__),
+        **machine,
         "source": SOURCE,
     }
 
@@ -64,6 +55,18 @@ def _key(head: dict[str, Any], also: list[str], ignored: tuple[str, ...]) -> str
     return files.digest(key | {"data": head["data"]["fingerprint"]})
 
 
+def open_model(content: bytes | None, settings: dict[str, Any]) -> Method | None:
+    """A stored model with a run's own `settings`, or None if there is none that can be read."""
+    if content is None:
+        return None
+    with tempfile.TemporaryDirectory(prefix="zslkit-") as folder:
+        (path := Path(folder, "model")).write_bytes(content)
+        try:
+            return registry.load_model(path, device=settings.get("device")).set_params(**settings)
+        except ZslkitError:
+            return None
+
+
 class Store:
     """`runs/` and `models/` under one folder. Whatever cannot be read there counts as absent.
 
@@ -72,7 +75,7 @@ class Store:
     """
 
     def __init__(self, folder: Path | None, *, keeps_models: bool = True) -> None:
-        self.folder, self.keeps_models = folder, keeps_models
+        self.folder, self._keeps_models = folder, keeps_models
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
 
@@ -86,23 +89,21 @@ class Store:
                 pass
         return None
 
-    def model(self, head: dict[str, Any], adapted: bool = False) -> Method | None:
-        """The inductive fit behind a run, or the `adapted` one, with that run's own settings."""
-        if path := self._model_path(head, adapted):
-            try:
-                model = registry.load_model(path, device=head["params"].get("device"))
-                return model.set_params(**head["params"])
-            except ZslkitError:
-                pass
-        return None
+    def takes_model(self, head: dict[str, Any]) -> bool:
+        return self._keeps_models and self._model_path(head, False) is not None
+
+    def model(self, head: dict[str, Any], adapted: bool = False) -> bytes | None:
+        """The file of the inductive fit behind a run, or of the `adapted` one."""
+        path = self._model_path(head, adapted)
+        return path.read_bytes() if path and path.is_file() else None
 
     def keep_record(self, record: dict[str, Any]) -> None:
         if path := self._record_path(record):
             files.write(path, json.dumps(record | {"checksum": files.digest(record)}))
 
-    def keep_model(self, head: dict[str, Any], model: Method, adapted: bool = False) -> None:
-        if self.keeps_models and (path := self._model_path(head, adapted)):
-            model.save(path)
+    def keep_model(self, head: dict[str, Any], content: bytes, adapted: bool = False) -> None:
+        if path := self._model_path(head, adapted):
+            files.write(path, content)
 
     def _record_path(self, head: dict[str, Any]) -> Path | None:
         return self._path("runs", head, run_key(head), "json")

@@ -23,9 +23,10 @@ from zslkit.experiments import (
     tuning,
 )
 from zslkit.experiments.exhibit import Exhibit
-from zslkit.experiments.params import DataOptions, Params
+from zslkit.experiments.params import INCIDENTAL, DataOptions, Params
 from zslkit.experiments.protocol import METRIC_NAMES, Task
 from zslkit.experiments.result import NOT_RUN, NotRun, Results
+from zslkit.experiments.runs import Job
 from zslkit.experiments.sources import Missing, Source
 from zslkit.experiments.store import SOURCE, Store
 from zslkit.methods import registry
@@ -59,9 +60,11 @@ class Study:
                 options._given = entry
         self._out = Path(self._params.out).expanduser()
         self._store = Store(self._out)
+        self._workers = sweep.hire(self._params.jobs, self._params.scheduler)
         self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}
         choices = self._params.model_dump(
-            exclude={"jobs": True, "out": True, "only": True, "datasets": {"__all__": {"fetch"}}}
+            exclude=dict.fromkeys([*INCIDENTAL, "only"], True)
+            | {"datasets": {"__all__": {"fetch"}}}
         )
         listed = self._params.datasets
         small = [options for options in listed if not sources.is_large(options)]
@@ -105,7 +108,7 @@ class Study:
 
         Returns what a table should say of it. The params files go to `out`/tuned.
         """
-        trials, jobs = self._params.trials, self._params.jobs
+        trials, workers = self._params.trials, self._workers
         if not trials:
             return ["No method was tuned for this table."]
         listed = [options for options in self._params.datasets if not sources.is_large(options)]
@@ -116,7 +119,9 @@ class Study:
             for name in (name for name, _ in rows.values() if not self._skips(name)):
                 try:
                     method = self._params.method(name, data)
-                    found = tuning.search(method, data, trials=trials, workers=jobs, out=self._out)
+                    found = tuning.search(
+                        method, data, trials=trials, workers=workers, out=self._out
+                    )
                 except Unsuited as error:
                     notes.append(str(error))
                     continue
@@ -144,7 +149,7 @@ class Study:
         wanted = any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
         plan = {**rows, **extra}
-        cells: dict[tuple[Any, int], sweep.Job | NotRun] = {}
+        cells: dict[tuple[Any, int], Job | NotRun] = {}
         for position, data in enumerate(self._sources):
             for label, (name, fixed) in plan.items():
                 if isinstance(data, Missing):
@@ -157,13 +162,13 @@ class Study:
                     method = self._method(name, data, fixed)
                     try:
                         task = replace(Task.pose(data, setting, on, shots), peeks=peek)
-                        cells[label, position] = sweep.Job.of(method, task, label)
+                        cells[label, position] = Job.of(method, task, label)
                     except Unsuited as error:
                         cells[label, position] = NotRun(data, str(error))
-        jobs = [cell for cell in cells.values() if isinstance(cell, sweep.Job)]
+        jobs = [cell for cell in cells.values() if isinstance(cell, Job)]
         if choose:
-            jobs = sweep.tuned(jobs, *choose, self._params.jobs, self._store)
-        results = iter(sweep.run_all(jobs, self._params.seeds, self._params.jobs, self._store))
+            jobs = sweep.tuned(jobs, *choose, self._workers, self._store)
+        results = iter(sweep.run_all(jobs, self._params.seeds, self._workers, self._store))
         done = {key: c if isinstance(c, NotRun) else next(results) for key, c in cells.items()}
         return {label: [done[label, p] for p in range(len(self._sources))] for label in plan}
 
@@ -177,8 +182,8 @@ class Study:
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
-        estimator = self._method(method, data, fixed)
-        return sweep.model(sweep.Job.of(estimator, Task.pose(data, setting, "test")), self._store)
+        job = Job.of(self._method(method, data, fixed), Task.pose(data, setting, "test"))
+        return sweep.model(job, self._workers, self._store)
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
         """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""

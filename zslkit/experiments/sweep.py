@@ -2,14 +2,13 @@
 
 import os
 import sys
-import time
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar, cast
 
-from joblib import Parallel, delayed
+import torch
 from sklearn.base import clone
 
 from zslkit.data.dataset import Dataset
@@ -17,9 +16,13 @@ from zslkit.data.folders import load
 from zslkit.errors import ZslkitError, ZslkitWarning
 from zslkit.experiments.protocol import METRIC_NAMES, Task
 from zslkit.experiments.result import Result
-from zslkit.experiments.store import Store, describe, fit_key, run_key
-from zslkit.methods import registry, training
+from zslkit.experiments.runs import Delivery, Job, Run, compute, model_files
+from zslkit.experiments.store import Store, fit_key, open_model, run_key
+from zslkit.experiments.workers import Workers
+from zslkit.methods import registry
 from zslkit.methods.base import Method
+
+T = TypeVar("T")
 
 
 def run(
@@ -31,6 +34,7 @@ def run(
     seeds: int = 1,
     on: str = "test",
     jobs: int = 1,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Fit and score a method, given by name or as an estimator, with seeds 0 to `seeds` - 1.
@@ -40,7 +44,8 @@ def run(
     many labelled rows of each unseen class from the test set to the fit.
 
     Choose settings with `on="validation"`, which reads no test row. `jobs` seeds run at once,
-    with the same results. With an `out` folder, runs and models are kept there and reused.
+    with the same results, or else on the Dask cluster whose `scheduler` has that address. With an
+    `out` folder, runs and models are kept there and reused.
     """
     estimator = registry.create(method, {}) if isinstance(method, str) else method
     if not isinstance(estimator, Method):
@@ -48,55 +53,36 @@ def run(
     dataset = data if isinstance(data, Dataset) else load(data)
     store = Store(None if out is None else Path(out).expanduser())
     job = Job.of(estimator, Task.pose(dataset, setting, on, shots))
-    return run_all([job], seeds, jobs, store)[0]
+    return run_all([job], seeds, hire(jobs, scheduler), store)[0]
 
 
-class Job(NamedTuple):
-    """A method and a task that suit each other, with a name for messages."""
+def hire(jobs: int, scheduler: str | None) -> Workers:
+    """With a scheduler, the size of its cluster takes the place of `jobs`."""
+    if not scheduler:
+        return Workers(jobs)
+    from zslkit.experiments.cluster import Cluster  # Dask is optional
 
-    method: Method
-    task: Task
-    label: str
-
-    @classmethod
-    def of(cls, method: Method, task: Task, label: object = None) -> "Job":
-        method._check_settings()
-        task.check(method)
-        name = registry.name_of(type(method))
-        if not isinstance(label, str):
-            label = name if label is None else f"{name} at {label}"
-        return cls(method, task, label)
+    return Cluster(scheduler)
 
 
-class _Run:
-    """One seed of a job."""
-
-    def __init__(self, job: Job, seed: int) -> None:
-        self.method, self.task = _seeded(job.method, seed), job.task.draw(seed)
-        self.head = describe(self.method, self.task, job.task.origin.identity())
-        on = "" if job.task.on == "test" else f", {job.task.on}"
-        self.name = f"{job.label} on {job.task.data.label}, {job.task.name}{on}, seed {seed}"
-
-
-def run_all(jobs: Sequence[Job], seeds: int, workers: int, store: Store) -> list[Result]:
+def run_all(jobs: Sequence[Job], seeds: int, workers: Workers, store: Store) -> list[Result]:
     """One result per job. If a run fails, the others are finished and kept before it raises."""
     return [succeeded(outcome) for outcome in attempt_all(jobs, seeds, workers, store)]
 
 
-def succeeded(outcome: Result | Exception) -> Result:
+def succeeded(outcome: T | Exception) -> T:
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
 def attempt_all(
-    jobs: Sequence[Job], seeds: int, workers: int, store: Store
+    jobs: Sequence[Job], seeds: int, workers: Workers, store: Store
 ) -> list[Result | Exception]:
     """Each job's result, or the first failure among its seeds."""
-    for name, value in {"seeds": seeds, "jobs": workers}.items():
-        if not isinstance(value, Integral) or value < 1:
-            raise ZslkitError(f"{name} must be a whole number, 1 or more, not {value!r}.")
-    groups = [[_Run(job, seed) for seed in range(seeds)] for job in jobs]
+    if not isinstance(seeds, Integral) or seeds < 1:
+        raise ZslkitError(f"seeds must be a whole number, 1 or more, not {seeds!r}.")
+    groups = [[Run(job, seed, workers) for seed in range(seeds)] for job in jobs]
     runs = {run_key(run.head): run for group in groups for run in group}
     records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
     if records:
@@ -117,7 +103,7 @@ def attempt_all(
 
 
 def tuned(
-    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: int, store: Store
+    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: Workers, store: Store
 ) -> list[Job]:
     """The jobs, each with the value of `name` whose seed 0 has the best top-1 on validation."""
     trials = [
@@ -137,86 +123,57 @@ def tuned(
     ]
 
 
-def model(job: Job, store: Store) -> Method:
+def model(job: Job, workers: Workers, store: Store) -> Method:
     """The finished model of seed 0. An adapted one is kept too, which a run does not do."""
-    run = _Run(job, 0)
-    if (found := store.model(run.head, run.task.adapts(run.method))) is not None:
+    run = Run(job, 0, workers)
+    if not store.takes_model(run.head):
+        return run.task.adapt(run.task.fit(run.method))
+    adapts, settings = run.task.adapts(run.method), run.head["params"]
+    if str(settings.get("device")).startswith("cuda") and not torch.cuda.is_available():
+        settings = settings | {"device": "cpu"}  # the GPUs are the cluster's
+    if (found := open_model(store.model(run.head, adapts), settings)) is not None:
         return found
-    if (inductive := store.model(run.head)) is None:
-        store.keep_model(run.head, inductive := run.task.fit(run.method))
-    if (adapted := run.task.adapt(inductive)) is not inductive:
-        store.keep_model(run.head, adapted, adapted=True)
-    return adapted
-
-
-def _seeded(method: Method, seed: int) -> Method:
-    """An unfitted copy. The seed is set directly, since a user's method need not take one."""
-    copy = clone(method)
-    copy.seed = seed
-    return copy
+    [(_, made)] = workers.map(model_files, [(run.order(store),)], 1)
+    inductive, finished = succeeded(made)
+    store.keep_model(run.head, inductive)
+    if adapts:
+        store.keep_model(run.head, finished, adapted=True)
+    return cast(Method, open_model(finished, settings))
 
 
 def _complete(
-    runs: list[_Run], workers: int, store: Store
+    runs: list[Run], workers: Workers, store: Store
 ) -> tuple[dict[str, dict[str, Any]], dict[str, Exception]]:
     """The records and the failures, by key.
 
     Workers compute; only this process writes, as each result arrives.
     """
     # The first run that needs an inductive fit makes it, and the others wait to find it stored.
-    leaders = {fit_key(run.head): run for run in reversed(runs)}.values()
+    leaders = set({fit_key(run.head): run for run in reversed(runs)}.values())
+    leaders |= {run for run in runs if not store.takes_model(run.head)}
     waves = [[run for run in runs if (run in leaders) == first] for first in (True, False)]
-    workers = max(1, min(workers, len(runs)))
-    if workers > 1:
-        print(f"Starting {len(runs)} runs on {workers} workers.", file=sys.stderr)
+    if runs and (place := workers.place(len(runs))):
+        print(f"Starting {len(runs)} runs on {place}.", file=sys.stderr)
     records: dict[str, dict[str, Any]] = {}
     failures: dict[str, Exception] = {}
     for wave in filter(None, waves):
-        work = (
-            delayed(_work)(index, store.model(run.head) or run.method, run.task, workers == 1)
-            for index, run in enumerate(wave)
-        )
-        for index, fitted, seconds, outcome in Parallel(
-            workers, return_as="generator_unordered", batch_size=1
-        )(work):
-            run = wave[index]
-            if fitted is not None:
-                store.keep_model(run.head, fitted)
-            if isinstance(outcome, Exception):
-                failures[run_key(run.head)] = outcome
-                summary = f"failed. {outcome}"
+        for index, value in workers.map(compute, ((run.order(store),) for run in wave), len(wave)):
+            run, made = wave[index], Delivery(value) if isinstance(value, Exception) else value
+            if made.model is not None:
+                store.keep_model(run.head, made.model)
+            if isinstance(made.outcome, Exception):
+                failures[run_key(run.head)] = made.outcome
+                summary = f"failed. {made.outcome}"
             else:
-                store.keep_record(records.setdefault(run_key(run.head), run.head | outcome))
-                scores = outcome["metrics"].items()
+                store.keep_record(records.setdefault(run_key(run.head), run.head | made.outcome))
+                scores = made.outcome["metrics"].items()
                 summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
-                summary += f" ({seconds:.1f} s{', from a stored fit' if fitted is None else ''})"
+                summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"
             done = len(records) + len(failures)
             print(f"[{done}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
+            for warning in made.warned:
+                warnings.warn(warning, stacklevel=5)
     return records, failures
-
-
-def _work(
-    index: int, method: Method, task: Task, show_progress: bool
-) -> tuple[int, Method | None, float, dict[str, Any] | Exception]:
-    """Returns the index, the inductive model if it is new, the time, and the outcome or failure."""
-    token, started = training.show_progress.set(show_progress), time.perf_counter()
-    fitted = None
-    outcome: dict[str, Any] | Exception
-    try:
-        extras = {}
-        if task.peeks:
-            method = fitted = _seeded(method, method.seed)
-            extras["by_epoch"] = task.peek(method)
-        elif not method.__sklearn_is_fitted__():
-            method = fitted = task.fit(_seeded(method, method.seed))  # a copy, freed once stored
-        method = task.adapt(method)
-        histories = {"history": method.history_, "adapt_history": method.adapt_history_}
-        outcome = {"fit_seconds": method.fit_seconds_, **histories, **extras, **task.score(method)}
-    except Exception as error:
-        outcome = error
-    finally:
-        training.show_progress.reset(token)
-    return index, fitted, time.perf_counter() - started, outcome
 
 
 def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:

@@ -28,7 +28,9 @@ from zslkit.experiments import sweep
 from zslkit.experiments.params import DataOptions
 from zslkit.experiments.protocol import METRIC_NAMES, Task
 from zslkit.experiments.result import Result
+from zslkit.experiments.runs import Job
 from zslkit.experiments.store import SOURCE, Store
+from zslkit.experiments.workers import Workers
 from zslkit.methods import registry
 from zslkit.methods.base import Method
 
@@ -93,7 +95,7 @@ def search(
     data: Dataset,
     *,
     trials: int,
-    workers: int,
+    workers: Workers,
     out: Path,
     setting: str = "zsl",
     shots: int = 0,
@@ -154,10 +156,10 @@ def _propose(trial: Any, name: str, values: Any) -> Any:
 
 
 def _score(
-    methods: dict[int, Method], tasks: Sequence[Task], workers: int, store: Store
+    methods: dict[int, Method], tasks: Sequence[Task], workers: Workers, store: Store
 ) -> list[float | ZslkitError]:
     """Each trial's mean over the folds, or why its training stopped."""
-    jobs = [sweep.Job.of(m, task, f"trial {n}") for n, m in methods.items() for task in tasks]
+    jobs = [Job.of(m, task, f"trial {n}") for n, m in methods.items() for task in tasks]
     with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # bad trials are normal
         outcomes = sweep.attempt_all(jobs, 1, workers, store)
     scores: list[float | ZslkitError] = []

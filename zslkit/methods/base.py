@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
-from zslkit import checks
+from zslkit import checks, files
 from zslkit.errors import Unsuited, ZslkitError
 from zslkit.maths import seen_unseen
 from zslkit.methods import calibration, hardware, holdout, inputs, model_file, scaling, settings
@@ -206,6 +206,9 @@ class Method(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one safetensors file, for `zslkit.load_model`."""
+        files.write(Path(path), self._file_content())
+
+    def _file_content(self) -> bytes:
         self._check_fitted()
         if self._modules() and type(self)._build is Method._build:
             raise ZslkitError(
@@ -214,7 +217,7 @@ class Method(BaseEstimator):
             )
         params = self.get_params(deep=False)
         state = {name: value for name, value in vars(self).items() if name not in params}
-        model_file.write(Path(path), type(self), params, state)
+        return model_file.content(type(self), params, state)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. `calibrate` can be set whether or not the constructor takes it."""

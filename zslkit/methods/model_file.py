@@ -11,13 +11,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from zslkit import files
 from zslkit.errors import ZslkitError
 
 FORMAT = 1
 
 
-def write(path: Path, cls: type, params: dict[str, Any], state: dict[str, Any]) -> None:
+def content(cls: type, params: dict[str, Any], state: dict[str, Any]) -> bytes:
     tensors: dict[str, Tensor] = {}
     header = {
         "format": FORMAT,
@@ -26,7 +25,7 @@ def write(path: Path, cls: type, params: dict[str, Any], state: dict[str, Any]) 
         "params": _encode(params, "params", tensors),
         "state": _encode(state, "state", tensors),
     }
-    files.write(path, safetensors.torch.save(tensors, {"zslkit": json.dumps(header)}))
+    return safetensors.torch.save(tensors, {"zslkit": json.dumps(header)})
 
 
 def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[..., Any]]:
