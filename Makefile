@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test lab lock
+.PHONY: reproduce test bench lab lock
 
 # make reproduce PARAMS=params/detc_paper.yaml
 reproduce: .venv/ready
@@ -15,6 +15,10 @@ test: .venv/ready
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
 	$(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env notebooks
+
+# make bench BENCH='steps --device cuda'
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks
@@ -31,7 +35,7 @@ lab: .venv/ready
 TORCH ?= 2.13.0
 lock:
 	$(PYTHON) -m venv --clear .venv/lock
-	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,extract,tune,dev]'
+	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,extract,tune,cluster,dev]'
 	.venv/lock/bin/python -m pip freeze --exclude zslkit > .venv/lock/frozen
 	{ echo '# Written by `make lock`.'; \
 	  sed -E -e 's/\+(cpu|cu[0-9]+)$$//' -e '/^(nvidia-|cuda-|triton)/d' .venv/lock/frozen; \

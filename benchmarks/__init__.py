@@ -1,0 +1,1 @@
+"""Timings of the kit beside plain PyTorch. Run `python -m benchmarks --help`."""

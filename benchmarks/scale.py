@@ -1,0 +1,59 @@
+"""Generated data of the size of VZSL's ImageNet experiment, and a very long list of classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import psutil
+
+import zslkit as zk
+from benchmarks import generated, measure
+from benchmarks.generated import IMAGENET
+
+ROWS, TEST_ROWS = 200_000, 54_000
+QUERIES, CLASSES = 100_000, 20_000
+
+
+def imagenet(device: str) -> Iterator[dict[str, Any]]:
+    """One epoch, then scoring among the 360 unseen classes. The memory includes the data."""
+    for method in _methods(device):
+        for share in (10, 1):
+            yield measure.alone(_run, method, ROWS // share, TEST_ROWS // share)
+
+
+def classes(device: str) -> Iterator[dict[str, Any]]:
+    """`predict` for 100,000 rows among 20,000 classes, at ImageNet's widths."""
+    for method in _methods(device):
+        yield measure.alone(_predict, method)
+
+
+def _methods(device: str) -> list[zk.Method]:
+    settings: dict[str, Any] = IMAGENET.settings | {"epochs": 1, "device": device}
+    return [zk.VZSL(**settings), zk.DETC(**settings), zk.KernelGaussian(device=device)]
+
+
+def _run(method: zk.Method, rows: int, test_rows: int) -> dict[str, Any]:
+    data, runs = generated.dataset(IMAGENET, rows, test_rows), []
+    seconds = measure.seconds(lambda: runs.extend(zk.run(method, data).runs))
+    return {
+        "Model": type(method).__name__,
+        "Training rows": f"{len(data.train):,}",
+        "Test rows": f"{len(data.test_unseen):,}",
+        "Fit, s": f"{runs[0]['fit_seconds']:.0f}",
+        "In all, s": f"{seconds:.0f}",
+        "Data, GB": f"{data.X.nbytes / measure.GB:.1f}",
+        "Peak, GB": f"{measure.peak_memory():.1f}",
+    }
+
+
+def _predict(method: zk.Method) -> dict[str, Any]:
+    table, y = generated.descriptions(IMAGENET, CLASSES), np.arange(2000) % 100
+    method.fit(generated.features(IMAGENET, table, y), y, table[:100])
+    X = generated.features(IMAGENET, table, np.arange(QUERIES) % 1000)
+    before = psutil.Process().memory_info().rss / measure.GB
+    seconds = measure.seconds(method.predict, X, table)
+    return {
+        "Model": type(method).__name__,
+        "Seconds": f"{seconds:.0f}",
+        "Above the input, GB": f"{measure.peak_memory() - before:.2f}",
+    }
