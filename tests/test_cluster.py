@@ -7,7 +7,9 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import distributed
 import pandas as pd
@@ -17,7 +19,7 @@ from toy import SMALL, Ridge, small
 
 import zslkit as zk
 from zslkit import files
-from zslkit.experiments import cluster
+from zslkit.experiments import cluster, remote
 from zslkit.experiments.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
@@ -40,11 +42,9 @@ class Site:
         self.processes.append(subprocess.Popen(command, cwd=self.folder, env=environment))
         return self.processes[-1]
 
-    def add(self, count=1, threads=1, path=""):
-        total, options = (
-            len(self.client.nthreads()) + count,
-            [f"--nthreads={threads}", "--no-nanny"],
-        )
+    def add(self, count=1, threads=1, memory="4GB", path=""):
+        total = len(self.client.nthreads()) + count
+        options = [f"--nthreads={threads}", f"--memory-limit={memory}", "--no-nanny"]
         workers = [self.start("worker", self.address, *options, path=path) for _ in range(count)]
         self.client.wait_for_workers(total, timeout=60)
         return workers
@@ -79,8 +79,8 @@ def untimed(result):
 def test_results_equal_local_ones_and_a_stored_fit_travels_both_ways(site, toy, capsys):
     method = small("vzsl", epochs=3)
     for task in [{"setting": "gzsl"}, {"setting": "transductive", "shots": 1}]:
-        remote = zk.run(method, toy, seeds=3, scheduler=site.address, out="out", **task)
-        assert untimed(remote) == untimed(zk.run(method, toy, seeds=3, **task))
+        there = zk.run(method, toy, seeds=3, scheduler=site.address, out="out", **task)
+        assert untimed(there) == untimed(zk.run(method, toy, seeds=3, **task))
     assert capsys.readouterr().err.count("from a stored fit") == 3
     assert (len(list(Path("out/runs").iterdir())), len(list(Path("out/models").iterdir()))) == (
         6,
@@ -94,20 +94,29 @@ def test_the_features_travel_once_to_each_worker(site, toy, monkeypatch):
     sent, original = {}, distributed.Client.run
 
     def run(client, function, *arguments, **options):
-        if function is cluster._receive:
+        if function is remote.receive:
             sent.setdefault(*options["workers"], []).append(len(arguments[-1]))
         return original(client, function, *arguments, **options)
 
     monkeypatch.setattr(distributed.Client, "run", run)
     monkeypatch.setattr(cluster, "MOST_SENT", 128 * data.X[0].nbytes)
     for setting in ("zsl", "gzsl"):
-        remote = zk.run(QUICK, data, setting=setting, seeds=4, scheduler=site.address)
+        there = zk.run(QUICK, data, setting=setting, seeds=4, scheduler=site.address)
     assert list(sent.values()) == [[128, 128, 44]] * 2
-    assert remote.mean == zk.run(QUICK, data, setting="gzsl", seeds=4).mean
+    assert there.mean == zk.run(QUICK, data, setting="gzsl", seeds=4).mean
 
 
 def test_a_users_method_runs_on_workers_that_lack_its_file(site, toy):
     assert untimed(zk.run(Ridge(), toy, scheduler=site.address)) == untimed(zk.run(Ridge(), toy))
+
+
+def test_a_worker_that_dask_has_paused_still_does_its_runs(site, toy):
+    site.client.run(
+        lambda dask_worker: setattr(dask_worker.memory_manager, "memory_pause_fraction", 0.001)
+    )
+    while set(site.client.run(lambda dask_worker: dask_worker.status.name).values()) != {"paused"}:
+        time.sleep(0.05)
+    assert zk.run(QUICK, toy, scheduler=site.address).mean == zk.run(QUICK, toy).mean
 
 
 def test_a_failed_run_comes_back_with_its_own_message(site, toy):
@@ -149,15 +158,22 @@ class Mortal(Ridge):
 
 def test_a_killed_worker_loses_nothing_nor_does_a_killed_scheduler(empty, toy, monkeypatch):
     workers, keep = empty.add(2), Store.keep_record
-    remote = zk.run(Mortal(), toy, seeds=8, scheduler=empty.address)
+    there = zk.run(Mortal(), toy, seeds=8, scheduler=empty.address)
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
     Path("killed").touch()
-    assert untimed(remote) == untimed(zk.run(Mortal(), toy, seeds=8))
+    assert untimed(there) == untimed(zk.run(Mortal(), toy, seeds=8))
 
     monkeypatch.setattr(Store, "keep_record", lambda *a: (keep(*a), empty.scheduler.kill()))
     with pytest.raises(zk.ZslkitError, match="went away"):
         zk.run(QUICK, toy, seeds=4, scheduler=empty.address, out="out")
     assert len(list(Path("out/runs").iterdir())) == 1
+
+
+@pytest.mark.parametrize("error", [distributed.comm.CommClosedError, ConnectionResetError])
+def test_a_broken_call_is_a_lost_scheduler_before_dask_knows_it(error, site, toy, monkeypatch):
+    monkeypatch.setattr(distributed.Client, "nthreads", Mock(side_effect=error))
+    with pytest.raises(zk.ZslkitError, match="went away"):
+        zk.run(QUICK, toy, scheduler=site.address)
 
 
 def test_unfit_workers_are_refused_before_any_run(empty, toy, monkeypatch):
@@ -173,6 +189,8 @@ def test_unfit_workers_are_refused_before_any_run(empty, toy, monkeypatch):
         file.write("# edited\n")
     empty.add(path=Path("other").resolve())
     refused("does not run the same zslkit code")
+    empty.add(memory="500MB")
+    refused("may use 0.5 GB, and needs at least 1.0")
     empty.add(threads=2)
     refused("--nthreads 1")
     assert not list(Path("out").iterdir())

@@ -1,12 +1,10 @@
 """The workers of a Dask cluster, which need no disk in common with the caller.
 
 Dask's client is used directly. Its joblib backend leaves each argument on a single worker, so that
-a run is lost with that worker. And Dask drops the copies of scattered data that no task needs at
-the moment, so each worker here keeps the matrices that it has been sent, until it stops.
+a run is lost with that worker.
 """
 
 import io
-import pickle
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,24 +16,24 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 
-from zslkit import files
 from zslkit.errors import ZslkitError
-from zslkit.experiments.workers import Machine, Workers, quietly, this_machine
+from zslkit.experiments.workers import Machine, Workers
 from zslkit.methods.base import Method
 
 try:
     import cloudpickle
     import dask
     import distributed
+
+    from zslkit.experiments import remote
 except ImportError:
     raise ZslkitError("A scheduler needs Dask: pip install dask distributed.") from None
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30  # how long to wait for the scheduler, and for any worker
 LEAST_KEPT, MOST_SENT = 2**14, 2**26  # bytes: of a matrix that a worker keeps, and of a message
-CODE = files.source_digest("**/*.py")
-
-_kept: dict[str, np.ndarray] = {}  # on a worker, by a digest of the content
-_arriving: dict[str, np.ndarray] = {}
+WORKING_BYTES = 10**9  # what a worker needs beside the data
+# A call may meet one of these before the client has noticed that its scheduler is gone.
+LOST = (CancelledError, ConnectionError, distributed.comm.CommClosedError)
 
 
 class _Parcel(NamedTuple):
@@ -58,7 +56,7 @@ class Cluster(Workers):
         if (device, precision) not in self._machines:
             with self._connected() as client:
                 while (device, precision) not in self._machines:  # again, if all died meanwhile
-                    self._vet(client, self._present(client), [(device, precision)])
+                    self._vet(client, [(device, precision)])
         return self._machines[device, precision]
 
     def place(self, runs: int) -> str:
@@ -72,11 +70,11 @@ class Cluster(Workers):
         running: dict[distributed.Future, _Parcel] = {}
 
         def submit(parcel: _Parcel) -> None:
-            future = client.submit(_open, parcel.content, [*parcel.matrices], pure=False)
+            future = client.submit(remote.call, parcel.content, [*parcel.matrices], pure=False)
             running[future] = parcel
 
         with self._connected() as client:
-            self._vet(client, self._present(client), [*self._machines])
+            self._vet(client, [*self._machines])
             while count:
                 for parcel in islice(parcels, max(0, len(self._present(client)) - len(running))):
                     submit(parcel)
@@ -84,7 +82,7 @@ class Cluster(Workers):
                     distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
                 for future in [future for future in running if future.done()]:
                     parcel, value = running.pop(future), self._value(client, future)
-                    if isinstance(value, _Unsupplied):
+                    if isinstance(value, remote.Unsupplied):
                         self._supply(client, value.worker, parcel.matrices)
                         submit(parcel)
                     else:
@@ -106,9 +104,7 @@ class Cluster(Workers):
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
                 yield client
         except Exception as error:
-            if client.status == "running" and not isinstance(
-                error, ConnectionError | CancelledError
-            ):
+            if client.status == "running" and not isinstance(error, LOST):
                 raise
             raise ZslkitError(
                 f"The scheduler at {self._address} went away. Start it, and run this again."
@@ -129,26 +125,36 @@ class Cluster(Workers):
         return threads
 
     def _vet(
-        self, client: distributed.Client, threads: dict[str, int], asked: list[tuple[str, str]]
+        self, client: distributed.Client, asked: list[tuple[str, str]], data_bytes: int = 0
     ) -> None:
-        """Refuse workers whose results could differ from those that the keys promise."""
+        """Refuse workers that could not finish, or whose results would not match their keys."""
+        threads, needed = self._present(client), WORKING_BYTES + data_bytes
         for worker, count in threads.items():
             if count > 1:
                 raise ZslkitError(
                     f"The worker {worker} has {count} threads, which would share torch's random "
                     "state. Start each worker with --nthreads 1, and use --nworkers for more."
                 )
-        answers = client.run(_introduce, asked, workers=[*threads], on_error="return")
+        limits = client.run(
+            lambda dask_worker: dask_worker.memory_manager.memory_limit, on_error="ignore"
+        )
+        for worker, limit in limits.items():
+            if limit and limit < needed:  # its nanny would kill it and start it again, for ever
+                raise ZslkitError(
+                    f"The worker {worker} may use {limit / 1e9:.1f} GB, and needs at least "
+                    f"{needed / 1e9:.1f}. Raise its --memory-limit, or set it to 0 for none."
+                )
+        answers = client.run(remote.introduce, asked, workers=[*threads], on_error="return")
         for worker, answer in answers.items():
             if isinstance(answer, OSError):  # it has just died
                 continue
             if isinstance(answer, ZslkitError):
                 raise ZslkitError(f"On the worker {worker}: {answer}")
-            if isinstance(answer, Exception) or answer[0] != CODE:
+            if isinstance(answer, Exception) or answer[0] != remote.CODE:
                 found = repr(answer) if isinstance(answer, Exception) else f"source {answer[0]}"
                 raise ZslkitError(
                     f"The worker {worker} does not run the same zslkit code ({found}; here, source "
-                    f"{CODE}). Install this version there, and restart the workers."
+                    f"{remote.CODE}). Install this version there, and restart the workers."
                 )
             for settings, machine in zip(asked, answer[1], strict=True):
                 if machine != (first := self._machines.setdefault(settings, machine)):
@@ -162,10 +168,10 @@ class Cluster(Workers):
             return future.result()
         except distributed.KilledWorker:
             return ZslkitError("It killed several workers in turn, perhaps for want of memory.")
-        except (CancelledError, ConnectionError):
+        except LOST:
             raise
         except Exception as error:
-            self._vet(client, self._present(client), [*self._machines])  # the likeliest cause
+            self._vet(client, [*self._machines])  # the likeliest cause
             return ZslkitError(
                 f"The cluster could not run it: {error!r}. The scheduler and the workers need the "
                 "packages that are installed here."
@@ -175,14 +181,14 @@ class Cluster(Workers):
         self, client: distributed.Client, worker: str, matrices: dict[str, np.ndarray]
     ) -> None:
         """A newcomer lacks them all, and so is vetted here before its first run."""
-        self._vet(client, self._present(client), [*self._machines])
+        self._vet(client, [*self._machines], sum(matrix.nbytes for matrix in matrices.values()))
         with suppress(OSError, KeyError):  # it has died, and the call will go to another
-            for name in client.run(_lacking, [*matrices], workers=[worker])[worker]:
+            for name in client.run(remote.lacking, [*matrices], workers=[worker])[worker]:
                 matrix = matrices[name]
                 size = max(1, MOST_SENT // matrix[0].nbytes)
                 for start in range(0, len(matrix), size):
                     rows = np.asarray(matrix[start : start + size])
-                    client.run(_receive, name, len(matrix), start, rows, workers=[worker])
+                    client.run(remote.receive, name, len(matrix), start, rows, workers=[worker])
 
     def _pack(self, number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> _Parcel:
         names, matrices, content = self._names, {}, io.BytesIO()
@@ -195,7 +201,7 @@ class Cluster(Workers):
                     if id(value) not in names:
                         names[id(value)] = joblib.hash(value), value
                     matrices[name := names[id(value)][0]] = value
-                    return _matrix, (name,)
+                    return remote.matrix, (name,)
                 return super().reducer_override(value)
 
         Packer(content).dump((function, call))
@@ -211,39 +217,3 @@ def _send_source(module: str) -> None:
     """A user's method travels with the call, so the workers need not have its file."""
     if module.partition(".")[0] != "zslkit" and module in sys.modules:
         cloudpickle.register_pickle_by_value(sys.modules[module])
-
-
-# What follows runs on a worker.
-
-
-class _Unsupplied(NamedTuple):
-    worker: str
-
-
-def _introduce(asked: list[tuple[str, str]]) -> tuple[str, list[Machine]]:
-    return CODE, [this_machine(*settings) for settings in asked]
-
-
-def _lacking(names: list[str]) -> list[str]:
-    return [name for name in names if name not in _kept]
-
-
-def _receive(name: str, length: int, start: int, rows: np.ndarray) -> None:
-    if name not in _kept:
-        if name not in _arriving:
-            _arriving[name] = np.empty((length, rows.shape[1]), rows.dtype)
-        _arriving[name][start : start + len(rows)] = rows
-        if start + len(rows) == length:
-            _kept[name] = _arriving.pop(name)
-            _kept[name].flags.writeable = False
-
-
-def _matrix(name: str) -> np.ndarray:
-    return _kept[name]
-
-
-def _open(content: bytes, names: list[str]) -> Any:
-    if _lacking(names):
-        return _Unsupplied(distributed.get_worker().address)
-    function, call = pickle.loads(content)
-    return quietly(function, *call)
