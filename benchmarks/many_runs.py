@@ -14,7 +14,7 @@ import distributed
 import zslkit as zk
 from benchmarks import generated, measure
 
-SEEDS = 8
+SEEDS = 4
 
 
 def start() -> Iterator[dict[str, Any]]:
@@ -55,8 +55,8 @@ def shared(device: str) -> Iterator[dict[str, Any]]:
 
 
 def workers(device: str) -> Iterator[dict[str, Any]]:
-    """Eight seeds of DETC with 5 epochs. Starting the workers is part of the time."""
-    data, method = _data(), zk.DETC(epochs=5, device=device)
+    """Four seeds of DETC with 8 epochs. Starting the workers is part of the time."""
+    data, method = _data(), zk.DETC(epochs=8, device=device)
     alone, least, _ = _run(method, data, seeds=SEEDS)
 
     def row(name: str, outcome: Any, seconds: float, _: str = "") -> dict[str, Any]:
@@ -71,6 +71,8 @@ def workers(device: str) -> Iterator[dict[str, Any]]:
     yield row("`jobs=2`", *_run(method, data, seeds=SEEDS, jobs=2))
     with _cluster() as address:
         yield row("two, through Dask", *_run(method, data, seeds=SEEDS, scheduler=address))
+    ceiling = {"Workers": "two bare matmul loops", "Speed-up": f"{measure.two_cores():.2f}"}
+    yield dict.fromkeys(row("", alone, least), "") | ceiling
 
 
 @contextmanager

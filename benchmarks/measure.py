@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from statistics import median
 from typing import Any
 
 import torch
@@ -44,6 +45,18 @@ def peak_memory(device: str = "cpu") -> float:
 def precisions(device: str) -> list[str]:
     """fp32, and bfloat16 where it is native."""
     return [*dict.fromkeys(["fp32", hardware.resolve_precision("auto", torch.device(device))])]
+
+
+def two_cores() -> float:
+    """What two processes multiply in the time that one takes alone. Two cores may share a unit."""
+
+    def work(count: int) -> list[float]:
+        calls = [pool.submit(seconds, matmul_peak, "cpu", "fp32") for _ in range(count)]
+        return [call.result() for call in calls]
+
+    with ProcessPoolExecutor(2, multiprocessing.get_context("forkserver")) as pool:
+        work(2)
+        return median(2 * work(1)[0] / max(work(2)) for _ in range(3))
 
 
 def matmul_peak(device: str, precision: str) -> float:

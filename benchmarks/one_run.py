@@ -41,19 +41,20 @@ def steps(device: str) -> Iterator[Row]:
             clone(like).set_params(precision="fp32").fit(*_inputs(shape))
         rounds = _in_turn(models, shape, device)
         for name, found in rounds.items():
-            fit, predict, memory = map(median, zip(*found, strict=True))
+            fit, rate, memory = map(median, zip(*found, strict=True))
             ratios = [
                 plain[0] / own[0] for plain, own in zip(rounds["plain fp32"], found, strict=True)
             ]
+            spread = f"{median(ratios):.1f} ({min(ratios):.1f}–{max(ratios):.1f})"
             yield {
                 "Shape": shape.name,
                 "Model": f"{cls.__name__}, {count} × {batch}",
                 "Code": name,
                 "Fit, s": f"{fit:.2f}",
-                "Speed-up": f"{median(ratios):.1f} ({min(ratios):.1f}–{max(ratios):.1f})",
-                "Of peak": f"{counter.get_total_flops() / fit / peaks[name[-4:]]:.0%}",
-                "Rows/s": f"{ROWS / predict:,.0f}",
-                "GB": f"{memory:.2f}",
+                "Speed-up": "" if name == "plain fp32" else spread,
+                "Of matmul peak": f"{counter.get_total_flops() / fit / peaks[name[-4:]]:.0%}",
+                "Predicted rows/s": f"{rate:,.0f}",
+                "Peak, GB": f"{memory:.2f}",
             }
 
 
@@ -62,7 +63,9 @@ def table(device: str, data: zk.Dataset, seeds: int) -> Iterator[Row]:
     split = data.validation()
     X, y = split.X[split.train], split.seen.get_indexer(split.y[split.train])
     truth = split.unseen.get_indexer(split.y[split.test_unseen])
-    seen, unseen = (split.classes.loc[c].to_numpy(np.float32) for c in (split.seen, split.unseen))
+    seen, unseen = (
+        split.classes.loc[c].to_numpy(np.float32, copy=True) for c in (split.seen, split.unseen)
+    )
 
     def top1(like: Paper, code: str) -> float:
         if code == "plain":
@@ -109,11 +112,11 @@ def _in_turn(
 
 
 def _round(model: Paper | Plain, shape: Shape, device: str) -> tuple[float, float, float]:
-    """The seconds to fit, those to predict among all classes, and the peak memory."""
+    """The seconds to fit, the rows predicted a second among all classes, and the peak memory."""
     X, y, classes = _inputs(shape)
     table = classes.to_numpy(copy=True) if isinstance(model, Plain) else classes
     fit = measure.seconds(model.fit, X, y, table[: shape.seen])
-    return fit, measure.seconds(model.predict, X, table), measure.peak_memory(device)
+    return fit, ROWS / measure.seconds(model.predict, X, table), measure.peak_memory(device)
 
 
 def _inputs(shape: Shape) -> tuple[np.ndarray, np.ndarray, Any]:
