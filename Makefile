@@ -23,10 +23,12 @@ bench: .venv/ready
 lab: .venv/ready
 	$(BIN)/jupyter lab notebooks
 
+# pip would compile the bytecode on one core, and that of every library's own tests too.
 .venv/ready: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-compile -r requirements.lock
+	$(BIN)/python -c 'import compileall, re; compileall.compile_dir(".venv/lib", rx=re.compile("/tests/"), quiet=2, workers=0)'
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
