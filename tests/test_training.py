@@ -134,3 +134,23 @@ def test_vzsl_reconstructs_its_scaled_input_and_vzsl_sharp_has_no_decoder(toy):
 def test_a_bad_setting_is_refused_by_name(setting, toy):
     with pytest.raises(zk.ZslkitError, match=next(iter(setting))):
         fit(small("vzsl", **setting), toy)
+
+
+@both
+@pytest.mark.parametrize("divergence", DIVERGENCES)
+@pytest.mark.parametrize(("raw", "limit"), [(200.0, 20.0), (-200.0, -20.0)])
+def test_a_runaway_variance_stops_at_its_limit(name, divergence, raw, limit, toy, monkeypatch):
+    model = small(name, epochs=2, divergence=divergence)
+    networks = type(model)._networks
+
+    def runaway(self, *sizes):
+        made = networks(self, *sizes)
+        for network in ("images", "classes"):
+            [*made[network].parameters()][-1].data[-1] = raw
+        return made
+
+    monkeypatch.setattr(type(model), "_networks", runaway)
+    X, classes = unseen(toy)
+    assert np.isfinite(fit(model, toy).decision_function(X, classes)).all()
+    assert set(model.encode(X).log_var[:, -1].tolist()) == {limit}
+    assert set(model.encode_classes(classes).log_var[:, -1].abs().tolist()) == {abs(limit)}

@@ -55,8 +55,8 @@ class GaussianEmbedding(Neural):
     def encode(self, X: ArrayLike | Tensor) -> Gaussian:
         """Each row's Gaussian: `mean` and `log_var`, both [len(X), latent], on the CPU."""
         with self._inference():
-            parts = [self._forward("images", rows).cpu() for rows in self._scaled_chunks(X)]
-            return Gaussian(*torch.cat(parts).chunk(2, dim=1))
+            parts = (self._embed("images", rows) for rows in self._scaled_chunks(X))
+            return Gaussian(*torch.cat([torch.cat(p, dim=1).cpu() for p in parts]).chunk(2, dim=1))
 
     def encode_classes(self, classes: pd.DataFrame) -> Gaussian:
         """Each class's Gaussian, from its description alone, on the CPU."""

@@ -12,6 +12,10 @@ from zslkit.methods.layers import Dropout
 from zslkit.methods.settings import BatchSize, Count, Positive, Seed
 from zslkit.methods.training import shuffled, train
 
+# A triplet loss hardly resists one huge variance, as it moves all distances alike. Past this
+# limit fp32 loses their differences, the gradient is rounding error, and the variance overflows.
+LOG_VAR_LIMIT = 20.0
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Neural(Method):
@@ -75,7 +79,8 @@ class Neural(Method):
 
     def _embed(self, network: str, *inputs: Tensor) -> Gaussian:
         """For a network that ends in a mean and a log-variance."""
-        return Gaussian(*self._forward(network, *inputs).chunk(2, dim=1))
+        mean, log_var = self._forward(network, *inputs).chunk(2, dim=1)
+        return Gaussian(mean, log_var.clamp(-LOG_VAR_LIMIT, LOG_VAR_LIMIT))
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
