@@ -93,6 +93,14 @@ def test_the_estimate_and_the_confidences_match_what_new_classes_get(name, cli):
     assert zk.load_model("m").calibrate
 
 
+def test_a_methods_own_setting_named_temperature_does_not_scale_the_confidences(cli, fitted, toy):
+    cli("fit", "conse", "--data", "mine", "--model", "m", "--set", "temperature=1")
+    model = zk.load_model("m")
+    odds = np.exp(model.decision_function(toy.X[240:], toy.classes[24:]) / model.temperature_)
+    found = table(cli("predict", "m", "new.csv", "--classes", "c.csv"))
+    np.testing.assert_allclose(found["confidence"], odds.max(1) / odds.sum(1), atol=1e-3)
+
+
 def test_fit_replaces_an_earlier_model_and_no_other_file(cli, fitted):
     before = Path("c.csv").read_bytes()
     assert cli("fit", "toy:Ridge", "--data", "mine", "--model", "c.csv").returncode == 2

@@ -18,8 +18,7 @@ def predict(model: Method, source: Path, classes: Path, top: int) -> pd.DataFram
     """Each row's id, and its `top` classes, each with its probability among these candidates."""
     table = _candidates(model, classes)
     ids, X = _rows(model, source)
-    temperature = getattr(model, "chosen_", {}).get("temperature") or model.temperature_
-    if temperature is None:
+    if (temperature := model._temperature()) is None:
         _warn("This model's confidences are not calibrated. `zslkit fit` calibrates them.")
     ranks, confidences = [], []
     with model._inference():

@@ -82,6 +82,10 @@ class Method(BaseEstimator):
         """`search_space`, with whatever matters in this setting alone."""
         return self.search_space
 
+    def _temperature(self) -> float | None:
+        """What divides its scores before a softmax gives probabilities, if one was fitted."""
+        return self.temperature_
+
     def _understudy(self) -> Self:
         """The unfitted model on which calibration rehearses."""
         return clone(self)

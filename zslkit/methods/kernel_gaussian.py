@@ -67,7 +67,7 @@ class KernelGaussian(Method):
     def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """Each row's probability of each of `classes`, given that it belongs to one of them."""
         scores = self.decision_function(X, classes).astype(np.float64)
-        return softmax(scores / self.chosen_["temperature"], axis=1)
+        return softmax(scores / self._temperature(), axis=1)
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         inputs.refuse_wide(X, self._title())
@@ -117,6 +117,9 @@ class KernelGaussian(Method):
         """Not centred, since `power` acts on the values as they were given."""
         table = checks.descriptions(classes, self.columns_)
         return normalize(torch.tensor(table, device=self._device()))
+
+    def _temperature(self) -> float:
+        return self.chosen_["temperature"]
 
     def _understudy(self) -> Self:
         return clone(self).set_params(**self.chosen_)
