@@ -10,7 +10,7 @@ import pandas as pd
 from zslkit.data import limits, xlsa17
 from zslkit.data.dataset import Dataset
 from zslkit.data.matlab import MatFile
-from zslkit.data.xlsa17 import PUBLISHED
+from zslkit.data.xlsa17 import PUBLISHED, Sizes
 from zslkit.errors import ZslkitError
 
 MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs
@@ -106,11 +106,10 @@ def of_split_files(folder: Path) -> list[str]:
 
 
 def _release(data: Dataset) -> list[str]:
-    counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
-    sizes = tuple(map(len, counted))
-    matches = [name for name, published in PUBLISHED.items() if published[:6] == sizes]
     if not data.release:
         return []
+    split = Sizes.of(data)[:6]  # whatever the features and descriptions
+    matches = [name for name, published in PUBLISHED.items() if published[:6] == split]
     match = (
         f"the published sizes of {matches[0]}'s proposed split" if matches else "no published sizes"
     )

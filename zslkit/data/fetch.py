@@ -111,9 +111,7 @@ def _verify(folder: Path) -> None:
     for name, expected in PUBLISHED.items():
         data = xlsa17.read(folder / name, name, "res101", "att")
         data.check()
-        counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
-        found = [*map(len, counted), data.classes.shape[1], data.X.shape[1]]
-        for what, count, published in zip(Sizes._fields, found, expected, strict=True):
+        for what, count, published in zip(Sizes._fields, Sizes.of(data), expected, strict=True):
             if count != published:
                 raise ZslkitError(
                     f"{name} has {what.replace('_', ' ')}: {count:,}, published: {published:,}."

@@ -93,7 +93,7 @@ class ClassTable(NamedTuple):
                 raise ZslkitError(f'{self.sheet.path} has no row for "{label}" ({place}). {hint}')
 
 
-class Rows(NamedTuple):
+class FeatureTable(NamedTuple):
     """Feature rows, with the names of their columns if they have any, and their text columns."""
 
     X: np.ndarray
@@ -101,7 +101,7 @@ class Rows(NamedTuple):
     sheet: Sheet | None
 
 
-def rows_in(folder: Path, labelled: bool) -> Rows:
+def rows_in(folder: Path, labelled: bool) -> FeatureTable:
     """From features.csv, or from features.npy and the labels.csv beside it."""
     if (path := find(folder, "features", [*cells.SUFFIXES, ".npy"])) is None:
         raise ZslkitError(
@@ -124,13 +124,13 @@ def rows_in(folder: Path, labelled: bool) -> Rows:
     return rows._replace(sheet=sheet)
 
 
-def rows_of(path: Path, labelled: bool) -> Rows:
+def rows_of(path: Path, labelled: bool) -> FeatureTable:
     if path.suffix.casefold() == ".npy":
-        return Rows(array(path), None, None)
+        return FeatureTable(array(path), None, None)
     sheet = sheets.read(path, ROW_TEXT, required="class" if labelled else None, dtype=np.float32)
     if not sheet.columns:
         raise ZslkitError(f"{path} has no columns of features.")
-    return Rows(sheet.numbers, sheet.columns, sheet)
+    return FeatureTable(sheet.numbers, sheet.columns, sheet)
 
 
 def array(path: Path) -> np.ndarray:

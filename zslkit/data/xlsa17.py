@@ -26,6 +26,11 @@ class Sizes(NamedTuple):
     attributes: int
     feature_width: int = 2048
 
+    @classmethod
+    def of(cls, data: Dataset) -> "Sizes":
+        counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
+        return cls._make([*map(len, counted), data.classes.shape[1], data.X.shape[1]])
+
 
 PUBLISHED = {
     "AWA1": Sizes(30_475, 40, 10, 19_832, 4_958, 5_685, 85),

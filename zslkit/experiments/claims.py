@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit.experiments import published
-from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result, Results
+from zslkit.experiments.result import NOT_RUN, NotRun, Outcome, Result, Results, by_dataset
 from zslkit.experiments.sources import Source
 from zslkit.experiments.tables import Panel
 from zslkit.maths import bootstrap
@@ -100,9 +100,8 @@ class Beats:
 
     def judge(self, paper: str) -> list[Row]:
         rows = []
-        for position, own in enumerate(self.own):
-            outcomes = {label: row[position] for label, row in self.rivals.items()}
-            ran = {label: o for label, o in outcomes.items() if isinstance(o, Result)}
+        rerun = [ran for _, ran in by_dataset(self.rivals)] or [{}] * len(self.own)
+        for own, ran in zip(self.own, rerun, strict=True):
             others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
             names = ", ".join(label.removesuffix(published.INDUCTIVE) for label in ran)
             rows += Claim(

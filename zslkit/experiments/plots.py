@@ -1,7 +1,7 @@
 """Figures that more than one notebook draws, in one style."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from zslkit.experiments.protocol import METRIC_NAMES
-from zslkit.experiments.result import NOT_RUN, Outcome, Result, Results
+from zslkit.experiments.result import NOT_RUN, Result, Results, by_dataset
 from zslkit.methods.registry import METHODS
 
 PALETTE = sns.color_palette("colorblind")
@@ -44,8 +44,8 @@ def colour(method: str) -> tuple[float, float, float]:
 
 def bars(results: Results, metric: str = "top1") -> Figure:
     """A panel per dataset and a bar per row, with a line that spans the seeds."""
-    figure, by_dataset = _by_dataset(results, height=1.1 + 0.42 * len(results))
-    for ax, ran in by_dataset:
+    figure, drawn = _dataset_panels(results, height=1.1 + 0.42 * len(results))
+    for ax, ran in drawn:
         for position, result in enumerate(ran.values()):
             scores, mean = result.to_frame()[metric], result.mean[metric]
             ax.barh(position, mean, height=0.65, color=_colour(result))
@@ -69,8 +69,8 @@ def curves(
     points = {(name, x): row for name, line in lines.items() for x, row in line.items()}
     places = list(dict.fromkeys(x for _, x in points))
     flat = {(name, None): row for name, row in (levels or {}).items()}
-    figure, by_dataset = _by_dataset(points | flat)
-    for ax, ran in by_dataset:
+    figure, drawn = _dataset_panels(points | flat)
+    for ax, ran in drawn:
         for name in [*lines, *(levels or {})]:
             own = {x: result for (line, x), result in ran.items() if line == name}
             if not own:
@@ -93,8 +93,8 @@ def curves(
 def loss_curves(results: Results, adapting: bool = False) -> Figure:
     """A panel per dataset, and a line for each row and loss term. Bands span the seeds."""
     history, unit = ("adapt_history", "Round") if adapting else ("history", "Epoch")
-    figure, by_dataset = _by_dataset(results)
-    for ax, ran in by_dataset:
+    figure, drawn = _dataset_panels(results)
+    for ax, ran in drawn:
         losses = pd.DataFrame(
             {unit: step, "Loss per image": value, "line": f"{label}: {term}"}
             for label, result in ran.items()
@@ -116,8 +116,8 @@ def loss_curves(results: Results, adapting: bool = False) -> Figure:
 
 def seen_unseen_curves(results: Results) -> Figure:
     """A panel per dataset, and for each row the curve of seed 0, with a dot where it stands."""
-    figure, by_dataset = _by_dataset(results, height=4.2)
-    for ax, ran in by_dataset:
+    figure, drawn = _dataset_panels(results, height=4.2)
+    for ax, ran in drawn:
         for label, result in ran.items():
             curve, scores = result.runs[0]["curve"], result.runs[0]["metrics"]
             name = f"{label}: area {scores['ausuc']:.1f}"
@@ -131,9 +131,9 @@ def seen_unseen_curves(results: Results) -> Figure:
 
 def against_time(results: Results) -> Figure:
     """A panel per dataset: top-1 against the seconds of a fit. Lines span the seeds."""
-    figure, by_dataset = _by_dataset(results, height=4.6)
+    figure, drawn = _dataset_panels(results, height=4.6)
     markers, handles = dict(zip(results, cycle(MARKERS))), {}
-    for ax, ran in by_dataset:
+    for ax, ran in drawn:
         for label, result in ran.items():
             runs, colour = result.to_frame(), _colour(result)
             seconds, scores = runs["fit_seconds"].mean(), runs["top1"]
@@ -161,8 +161,8 @@ def by_epoch(test: Results, validation: Results) -> Figure:
     """A panel per dataset: top-1 after each epoch of seed 0, with a star at the best on test."""
     both = {(label, "test"): row for label, row in test.items()}
     both |= {(label, "validation"): row for label, row in validation.items()}
-    figure, by_dataset = _by_dataset(both, height=3.8)
-    for ax, ran in by_dataset:
+    figure, drawn = _dataset_panels(both, height=3.8)
+    for ax, ran in drawn:
         for (label, on), result in ran.items():
             scores, colour = result.by_epoch().iloc[0], _colour(result)
             ax.plot(scores, "-" if on == "test" else "--", color=colour, label=f"{label}, {on}")
@@ -174,24 +174,23 @@ def by_epoch(test: Results, validation: Results) -> Figure:
     return figure
 
 
-def _by_dataset(
+def _dataset_panels(
     results: Results, height: float = 3.2
 ) -> tuple[Figure, list[tuple[Axes, dict[Any, Result]]]]:
     """A titled panel for each dataset. Lists those with results, and marks the rest."""
-    by_dataset: list[Sequence[Outcome]] = list(zip(*results.values(), strict=True))
-    columns = min(COLUMNS, len(by_dataset))
+    datasets = list(by_dataset(results))
+    columns = min(COLUMNS, len(datasets))
     width = 6 if columns == 1 else 4.4
-    figure, axes = panels(columns, math.ceil(len(by_dataset) / columns), width, height)
+    figure, axes = panels(columns, math.ceil(len(datasets) / columns), width, height)
     drawn = []
-    for ax, outcomes in zip(axes, by_dataset, strict=False):
-        title(ax, outcomes[0].data.label)
-        pairs = zip(results, outcomes, strict=True)
-        if ran := {label: outcome for label, outcome in pairs if isinstance(outcome, Result)}:
+    for ax, (data, ran) in zip(axes, datasets, strict=False):
+        title(ax, data.label)
+        if ran:
             drawn.append((ax, ran))
         else:
             ax.set_axis_off()
             ax.text(0.5, 0.5, NOT_RUN, ha="center", color="dimgrey", transform=ax.transAxes)
-    for ax in axes[len(by_dataset) :]:
+    for ax in axes[len(datasets) :]:
         ax.remove()
     return figure, drawn
 

@@ -80,9 +80,8 @@ def _rows(model: Method, source: Path) -> tuple[dict[str, object], np.ndarray]:
         )
     if rows.sheet and len(bad := np.flatnonzero(~np.isfinite(X).all(1))):
         raise ZslkitError(f"{rows.sheet.place(bad[0])}: that row has a NaN or infinite feature.")
-    has_ids = rows.sheet and "id" in rows.sheet.text
-    ids = {"id": rows.sheet.text["id"]} if rows.sheet and has_ids else {"row": range(len(X))}
-    return dict(ids), checks.matrix(X, str(source))
+    ids = rows.sheet and rows.sheet.text.get("id")
+    return {"id": ids} if ids else {"row": range(len(X))}, checks.matrix(X, str(source))
 
 
 def _images(source: Path, backbone: str) -> tuple[dict[str, object], np.ndarray]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from zslkit.experiments import claims, published, remarks
 from zslkit.experiments.protocol import METRIC_NAMES
-from zslkit.experiments.result import Result, Results
+from zslkit.experiments.result import Result, Results, by_dataset
 from zslkit.experiments.tables import Panel
 from zslkit.maths import bootstrap
 
@@ -19,7 +19,7 @@ KEY = (
 )
 
 
-def rank(results: Mapping[str, Result], metric: str) -> list[dict[str, Any]]:
+def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
     """One dataset's rows, best first. Equal scores share a rank."""
     scores = dict(zip(results, claims.resamples(list(results.values()), metric), strict=True))
     places = pd.Series({k: round(v[0], 9) for k, v in scores.items()})
@@ -30,7 +30,7 @@ def rank(results: Mapping[str, Result], metric: str) -> list[dict[str, Any]]:
         near = sorted({int(places[o]) for o, gap in gaps.items() if gap.low <= 0 <= gap.high})
         own = bootstrap.interval(scores[label])
         rows.append(
-            published.row_of(label, results[label], [metric])
+            published.row_of(str(label), results[label], [metric])
             | {"rank": place, "low": own.low, "high": own.high, "not_separated_from": spans(near)}
             | {"fit_seconds": results[label].to_frame()["fit_seconds"].mean()}
         )
@@ -46,15 +46,12 @@ def spans(numbers: Sequence[int]) -> str:
 def build(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Panel]:
     """The numbers and the table. Each dataset is ranked by itself."""
     rows, lines = [], []
-    for outcomes in zip(*results.values(), strict=True):
-        pairs = zip(results, outcomes, strict=True)
-        ran = {str(label): outcome for label, outcome in pairs if isinstance(outcome, Result)}
+    for data, ran in by_dataset(results):
         for row in rank(ran, metric) if ran else []:
             rows.append(row)
             score = f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]"
             near, seconds = row["not_separated_from"] or "–", f"{row['fit_seconds']:.1f}"
-            place = str(row["rank"])
-            lines.append([outcomes[0].data.label, place, row["method"], score, near, seconds])
+            lines.append([data.label, str(row["rank"]), row["method"], score, near, seconds])
     headings = ["Dataset", "Rank", "Method", f"{METRIC_NAMES[metric]} [95%]"]
     table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
     few = [claims.FEW_SEEDS] if any(row["seeds"] < claims.ENOUGH_SEEDS for row in rows) else []

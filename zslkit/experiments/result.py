@@ -2,7 +2,7 @@
 
 import html
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -114,3 +114,10 @@ class NotRun:
 Outcome = Result | NotRun
 Results = Mapping[Any, Sequence[Outcome]]
 """By row label, then in the order in which the datasets are listed."""
+
+
+def by_dataset(results: Results) -> Iterator[tuple["Source", dict[Any, Result]]]:
+    """Each dataset, with the rows that were run on it."""
+    for outcomes in zip(*results.values(), strict=True):
+        pairs = zip(results, outcomes, strict=True)
+        yield outcomes[0].data, {label: one for label, one in pairs if isinstance(one, Result)}

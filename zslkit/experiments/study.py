@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import pandas as pd
+
 from zslkit import files
 from zslkit.data import imagenet
 from zslkit.data.dataset import Dataset
@@ -200,14 +202,12 @@ class Study:
     ) -> Exhibit:
         """Like `table`, for the same rows in both settings, with the datasets side by side."""
         values, panel = leaderboard.build(caption, zsl, gzsl, calibrated, notes)
-        tables.save(self._out / "tables" / "leaderboard", values, [panel])
-        return Exhibit.of_table(self._mark, [panel])
+        return self._exhibit("leaderboard", values, [panel])
 
     def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Exhibit:
         """Like `table`, in order of `metric`, with intervals and the ranks too close to call."""
         values, panel = ranking.build(caption, results, metric)
-        tables.save(self._out / "tables" / name, values, [panel])
-        return Exhibit.of_table(self._mark, [panel])
+        return self._exhibit(name, values, [panel])
 
     def dataset_table(
         self, name: str, caption: str, counts: Mapping[str, Sequence[int]]
@@ -279,7 +279,9 @@ class Study:
         demonstrations = {data.name: data.title for data in self.datasets if data.demonstration}
         for row in rows:
             row["note"] = demonstrations.get(row["dataset"], "")
-        values, panels = published.compare(name, caption, rows, headings, notes)
+        return self._exhibit(name, *published.compare(name, caption, rows, headings, notes))
+
+    def _exhibit(self, name: str, values: pd.DataFrame, panels: list[tables.Panel]) -> Exhibit:
         tables.save(self._out / "tables" / name, values, panels)
         return Exhibit.of_table(self._mark, panels)
 

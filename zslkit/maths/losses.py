@@ -20,10 +20,7 @@ def soft_margin(divergences: Tensor, labels: Tensor, weight: float) -> Tensor:
 
 def all_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
     """DETC Eq. 5: a hinge that wants every wrong class `margin` beyond the true one."""
-    column = labels[:, None]
-    others = divergences.scatter(1, column, torch.inf)
-    hinges = (divergences.gather(1, column) - others + margin).relu()
-    return hinges.sum(1).mean() / (divergences.shape[1] - 1)
+    return _hinges(divergences, labels, margin).sum(1).mean() / (divergences.shape[1] - 1)
 
 
 def hardest_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
@@ -46,9 +43,14 @@ def rank_weighted_triplets(divergences: Tensor, labels: Tensor, margin: float) -
 
     So lifting the true class from second place to first counts most.
     """
-    column = labels[:, None]
-    others = divergences.scatter(1, column, torch.inf)
-    hinges = (divergences.gather(1, column) - others + margin).relu()
+    hinges = _hinges(divergences, labels, margin)
     rank = (hinges > 0).sum(1).clamp(min=1)
     harmonic = torch.arange(1, hinges.shape[1]).to(hinges).reciprocal().cumsum(0)
     return (harmonic[rank - 1] / rank * hinges.sum(1)).mean()
+
+
+def _hinges(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """How far each wrong class is short of `margin` beyond the true one, whose own entry is 0."""
+    column = labels[:, None]
+    others = divergences.scatter(1, column, torch.inf)
+    return (divergences.gather(1, column) - others + margin).relu()
