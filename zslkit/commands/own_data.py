@@ -76,7 +76,7 @@ def audit(
         raise
     text, invalid = audit.report(dataset)
     print(text)
-    dataset.check()
+    dataset._check()
     if invalid:
         raise ZslkitError(f"{dataset.name} cannot give a valid result: {'; '.join(invalid)}.")
 
@@ -121,7 +121,7 @@ def predict(
         Path, Argument(help="A table or .npy of features, a dataset, an image or a folder of them.")
     ],
     classes: Annotated[Path, Option(metavar="FILE", help="The candidates, known or new.")],
-    top: Annotated[int, Option("--top", "--top-k", min=1, metavar="K", help="Classes a row.")] = 1,
+    top: Annotated[int, Option(min=1, metavar="K", help="Classes a row.")] = 1,
     method: Annotated[
         str | None, Option(metavar="module:Class", help="The class of a method of your own.")
     ] = None,

@@ -39,7 +39,7 @@ def from_arrays(
             raise ZslkitError("test must hold True or False for each row of X.")
     table = classes.astype(np.float64)
     data = assemble(name, rows, classes.index.to_numpy()[labels], table, roles, test)
-    return replace(data, origin=Origin(checks.names(X)))
+    return replace(data, _origin=Origin(checks.names(X)))
 
 
 def assemble(

@@ -46,9 +46,9 @@ class Dataset:
     """Whether the data was made up to show the kit, so that no score on it is a benchmark's."""
     image_shape: tuple[int, int] | None = field(default=None, repr=False)
     """Set where a row of `X` is an image's pixels."""
-    release: str = field(default="", repr=False)
+    _release: str = field(default="", repr=False)
     """Which release of the benchmark's split file this one is laid out like."""
-    origin: Origin = field(default=Origin(), repr=False)
+    _origin: Origin = field(default=Origin(), repr=False)
 
     @staticmethod
     def from_arrays(
@@ -68,29 +68,7 @@ class Dataset:
         """
         from zslkit.data import arrays  # which imports this module
 
-        return arrays.from_arrays(X, y, classes, unseen, val, test, name).accepted()
-
-    def accepted(self) -> "Dataset":
-        """Itself, once it has passed `check` and its notes have been issued as warnings."""
-        self.check()
-        for note in self.notes:
-            warnings.warn(f"{self.name}: {note}", ZslkitWarning, stacklevel=3)
-        return self
-
-    def check(self) -> None:
-        """Refuse a split that cannot give a valid result."""
-        if failed := self.checks().query("found > 0").found.to_dict():
-            causes = "; ".join(f"{check}: {count}" for check, count in failed.items())
-            raise ZslkitError(
-                f"{self.name} cannot give a valid result ({causes}). Check that its features "
-                "and its split belong together, with the rows in the same order."
-            )
-        if len(self.seen) < 2 or len(self.unseen) < 1:
-            raise ZslkitError(
-                f"{self.name} needs at least two seen classes and an unseen one with rows to "
-                f"score, but has {len(self.seen)} and {len(self.unseen)}. To classify classes that "
-                "have no rows, use `zslkit fit` and `zslkit predict`."
-            )
+        return arrays.from_arrays(X, y, classes, unseen, val, test, name)._accepted()
 
     @property
     def seen(self) -> pd.Index:
@@ -132,26 +110,6 @@ class Dataset:
             content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()[:16]
 
-    def identity(self) -> dict[str, str]:
-        """The names under which results on this data are reported."""
-        keys = ("name", "features", "embeddings", "split", "fingerprint")
-        return {key: getattr(self, key) for key in keys}
-
-    def checks(self) -> pd.DataFrame:
-        """Faults that would make a score invalid, each with the number found."""
-        rows = {part: getattr(self, part) for part in PARTS}
-        found = {
-            f"rows in both {a} and {b}": len(np.intersect1d(rows[a], rows[b]))
-            for a, b in combinations(PARTS, 2)
-        }
-        found["rows listed twice in one part"] = sum(len(r) - len(set(r)) for r in rows.values())
-        found["classes both seen and unseen"] = len(self.seen.intersection(self.unseen))
-        found["test_seen classes with no training row"] = len(
-            self._classes_of(self.test_seen).difference(self.seen)
-        )
-        found["validation classes that are not seen"] = len(self.val_classes.difference(self.seen))
-        return pd.DataFrame({"found": found})
-
     def validation(self) -> "Dataset":
         """The same problem posed on the training rows alone, for choosing settings.
 
@@ -169,6 +127,47 @@ class Dataset:
             test_unseen=self.train[is_val],
             val_classes=draw_val_classes(self._classes_of(train)),
         )
+
+    def _accepted(self) -> "Dataset":
+        """Itself, once it has passed `_check` and its notes have been issued as warnings."""
+        self._check()
+        for note in self.notes:
+            warnings.warn(f"{self.name}: {note}", ZslkitWarning, stacklevel=3)
+        return self
+
+    def _check(self) -> None:
+        """Refuse a split that cannot give a valid result."""
+        if causes := "; ".join(f"{fault}: {n}" for fault, n in self._faults().items() if n):
+            raise ZslkitError(
+                f"{self.name} cannot give a valid result ({causes}). Check that its features "
+                "and its split belong together, with the rows in the same order."
+            )
+        if len(self.seen) < 2 or len(self.unseen) < 1:
+            raise ZslkitError(
+                f"{self.name} needs at least two seen classes and an unseen one with rows to "
+                f"score, but has {len(self.seen)} and {len(self.unseen)}. To classify classes that "
+                "have no rows, use `zslkit fit` and `zslkit predict`."
+            )
+
+    def _identity(self) -> dict[str, str]:
+        """The names under which results on this data are reported."""
+        keys = ("name", "features", "embeddings", "split", "fingerprint")
+        return {key: getattr(self, key) for key in keys}
+
+    def _faults(self) -> dict[str, int]:
+        """Faults that would make a score invalid, each with the number found."""
+        rows = {part: getattr(self, part) for part in PARTS}
+        found = {
+            f"rows in both {a} and {b}": len(np.intersect1d(rows[a], rows[b]))
+            for a, b in combinations(PARTS, 2)
+        }
+        found["rows listed twice in one part"] = sum(len(r) - len(set(r)) for r in rows.values())
+        found["classes both seen and unseen"] = len(self.seen.intersection(self.unseen))
+        found["test_seen classes with no training row"] = len(
+            self._classes_of(self.test_seen).difference(self.seen)
+        )
+        found["validation classes that are not seen"] = len(self.val_classes.difference(self.seen))
+        return found
 
     def _classes_of(self, rows: np.ndarray) -> pd.Index:
         return self.classes.index[self.classes.index.isin(self.y[rows])]

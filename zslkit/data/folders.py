@@ -29,7 +29,7 @@ def load(
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
     `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN.
     """
-    return read(data, features, embeddings, split).accepted()
+    return read(data, features, embeddings, split)._accepted()
 
 
 def read(

@@ -57,7 +57,7 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
         features=Path(made["backbone"]).name if "backbone" in made else data.features,
         embeddings="sent" if sentence_model else "att",
         notes=(*notes, *data.notes),
-        origin=Origin(rows.names, made.get("backbone"), sentence_model),
+        _origin=Origin(rows.names, made.get("backbone"), sentence_model),
     )
 
 

@@ -74,12 +74,12 @@ def read(
         test_unseen=rows["test_unseen_loc"],
         val_classes=val_classes,
         notes=(*notes, *val_notes),
-        release=release,
+        _release=release,
     )
     if standard.is_standard(data):
-        return replace(data, split="standard", release="")
+        return replace(data, split="standard", _release="")
     if split and split.casefold() == "standard":
-        return standard.split(replace(data, notes=tuple(notes), release=""))
+        return standard.split(replace(data, notes=tuple(notes), _release=""))
     return data
 
 

@@ -26,8 +26,11 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
     """
     labelled = data.classes.index[data.classes.index.isin(data.y)]
     model = clone(method).fit(data.X, data.y, data.classes.loc[labelled])
-    model.feature_names_ = data.origin.feature_names
-    model.origin_ = {"backbone": data.origin.backbone, "sentence_model": data.origin.sentence_model}
+    model.feature_names_ = data._origin.feature_names
+    model.origin_ = {
+        "backbone": data._origin.backbone,
+        "sentence_model": data._origin.sentence_model,
+    }
     said = [f"Fitted on {len(data.X):,} rows of {len(labelled)} classes."]
     if (folds := min(FOLDS, len(labelled) // 2)) < 2:
         return model, [*said, "With under four classes, none can be held out to estimate accuracy."]

@@ -56,7 +56,7 @@ class Task:
             raise ZslkitError(f'on must be "test" or "validation", not "{on}".')
         if not isinstance(shots, Integral) or shots < 0:
             raise ZslkitError(f"shots must be a whole number, 0 or more, not {shots!r}.")
-        data.check()
+        data._check()
         posed = data.validation() if on == "validation" else data
         task = cls(data, posed, setting, on, int(shots))
         if setting == "gzsl" and not len(posed.test_seen):

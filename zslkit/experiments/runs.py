@@ -46,7 +46,7 @@ class Run:
     def __init__(self, job: Job, seed: int, workers: Workers) -> None:
         self.method, self.task = _seeded(job.method, seed), job.task.draw(seed)
         machine = workers.machine(self.method.device, self.method.precision)
-        self.head = describe(self.method, self.task, job.task.origin.identity(), machine)
+        self.head = describe(self.method, self.task, job.task.origin._identity(), machine)
         on = "" if job.task.on == "test" else f", {job.task.on}"
         self.name = f"{job.label} on {job.task.data.label}, {job.task.name}{on}, seed {seed}"
 
