@@ -13,17 +13,11 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
-from toy import SMALL, problem, write_xlsa17
+from toy import BRIEF, SMALL, problem, write_xlsa17
 
 from zslkit import files
-from zslkit.methods.registry import METHODS
 
 ROOT = Path(__file__).parent.parent
-BRIEF = {  # enough to learn something, for a test of what is written
-    name: {"epochs": 3} | ({"hidden": 32} if "hidden" in cls().get_params() else {})
-    for name, cls in METHODS.items()
-    if "epochs" in cls().get_params()
-} | {name: SMALL | {"epochs": 4, "adapt_rounds": 1} for name in ("vzsl", "detc")}
 
 
 def write_params(folder, **values):
@@ -101,11 +95,12 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
 
 
 def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli, toy_folder):
-    write_params(toy_folder)
+    write_params(toy_folder, methods=["vzsl", "detc"], overrides=BRIEF)
     assert cli("reproduce", "p.yaml", "--only", "5").returncode == 0
     assert "DETC Table 2:" in Path("results/report.html").read_text(encoding="utf-8")
 
-    write_params(toy_folder, overrides={"vzsl": SMALL | {"lr": 1e20}, "detc": SMALL})
+    diverging = BRIEF | {"vzsl": SMALL | {"lr": 1e20}}
+    write_params(toy_folder, methods=["vzsl", "detc"], overrides=diverging)
     outcome = cli("reproduce", "p.yaml", "--only", "01,04")
     assert outcome.returncode == 1
     assert "from a stored fit" in outcome.stderr
@@ -164,7 +159,7 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
 
 def test_plain_papermill_runs_a_notebook_and_fails_on_a_misspelt_parameter(toy_folder):
     command = ["papermill", ROOT / "notebooks/04_detc_zero_shot.ipynb", "out.ipynb", "-f", "p.yaml"]
-    write_params(toy_folder)
+    write_params(toy_folder, methods=["detc"], overrides=BRIEF)
     assert python(*command, path="").returncode == 0
     write_params(toy_folder, seed=3)
     outcome = python(*command, path="")
@@ -184,7 +179,8 @@ def test_a_broken_loss_turns_nbval_red(tmp_path):
     """It keeps its value and loses its gradient, so only the check on the model can notice."""
     shutil.copytree(files.PACKAGE, "site/zslkit")
     shutil.copytree(ROOT / "params", "site/params")
-    shutil.copy(ROOT / "notebooks/04_detc_zero_shot.ipynb", "broken.ipynb")
+    notebook = (ROOT / "notebooks/04_detc_zero_shot.ipynb").read_bytes()
+    Path("broken.ipynb").write_bytes(notebook.replace(b"methods = []", b"methods = ['detc']"))
     with Path("site/zslkit/maths/losses.py").open("a") as file:
         file.write("def frozen(loss): return lambda d, *a: loss(d.detach(), *a) + 0 * d.sum()\n")
         file.write("all_triplets = frozen(all_triplets)\n")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
-from toy import problem, write_xlsa17
+from toy import labels_for, problem, write_xlsa17
 
 import zslkit as zk
 from zslkit.data.xlsa17 import PUBLISHED
@@ -138,15 +138,8 @@ def test_cubs_leaky_and_clean_split_files_give_the_same_validation_rows(real):
 @pytest.mark.real_data
 @pytest.mark.parametrize("name", ["AWA1", "AWA2", "APY", "CUB", "SUN"])
 def test_the_2018_split_files_have_the_sizes_that_fetch_expects(name, real, tmp_path):
-    """These files come without features, so each part's rows are given labels here."""
     sizes, path = PUBLISHED[name], real(f"split-files/{name}/att_splits.mat")
-    splits, labels = loadmat(path), np.zeros(sizes.images)
-    for key, first, count in [
-        ("train_loc", 1, sizes.seen_classes - 5),
-        ("val_loc", sizes.seen_classes - 4, 5),
-        ("test_unseen_loc", sizes.seen_classes + 1, sizes.unseen_classes),
-    ]:
-        labels[splits[key].ravel() - 1] = first + np.arange(len(splits[key])) % count
+    labels = labels_for(loadmat(path), sizes)
     savemat(tmp_path / "res101.mat", {"features": np.ones((2, sizes.images)), "labels": labels})
     (tmp_path / path.name).symlink_to(path)
     with pytest.warns(zk.ZslkitWarning, match=f"lists {sizes.test_seen_rows:,} test rows"):

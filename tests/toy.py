@@ -13,6 +13,11 @@ from zslkit.methods import registry
 
 SMALL = {"hidden": 64, "latent": 16, "epochs": 30, "batch_size": 64, "lr": 2e-3, "device": "cpu"}
 SMALL |= {"adapt_rounds": 4}
+BRIEF = {  # enough to learn something, for a test of what is written
+    name: {"epochs": 3} | ({"hidden": 32} if "hidden" in cls().get_params() else {})
+    for name, cls in registry.METHODS.items()
+    if "epochs" in cls().get_params()
+} | {name: SMALL | {"epochs": 4, "adapt_rounds": 1} for name in ("vzsl", "detc")}
 
 ZERO_SHOT = [name for name in registry.METHODS if name != "svm"]
 
@@ -65,6 +70,18 @@ def write_xlsa17(folder, variables, **changes):
     savemat(folder / "res101.mat", images)
     savemat(folder / "att_splits.mat", kept)
     return folder
+
+
+def labels_for(splits, sizes):
+    """Labels, from 1, that suit a real 2018 split file. The real ones lie with the features."""
+    labels = np.zeros(sizes.images, dtype=int)
+    for key, first, count in [
+        ("train_loc", 1, sizes.seen_classes - 5),
+        ("val_loc", sizes.seen_classes - 4, 5),
+        ("test_unseen_loc", sizes.seen_classes + 1, sizes.unseen_classes),
+    ]:
+        labels[splits[key].ravel() - 1] = first + np.arange(len(splits[key])) % count
+    return labels
 
 
 def write_imagenet(folder, **changes):
