@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from toy import SMALL, small, write_imagenet
+from toy import SMALL, First, small, write_imagenet
 
 import zslkit as zk
-from zslkit.experiments import sweep
+from zslkit.experiments import plots, remarks, sweep
 from zslkit.experiments.protocol import Task
 from zslkit.experiments.result import NotRun, Result
 from zslkit.experiments.runs import Job
@@ -91,3 +91,30 @@ def test_peeking_scores_each_epoch_as_a_shorter_fit_would_and_no_table_takes_it(
     assert peeked[4][0].runs[0]["history"] == honest[4][0].runs[0]["history"]
     with pytest.raises(zk.ZslkitError, match="diagnostic"):
         study.table("peeked", "", peeked, ["top1"])
+
+
+def test_a_tables_notes_give_the_usual_settings_once_and_each_rows_exceptions(toy):
+    rows = {
+        "a": ("conse", {"top": 3}),
+        "b": ("conse", {"top": 3, "penalty": 1}),
+        "c": ("conse", {"top": 3}),
+        "d": ("conse", {}),
+        "e": ("sae", {"direction": "encoder"}),
+        "f": ("eszsl", {}),
+    }
+    notes = [note for note in remarks.on(study(toy).run(rows)) if "defaults" in note]
+    assert [note.partition(": ")[2] for note in notes] == [
+        "top=3; b has penalty=1; d has top=10.",
+        "direction=encoder.",
+    ]
+
+
+@pytest.mark.parametrize("shape", [None, (4, 6)])
+def test_each_answer_that_is_drawn_names_the_class_of_the_row_beneath_it(shape, toy):
+    result = zk.run(First(), replace(toy, image_shape=shape))
+    axes = plots.answers(result).axes
+    assert len(axes) == 20
+    for ax in axes:
+        drawn = ax.images[0].get_array().ravel() if shape else ax.lines[0].get_ydata()
+        [true] = toy.y[(drawn == toy.X).all(1)]
+        assert ax.get_title() == "class 24\n" + ("right" if true == "class 24" else f"is {true}")

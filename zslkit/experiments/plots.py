@@ -174,6 +174,27 @@ def by_epoch(test: Results, validation: Results) -> Figure:
     return figure
 
 
+def answers(result: Result, count: int = 20) -> Figure:
+    """Some test images of seed 0, drawn at random, each under the class that it was given.
+
+    Rows that are not pixels are drawn as a line through their features.
+    """
+    data, table = result.data, result.predictions().query("seed == 0")
+    columns, width = (10, 0.9) if data.image_shape else (4, 2.4)
+    shown = table.sample(min(len(table), count), random_state=0)
+    figure, axes = panels(columns, math.ceil(len(shown) / columns), width, height=1.25)
+    for ax in axes:
+        ax.set_axis_off()
+    for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
+        if data.image_shape:
+            ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
+        else:
+            ax.plot(data.X[row], color=SEEN, linewidth=0.5)
+        title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
+        ax.title.set_color("black" if predicted == true else PALETTE[3])
+    return figure
+
+
 def _dataset_panels(
     results: Results, height: float = 3.2
 ) -> tuple[Figure, list[tuple[Axes, dict[Any, Result]]]]:

@@ -1,8 +1,11 @@
 """What the reader of a table of results should know, as sentences to print under it."""
 
+import statistics
 from collections.abc import Iterator
+from typing import Any
 
 from zslkit.experiments.result import NotRun, Result, Results
+from zslkit.experiments.tables import SETTINGS
 from zslkit.methods import registry
 
 
@@ -23,18 +26,29 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
 
 
 def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
-    """Settings that are not the defaults. Those that a method's rows share are named once."""
-    groups: dict[str, dict[str, list[str]]] = {}
+    """What most of a method's rows have in place of its defaults, and then each row's own."""
+    groups: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
     for label, result in ran:
-        method, params = (result.runs[0][key] for key in ("method", "params"))
-        defaults = registry.settings_of(registry.create(method, {}))
-        changed = [
-            f"{name}={value}" for name, value in params.items() if value != defaults.get(name)
-        ]
-        groups.setdefault(f"{method} on {result.data.label}", {})[label] = changed
-    for subject, rows in groups.items():
-        shared = [c for c in next(iter(rows.values())) if all(c in row for row in rows.values())]
-        own = {label: [c for c in row if c not in shared] for label, row in rows.items()}
-        parts = [", ".join(shared), *(f"{k} has {', '.join(v)}" for k, v in own.items() if v)]
-        if any(parts):
-            yield f"Settings of {subject} beyond the defaults: {'; '.join(filter(None, parts))}."
+        run = result.runs[0]
+        groups.setdefault((run["method"], result.data.label), {})[label] = _texts(run["params"])
+    for (method, data), rows in groups.items():
+        defaults = _texts(registry.settings_of(registry.create(method, {})))
+        usual = {
+            name: statistics.mode([default, *(row.get(name, default) for row in rows.values())])
+            for name, default in defaults.items()
+        }
+        if len(rows) == 1:
+            [usual] = rows.values()
+        own = {label: _beyond(row, usual) for label, row in rows.items()}
+        parts = [_beyond(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
+        if text := "; ".join(filter(None, parts)):
+            yield f"{SETTINGS} {method} on {data} beyond the defaults: {text}."
+
+
+def _texts(settings: dict[str, Any]) -> dict[str, str]:
+    """`calibrate` is listed only where it is set, or the constructor takes it."""
+    return {name: str(value) for name, value in ({"calibrate": False} | settings).items()}
+
+
+def _beyond(settings: dict[str, str], base: dict[str, str]) -> str:
+    return ", ".join(f"{k}={v}" for k, v in sorted(settings.items()) if v != base.get(k))

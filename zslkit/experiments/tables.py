@@ -10,6 +10,7 @@ import pandas as pd
 
 from zslkit import files
 
+SETTINGS = "Settings of"  # begins the notes that a page folds away, since they can be many
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -39,12 +40,14 @@ class Panel:
 
     def to_html(self, folded: bool = False) -> str:
         grid = self.cells.to_html(index=False, border=0, justify="left")
-        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        notes = _list([note for note in self.notes if not note.startswith(SETTINGS)])
+        if settings := [note for note in self.notes if note.startswith(SETTINGS)]:
+            notes += f"<details><summary>Settings</summary>{_list(settings)}</details>"
         outer, head = ("details", "summary") if folded else ("div", "p")
         return (
             f'<{outer} class="panel tex2jax_ignore mathjax_ignore">'
             f"<{head}><b>{html.escape(self.caption)}</b></{head}>"
-            f'<div style="overflow-x: auto">{grid}</div><ul>{notes}</ul></{outer}>'
+            f'<div style="overflow-x: auto">{grid}</div>{notes}</{outer}>'
         )
 
     def to_markdown(self) -> str:
@@ -90,6 +93,10 @@ def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:
     files.write(stem.with_suffix(".csv"), files.to_csv(values))
     files.write(stem.with_suffix(".md"), "\n".join(panel.to_markdown() for panel in panels))
     files.write(stem.with_suffix(".tex"), preamble + "\n".join(p.to_latex() for p in panels))
+
+
+def _list(notes: list[str]) -> str:
+    return f"<ul>{''.join(f'<li>{html.escape(note)}</li>' for note in notes)}</ul>"
 
 
 def _markdown(text: str) -> str:
