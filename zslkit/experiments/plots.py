@@ -180,7 +180,7 @@ def answers(result: Result, count: int = 20) -> Figure:
     Rows that are not pixels are drawn as a line through their features.
     """
     data, table = result.data, result.predictions().query("seed == 0")
-    columns, width = (10, 0.9) if data.image_shape else (4, 2.4)
+    columns, width = (10, 0.9) if data.image_shape else (4, 3.0)
     shown = table.sample(min(len(table), count), random_state=0)
     figure, axes = panels(columns, math.ceil(len(shown) / columns), width, height=1.25)
     for ax in axes:
@@ -192,6 +192,8 @@ def answers(result: Result, count: int = 20) -> Figure:
             ax.plot(data.X[row], color=SEEN, linewidth=0.5)
         title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
         ax.title.set_color("black" if predicted == true else PALETTE[3])
+    if not data.image_shape:
+        figure.supxlabel("Each line runs through the features of one image.", fontsize=10)
     return figure
 
 
