@@ -100,7 +100,7 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
     assert "DETC Table 2:" in Path("results/report.html").read_text(encoding="utf-8")
 
     diverging = BRIEF | {"vzsl": SMALL | {"lr": 1e20}}
-    write_params(toy_folder, methods=["vzsl", "detc"], overrides=diverging)
+    write_params(toy_folder, overrides=diverging)  # as one of `methods`, it would join 04 too
     outcome = cli("reproduce", "p.yaml", "--only", "01,04")
     assert outcome.returncode == 1
     assert "from a stored fit" in outcome.stderr
