@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test bench lab lock
+.PHONY: reproduce test results bench lab lock
 
 # make reproduce PARAMS=params/detc_paper.yaml
 reproduce: .venv/ready
@@ -15,6 +15,10 @@ test: .venv/ready
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
 	$(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env notebooks
+
+# Writes docs/results.md. make results STUDIES='vzsl flo'
+results: .venv/ready
+	$(BIN)/python -m studies $(STUDIES)
 
 # make bench BENCH='steps --device cuda'
 bench: .venv/ready

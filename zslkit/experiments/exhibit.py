@@ -33,7 +33,8 @@ class Exhibit:
 
     @classmethod
     def of_figure(cls, mark: dict[str, Any], caption: str, figure: "Figure", stem: Path) -> Self:
-        """Also writes the figure to `stem` as .png and .pdf."""
+        """Also writes the figure to `stem` as .png and .pdf, and its caption as .txt."""
+        files.write(stem.with_suffix(".txt"), f"{caption}\n")
         for suffix in ("png", "pdf"):
             files.write(stem.with_suffix(f".{suffix}"), _render(figure, suffix, dpi=200))
         preview = base64.b64encode(_render(figure, "png", dpi=100)).decode()

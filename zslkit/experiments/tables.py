@@ -51,11 +51,14 @@ class Panel:
         )
 
     def to_markdown(self) -> str:
+        lines = [f"**{_markdown(self.caption)}**", "", self.markdown_grid(), ""]
+        return "\n".join([*lines, *(f"- {_markdown(note)}" for note in self.notes), ""])
+
+    def markdown_grid(self) -> str:
         heads = [" ".join(c) if isinstance(c, tuple) else c for c in self.cells.columns]
         rows = [" | ".join(map(_markdown, row)) for row in [heads, *self._rows()[1:]]]
         rows.insert(1, " | ".join(["---"] * self.cells.shape[1]))
-        lines = [f"**{_markdown(self.caption)}**", "", *(f"| {row} |" for row in rows), ""]
-        return "\n".join([*lines, *(f"- {_markdown(note)}" for note in self.notes), ""])
+        return "\n".join(f"| {row} |" for row in rows)
 
     def to_latex(self) -> str:
         head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._rows())

@@ -1,0 +1,1 @@
+"""The studies on real features behind docs/results.md. Run them with `make results`."""

@@ -1,0 +1,74 @@
+"""Run one study, repeating no stored run, and keep what the page needs of it."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import zslkit as zk
+from studies.plans import GENERALIZED, ROOT, TOP1, Plan
+from zslkit import files
+from zslkit.commands.reproduce import reproduce
+from zslkit.experiments.params import Params
+from zslkit.experiments.store import SOURCE
+
+
+def measure(plan: Plan, params: Params, kept: Path) -> None:
+    """Replaces the folder `kept`, but only once all of the study has run."""
+    out = Path(params.out).expanduser()
+    study = zk.Study(params.model_dump())
+    if not study.datasets:
+        raise zk.ZslkitError(f"{study}\ndocs/results.md says how to make the features.")
+    shutil.rmtree(out / "tuned", ignore_errors=True)  # of another study, or written again below
+    if failed := reproduce(params, None, ROOT / "notebooks")[1]:
+        raise zk.ZslkitError(f"{', '.join(failed)} failed, so {kept} is left as it was.")
+    [data] = study.datasets
+    made = {
+        "date": f"{datetime.now(UTC):%Y-%m-%d}",
+        "data": data.label,
+        "fingerprint": data.fingerprint,
+        "seeds": params.seeds,
+        "trials": params.trials,
+        "source": SOURCE,
+        **study._workers.machine(params.device, "auto"),
+        **(run_stated(plan, params) if plan.stated else {}),
+        "captions": {
+            name: (out / "figures" / f"{name}.txt").read_text(encoding="utf-8").strip()
+            for name in plan.figures
+        },
+    }
+
+    shutil.rmtree(kept, ignore_errors=True)
+    tables = [*plan.tables, *(f"{name}_stated" for name in plan.stated)]
+    wanted = [f"tables/{name}.{suffix}" for name in tables for suffix in ("csv", "md")]
+    for name in [*wanted, *(f"figures/{name}.png" for name in plan.figures)]:
+        files.write(kept / Path(name).name, (out / name).read_bytes())
+    if params.trials:
+        shutil.copytree(out / "tuned", kept / "tuned")
+    files.write(kept / "made.json", json.dumps(made, indent=2, ensure_ascii=False) + "\n")
+
+
+def run_stated(plan: Plan, params: Params) -> dict[str, Any]:
+    """Write each table's rows for the paper's own settings, and return the epochs that they had.
+
+    Neither paper states its epochs, so validation chooses them. Both keep a constant rate, which
+    makes epoch n of one long run the same as a run of n epochs.
+    """
+    settings = plan.stated_settings()
+    trial = zk.Study(params.model_dump() | {"seeds": 1})
+    rows = {"Paper's settings": (plan.name, settings)}
+    [outcomes] = trial.run(rows, on="validation", peek=True).values()
+    epochs = int(trial.example(outcomes).by_epoch().mean().idxmax())
+
+    study = zk.Study(params.model_dump())
+    for table, stated in plan.stated.items():
+        rows = {
+            f"{label}, paper's settings": (plan.name, {**settings, **own, "epochs": epochs})
+            for label, own in stated.rows.items()
+        }
+        results = study.run(rows, setting=stated.setting, shots=stated.shots)
+        caption = f"More rows for {table}, with epochs chosen on validation."
+        metrics = GENERALIZED if stated.setting == "gzsl" else TOP1
+        study.table(f"{table}_stated", caption, results, metrics)
+    return {"epochs": epochs, "most_epochs": settings["epochs"]}
