@@ -10,6 +10,7 @@ import pandas as pd
 
 from studies.plans import PLANS
 from zslkit.experiments import claims, leaderboard, published
+from zslkit.experiments.result import NOT_RUN
 from zslkit.experiments.tables import Panel
 
 
@@ -56,7 +57,7 @@ class Kept:
             for row in rows
             if row["source"] == published.PUBLISHED and row["dataset"] == ours[0]["dataset"]
         }
-        metrics = [name for name in leaderboard.HEADINGS if name in ours[0]]
+        metrics = [name for name in leaderboard.HEADINGS if any(name in row for row in ours)]
         lines = []
         for row in ours:
             line = {"Method": row["method"], **_cells(row, metrics)}
@@ -70,7 +71,7 @@ class Kept:
         ranks = {row["method"]: row for row in self._read("leaderboard_top1")}
         metrics = ["top1", "unseen", "seen", "harmonic", "harmonic_calibrated"]
         lines = []
-        for row in sorted(self._read("leaderboard"), key=lambda row: -float(row["top1"])):
+        for row in sorted(self._read("leaderboard"), key=lambda row: -row.get("top1", -1)):
             rank = ranks.get(row["method"], {})
             lines.append(
                 {
@@ -88,12 +89,17 @@ class Kept:
         return f"![{caption.split('. ')[0].rstrip('.')}]({self.link}/{name}.png)\n\n*{caption}*"
 
     def _read(self, table: str) -> list[dict[str, Any]]:
-        """An empty cell is left out of its row."""
-        frame = pd.read_csv(self._folder / f"{table}.csv", dtype={"not_separated_from": str})
+        """An empty cell is left out of its row, as is a score that was not run."""
+        frame = pd.read_csv(
+            self._folder / f"{table}.csv",
+            dtype={"not_separated_from": str},
+            na_values={name: [NOT_RUN] for name in leaderboard.HEADINGS},
+        )
         return [row.dropna().to_dict() for _, row in frame.iterrows()]
 
 
 def _cells(row: dict[str, Any], metrics: list[str]) -> dict[str, str]:
+    row = {metrics[0]: NOT_RUN} | row
     return {
         leaderboard.HEADINGS[name]: published.figure(row.get(name), row.get(f"{name}_sd"))
         for name in metrics

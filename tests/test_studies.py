@@ -24,6 +24,15 @@ def test_the_page_is_what_the_kept_tables_give():
     assert page.render(plans.KEPT) == PAGE
 
 
+def test_a_method_that_could_not_run_comes_last_and_spares_the_other_figures():
+    *ranked, last = page.Kept(plans.KEPT / "flo").leaderboard().splitlines()[2:]
+    assert last.startswith("| – | DAP | not run |")
+    own = (plans.KEPT / "flo/leaderboard.md").read_text(encoding="utf-8")
+    for line in ranked:
+        _, method, *scores = line.split(" | ")
+        assert f"| {method} | {' | '.join(scores[:5])} |" in own
+
+
 def test_a_study_without_its_features_says_so_and_keeps_the_old_figures():
     Path("kept").mkdir()
     Path("kept/made.json").write_text("old")
