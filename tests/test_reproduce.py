@@ -145,6 +145,7 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
     assert cli("reproduce", "p.yaml").returncode == 0
     assert [path.name for path in Path("results/notebooks").iterdir()] == ["09_leaderboard.ipynb"]
     assert [len(pd.read_csv(path)) for path in Path("results/tuned").glob("*.csv")] == [2, 2, 2]
+    assert "TqdmWarning" not in Path("results/notebooks/09_leaderboard.ipynb").read_text("utf-8")
 
     latex = Path("results/tables/leaderboard.tex").read_text()
     assert (latex.count(r"\caption"), latex.count(r"\multicolumn{6}")) == (1, 3)

@@ -103,7 +103,9 @@ def search(
 ) -> Search:
     """Try `trials` settings of the method's own space, less the `pinned` ones."""
     try:
-        import optuna
+        with warnings.catch_warnings():  # in a notebook, of widgets for a bar that is never shown
+            warnings.filterwarnings("ignore", "IProgress not found")
+            import optuna
     except ImportError:
         raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
     name = registry.name_of(type(method))
