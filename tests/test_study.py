@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from toy import SMALL, First, small, write_imagenet
+from toy import SMALL, First, Ridge, small, write_imagenet
 
 import zslkit as zk
-from zslkit.experiments import plots, remarks, sweep
+from zslkit.experiments import leaderboard, plots, remarks, sweep
 from zslkit.experiments.protocol import Task
 from zslkit.experiments.result import NotRun, Result
 from zslkit.experiments.runs import Job
@@ -118,3 +118,25 @@ def test_each_answer_that_is_drawn_names_the_class_of_the_row_beneath_it(shape, 
         drawn = ax.images[0].get_array().ravel() if shape else ax.lines[0].get_ydata()
         [true] = toy.y[(drawn == toy.X).all(1)]
         assert ax.get_title() == "class 24\n" + ("right" if true == "class 24" else f"is {true}")
+
+
+def test_a_collapse_of_detc_is_named_in_a_warning_and_under_the_table(toy, recwarn):
+    detc = small("detc")
+    assert not list(remarks.failures({"DETC": [zk.run(detc, toy)]}))
+    assert not recwarn
+
+    with pytest.warns(zk.ZslkitWarning, match="seems to have collapsed on toy with seed 0"):
+        result = zk.run(detc.set_params(lr=0.1, latent=1, warmup=0), toy)
+    notes = " ".join(remarks.on({"DETC": [result]}))
+    assert "DETC on toy (res101, att) seems to have collapsed with seed 0" in notes
+
+
+def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
+    def row(method, setting):
+        return {"Mine": [zk.run(method, toy, setting=setting)]}
+
+    good = row(Ridge(), "zsl"), row(Ridge(), "gzsl")
+    _, panel = leaderboard.build("Caption", *good, row(First(), "gzsl"), [])
+    assert [note for note in panel.notes if "chance" in note] == [
+        "Mine on toy (res101, att), calibrated, scores at chance level with at least one seed."
+    ]

@@ -4,25 +4,37 @@ import statistics
 from collections.abc import Iterator
 from typing import Any
 
-from zslkit.experiments.result import NotRun, Result, Results
+from zslkit.experiments.result import NotRun, Result, Results, by_dataset
 from zslkit.experiments.tables import SETTINGS
 from zslkit.methods import registry
+
+AT_CHANCE, COLLAPSED = "scores at chance level", "seems to have collapsed"
 
 
 def on(results: Results, spread: bool = True) -> Iterator[str]:
     """`spread` is whether the table gives standard deviations."""
     rows = [(str(label), outcome) for label, row in results.items() for outcome in row]
     ran = [(label, outcome) for label, outcome in rows if isinstance(outcome, Result)]
-    for label, result in ran:
+    for _, result in ran:
         seeds = len(result.runs)
         mean = f"the mean{' ± standard deviation' if spread else ''} of {seeds} seeds"
         yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
         if result.data.demonstration:
             yield f"Measured on {result.data.title}."
-        if any(result._task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
-            yield f"{label} on {result.data.label} scores at chance level with at least one seed."
+    yield from failures(results)
     yield from _settings(ran)
     yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))
+
+
+def failures(results: Results, condition: str = "") -> Iterator[str]:
+    """The rows whose mean includes a seed that went wrong."""
+    for data, rows in by_dataset(results):
+        for label, result in rows.items():
+            row = f"{label} on {data.label}{condition}"
+            if any(result._task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
+                yield f"{row} {AT_CHANCE} with at least one seed."
+            if seeds := result._collapsed():
+                yield f"{row} {COLLAPSED} with {seeds}: its loss ends at the margin."
 
 
 def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:

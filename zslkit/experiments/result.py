@@ -1,6 +1,7 @@
 """One method's runs on one task, over seeds."""
 
 import html
+import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -83,6 +84,15 @@ class Result:
 
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(self._title())}</p>{self._summary().to_html()}"
+
+    def _collapsed(self) -> str:
+        """The seeds whose triplet loss ends at the margin, as it does at equal distances."""
+        return ", ".join(
+            f"seed {run['seed']}"
+            for run in self.runs
+            if run["method"] == "detc"
+            and math.isclose(run["history"]["triplet"][-1], run["params"]["margin"], rel_tol=0.02)
+        )
 
     def _by_metric(self) -> dict[str, list[float]]:
         names = self.runs[0]["metrics"]

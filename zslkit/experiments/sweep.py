@@ -97,8 +97,9 @@ def attempt_all(
             results.append(failed[0])
             continue
         own = [records[run_key(run.head)] | run.head for run in group]
+        results.append(result := Result(own, job.task))
         _warn_at_chance(job, own)
-        results.append(Result(own, job.task))
+        _warn_of_collapse(job, result)
     return results
 
 
@@ -188,6 +189,16 @@ def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:
             f"{job.label} scores at chance level on {task.data.name}: "
             f"{', '.join(found)}, where guessing gives {100 / len(task.candidates):.1f}. Check the "
             "loss history, and that each description belongs to its class.",
+            ZslkitWarning,
+            stacklevel=5,
+        )
+
+
+def _warn_of_collapse(job: Job, result: Result) -> None:
+    if seeds := result._collapsed():
+        warnings.warn(
+            f"{job.label} seems to have collapsed on {job.task.data.name} with {seeds}: its loss "
+            "ends at the margin. Try a lower lr, less dropout or a wider network.",
             ZslkitWarning,
             stacklevel=5,
         )
