@@ -6,7 +6,7 @@ from scipy import stats
 from toy import First, Ridge
 
 import zslkit as zk
-from zslkit.experiments.claims import Beats, Claim
+from zslkit.experiments.claims import Beats, Claim, least
 from zslkit.experiments.result import NotRun
 from zslkit.maths import bootstrap
 
@@ -88,3 +88,15 @@ def test_a_method_beats_those_rerun_only_if_it_beats_the_best_of_them(toy):
     assert [row["verdict"] for row in rows] == ["holds", "inconclusive", "not run", "not run"]
     assert rows[0]["comparison"] == "Ours minus the best of Bad; zero-shot"
     assert rows[0]["published_difference"] is None
+
+
+def test_close_rivals_together_reverse_no_claim_that_none_of_them_reverses():
+    noise = np.random.default_rng(0).normal(0, 10, size=(10, 1, 50))
+    own = np.full((1, 50), 50.0)
+    rivals = own + 1.5 + noise - noise.mean(2, keepdims=True)  # about one standard error ahead
+    first, *rest = bootstrap.resamples([own, *rivals])
+    highs = [stats.bootstrap([(own - r)[0]], np.mean, method="percentile", rng=0) for r in rivals]
+    gap = least(first - np.array(rest))
+    assert gap.estimate == pytest.approx(-1.5)
+    assert gap.high == pytest.approx(min(h.confidence_interval.high for h in highs), abs=0.15)
+    assert gap.high > 0

@@ -42,6 +42,7 @@ class Claim:
     """The table and the method of each side, if the paper prints them."""
     metric: str = "top1"
     contrast: Callable[..., np.ndarray] = np.subtract
+    """If it gives several rows, the claim is that each is above zero."""
 
     def judge(self, paper: str) -> list[Row]:
         """One row for each dataset."""
@@ -61,7 +62,7 @@ class Claim:
         reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, NotRun)]
         if reasons:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
-        gap = bootstrap.interval(self.contrast(*resamples(results, self.metric)))
+        gap = least(self.contrast(*resamples(results, self.metric)))
         task = results[0]._task
         where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
         return {
@@ -109,7 +110,7 @@ class Beats:
                 f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
                 [[outcome] for outcome in [own, *others]],
                 metric=self.metric,
-                contrast=lambda first, *rest: first - np.max(rest, axis=0),
+                contrast=lambda first, *rest: first - np.array(rest),
             ).judge(paper)
         return rows
 
@@ -120,6 +121,16 @@ def resamples(results: Sequence[Result], metric: str) -> list[np.ndarray]:
     classes = tables[0].columns
     unseen = classes.isin(map(str, results[0].data.unseen)) if metric == "harmonic" else None
     return bootstrap.resamples([table[classes].to_numpy() for table in tables], unseen)
+
+
+def least(differences: np.ndarray) -> bootstrap.Interval:
+    """Of the least of several differences: the least of their own estimates, and of each limit.
+
+    The least within each resample would lie too low where several are close, and so would put a
+    method below rivals that are only its equals.
+    """
+    intervals = [bootstrap.interval(row) for row in np.atleast_2d(differences)]
+    return bootstrap.Interval(*np.min(intervals, axis=0).tolist())
 
 
 def interval_text(row: Row) -> str:
