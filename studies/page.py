@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 
 from studies.plans import PLANS
-from zslkit.experiments import claims, leaderboard, published
+from zslkit.experiments import claims, leaderboard, published, remarks
 from zslkit.experiments.result import NOT_RUN
 from zslkit.experiments.tables import Panel
 
@@ -83,6 +83,12 @@ class Kept:
                 }
             )
         return _grid(lines)
+
+    def failures(self, *tables: str) -> str:
+        """The notes under these tables that tell of a seed that went wrong."""
+        texts = [(self._folder / f"{table}.md").read_text(encoding="utf-8") for table in tables]
+        notes = dict.fromkeys("\n".join(texts).splitlines())
+        return "\n".join(n for n in notes if remarks.AT_CHANCE in n or remarks.COLLAPSED in n)
 
     def figure(self, name: str) -> str:
         caption = self.made["captions"][name]

@@ -1,0 +1,36 @@
+# Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
+# Aim: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting settings and scored 51.5.
+# The best is trial 1, with 51.9. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-27 by zslkit 0.1.0, source 2fe5299a5b3d3a52, data 3dd5b30a83475356.
+datasets:
+- data: CUB
+  features: res50
+  embeddings: att
+  split: proposed
+methods:
+- vzsl
+overrides:
+  vzsl:
+    adapt_lr_factor: 1.0
+    adapt_rounds: 30
+    balanced: false
+    batch_size: 256
+    calibrate: false
+    class_lr_factor: 4.22
+    divergence: kl
+    dropout: 0.301
+    epochs: 18
+    hidden: 1000
+    input_dropout: 0.327
+    latent: 256
+    lr: 0.000647
+    margin_weight: 0.99
+    precision: auto
+    predict_by: divergence
+    reconstruction: true
+    reconstruction_weight: 1.0
+    schedule: cosine
+    sharpen: true
+    temperature: 3.5
+    threads: 1
