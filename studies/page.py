@@ -84,10 +84,9 @@ class Kept:
             )
         return _grid(lines)
 
-    def failures(self, *tables: str) -> str:
-        """The notes under these tables that tell of a seed that went wrong."""
-        texts = [(self._folder / f"{table}.md").read_text(encoding="utf-8") for table in tables]
-        notes = dict.fromkeys("\n".join(texts).splitlines())
+    def failures(self) -> str:
+        """The notes under the leaderboard that tell of a seed that went wrong."""
+        notes = (self._folder / "leaderboard.md").read_text(encoding="utf-8").splitlines()
         return "\n".join(n for n in notes if remarks.AT_CHANCE in n or remarks.COLLAPSED in n)
 
     def figure(self, name: str) -> str:
