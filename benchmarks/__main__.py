@@ -27,7 +27,7 @@ def main(
 
     import zslkit as zk
     from benchmarks import many_runs, measure, one_run, scale
-    from zslkit.methods import hardware
+    from zslkit import hardware
 
     warnings.filterwarnings("ignore", ".*chance level")
     try:

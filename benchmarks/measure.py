@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from zslkit.methods import hardware
+from zslkit import hardware
 
 GB = 10**9
 

@@ -10,8 +10,8 @@ import zslkit as zk
 from studies.plans import GENERALIZED, ROOT, TOP1, Plan
 from zslkit import files
 from zslkit.commands.reproduce import reproduce
-from zslkit.experiments.params import Params
-from zslkit.experiments.store import SOURCE
+from zslkit.protocol.params import Params
+from zslkit.running.store import SOURCE
 
 
 def measure(plan: Plan, params: Params, kept: Path) -> None:

@@ -9,9 +9,9 @@ import jinja2
 import pandas as pd
 
 from studies.plans import PLANS
-from zslkit.experiments import claims, leaderboard, published, remarks
-from zslkit.experiments.result import NOT_RUN
-from zslkit.experiments.tables import Panel
+from zslkit.protocol.result import NOT_RUN
+from zslkit.reporting import claims, leaderboard, published, remarks
+from zslkit.reporting.tables import Panel
 
 
 def render(kept: Path) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zslkit.experiments.params import Params
+from zslkit.protocol.params import Params
 
 ROOT = Path(__file__).parent.parent
 KEPT = ROOT / "docs" / "results"

@@ -9,9 +9,9 @@ from sklearn.svm import LinearSVC
 from toy import Ridge, adapt, brief, fit, problem, small, unseen, write_xlsa17
 
 import zslkit as zk
-from zslkit.experiments.protocol import Task
 from zslkit.methods import registry
 from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.protocol.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 REFITTING = [name for name, cls in registry.METHODS.items() if cls._adapt is Refitting._adapt]

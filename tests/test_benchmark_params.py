@@ -11,7 +11,7 @@ from scipy.io import loadmat, savemat
 from toy import BRIEF, labels_for
 
 from zslkit import files
-from zslkit.data.xlsa17 import PUBLISHED
+from zslkit.data.benchmarks.xlsa17 import PUBLISHED
 
 pytestmark = [pytest.mark.slow, pytest.mark.real_data]
 

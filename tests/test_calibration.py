@@ -10,8 +10,8 @@ from sklearn.metrics import auc, recall_score
 from toy import ZERO_SHOT, Ridge, fit, small
 
 import zslkit as zk
+from zslkit.estimator import holdout, inputs
 from zslkit.maths import seen_unseen
-from zslkit.methods import holdout, inputs
 
 
 class Partial(Ridge):

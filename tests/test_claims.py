@@ -6,9 +6,9 @@ from scipy import stats
 from toy import First, Ridge
 
 import zslkit as zk
-from zslkit.experiments.claims import Beats, Claim, least
-from zslkit.experiments.result import NotRun
 from zslkit.maths import bootstrap
+from zslkit.protocol.result import NotRun
+from zslkit.reporting.claims import Beats, Claim, least
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 SCORES = np.random.default_rng(0).uniform(10, 90, size=(2, 4, 30))  # sides, seeds, classes

@@ -16,7 +16,7 @@ from sklearn.mixture import GaussianMixture
 from toy import adapt, fit, problem, small, unseen, write_xlsa17
 
 import zslkit as zk
-from zslkit.methods import holdout
+from zslkit.estimator import holdout
 
 
 class Case:

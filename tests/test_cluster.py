@@ -19,8 +19,8 @@ from toy import SMALL, Ridge, small
 
 import zslkit as zk
 from zslkit import files
-from zslkit.experiments import cluster, remote
-from zslkit.experiments.store import Store
+from zslkit.running import cluster, remote
+from zslkit.running.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 QUICK = small("detc", epochs=3)

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data import backbones, images
+from zslkit.data.images import backbones, image_files
 
 NAMES = ["007", "=SUM(A1)", "Grünspecht", "NA"]
 
@@ -58,9 +58,9 @@ def test_every_kind_of_file_gives_the_upright_picture_that_a_viewer_shows():
     upright.convert("P").save("palette.gif")
     Image.fromarray(grey.astype(np.uint16) * 257).save("deep.png")
     Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey])).save("clear.png")
-    for name in images.listed(Path()):
+    for name in image_files.listed(Path()):
         np.testing.assert_allclose(
-            images.picture(Path(name)), np.dstack([grey] * 3), atol=3, err_msg=name
+            image_files.picture(Path(name)), np.dstack([grey] * 3), atol=3, err_msg=name
         )
 
 
@@ -84,7 +84,7 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 
 
 def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, photos, monkeypatch):
-    opened, picture = [], images.picture
+    opened, picture = [], image_files.picture
 
     def watched(path):
         opened.append(path)
@@ -92,8 +92,8 @@ def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, pho
             raise KeyboardInterrupt
         return picture(path)
 
-    monkeypatch.setattr(images, "BATCH", 4)
-    monkeypatch.setattr(images, "picture", watched)
+    monkeypatch.setattr(image_files, "BATCH", 4)
+    monkeypatch.setattr(image_files, "picture", watched)
     command = ["extract", photos, "--backbone", "pixels", "--out"]
     assert cli(*command, "data").returncode != 0
     Image.new("L", (9, 9)).save(photos / "007/0.png")
@@ -104,7 +104,7 @@ def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, pho
 
 
 def test_mistakes_are_refused_before_any_image_is_read_and_lose_nothing(cli, photos, monkeypatch):
-    monkeypatch.setattr(images, "encode", None)
+    monkeypatch.setattr(image_files, "encode", None)
     Path("c.csv").write_text("class,size\n007,1\n")
     assert (
         'no row for "=SUM(A1)"' in cli("extract", photos, "--out", "a", "--classes", "c.csv").stderr

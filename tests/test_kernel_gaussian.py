@@ -10,9 +10,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from toy import adapt, fit, problem, unseen, write_xlsa17
 
 import zslkit as zk
-from zslkit.experiments.protocol import Task
 from zslkit.maths import class_means, temperature
-from zslkit.methods.kernel_model import Choice, Statistics
+from zslkit.methods.kernel_gaussian.model import Choice, Statistics
+from zslkit.protocol.task import Task
 
 RNG = np.random.default_rng(0)
 A, M, NEW = RNG.normal(size=(12, 5)), RNG.normal(size=(12, 7)), RNG.normal(size=(3, 5))
@@ -159,6 +159,6 @@ def test_one_row_a_class_is_enough(toy):
 def test_too_many_features_and_impossible_settings_are_refused(toy, monkeypatch):
     with pytest.raises(zk.ZslkitError, match="shrinkage must be a number from"):
         fit(zk.KernelGaussian(shrinkage=0), toy)
-    monkeypatch.setattr("zslkit.methods.inputs.MOST_FEATURES", 20)
+    monkeypatch.setattr("zslkit.estimator.inputs.MOST_FEATURES", 20)
     with pytest.raises(zk.ZslkitError, match="at most 20 features, not 24"):
         fit(zk.KernelGaussian(), toy)

@@ -7,8 +7,8 @@ import torch
 from scipy.stats import binomtest
 from torch import nn
 
-from zslkit.methods.adam import Adam
-from zslkit.methods.layers import Dropout, SparseLinear, dropout
+from zslkit.training.adam import Adam
+from zslkit.training.layers import Dropout, SparseLinear, dropout
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +75,7 @@ def test_adam_takes_the_steps_of_torchs_adamw():
 
 
 def test_bfloat16_copies_take_the_steps_of_autocast_and_are_gone_afterwards(monkeypatch):
-    monkeypatch.setattr("zslkit.methods.adam.BLOCK", 32)
+    monkeypatch.setattr("zslkit.training.adam.BLOCK", 32)
     ours = nn.Sequential(nn.Linear(9, 16), nn.ReLU(), SparseLinear(16, 3))
     theirs, X = deepcopy(ours), torch.randn(20, 9)
     adam = Adam(ours.parameters(), 0.01, reduced=True)

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from toy import adapt, fit, small
 
 from zslkit.maths.gaussians import Gaussian
-from zslkit.methods import softmax
 from zslkit.methods.baselines.shared import generator
+from zslkit.training import softmax
 
 
 def batch(name, toy, **settings):

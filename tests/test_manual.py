@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 
 import zslkit as zk
 from zslkit.commands.cli import app
-from zslkit.experiments.params import Params
-from zslkit.experiments.result import Result
 from zslkit.methods.registry import METHODS
+from zslkit.protocol.params import Params
+from zslkit.protocol.result import Result
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}

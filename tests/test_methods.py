@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from toy import ZERO_SHOT, fit, small, unseen
 
 import zslkit as zk
-from zslkit.methods import base
+from zslkit.estimator import base
 from zslkit.methods.baselines.shared.generator import Generator
 
 

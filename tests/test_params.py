@@ -6,7 +6,7 @@ import yaml
 
 import zslkit as zk
 from zslkit import files
-from zslkit.experiments.params import DataOptions, Params
+from zslkit.protocol.params import DataOptions, Params
 
 
 def read(text):

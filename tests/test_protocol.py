@@ -7,8 +7,8 @@ from sklearn.metrics import recall_score, top_k_accuracy_score
 from toy import ZERO_SHOT, First, Ridge, brief, fit, small, unseen
 
 import zslkit as zk
-from zslkit.experiments.protocol import Task
 from zslkit.methods import registry
+from zslkit.protocol.task import Task
 
 ignore_chance = pytest.mark.filterwarnings("ignore:.*chance level")
 TRANSDUCTIVE = [name for name, cls in registry.METHODS.items() if cls._uses_unlabeled]

@@ -7,8 +7,8 @@ from scipy import stats
 from toy import Ridge
 
 import zslkit as zk
-from zslkit.experiments import plots, ranking
-from zslkit.experiments.result import NotRun
+from zslkit.protocol.result import NotRun
+from zslkit.reporting import plots, ranking
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)

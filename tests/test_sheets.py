@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 import zslkit as zk
 from zslkit import files
-from zslkit.data import limits, own_files
-from zslkit.data.own_files import ClassTable
+from zslkit.data import limits
+from zslkit.data.tables import own_files
+from zslkit.data.tables.own_files import ClassTable
 
 NAMES = ["NA", "None", "007", "Grünspecht", "=SUM(A1)", "a, b; c", 'say "hi"', "-1", "1e5", "nan"]
 CLEAN = pd.DataFrame({"red": np.linspace(-1.25, 1e4, 10), "size": range(10)}, NAMES, dtype=float)

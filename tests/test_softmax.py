@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from toy import fit, small, unseen
 
-from zslkit.methods import softmax
+from zslkit.training import softmax
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from scipy.io import loadmat, savemat
 from toy import Ridge, problem, write_imagenet, write_xlsa17
 
 import zslkit as zk
-from zslkit.data import standard
+from zslkit.data.benchmarks import standard
 
 
 def like_awa(folder):

@@ -11,9 +11,9 @@ from toy import Ridge, small
 
 import zslkit as zk
 from zslkit import files
-from zslkit.experiments import store
-from zslkit.experiments.protocol import Task
-from zslkit.experiments.result import Result
+from zslkit.protocol.result import Result
+from zslkit.protocol.task import Task
+from zslkit.running import store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 QUICK = small("detc", epochs=3)
@@ -51,7 +51,7 @@ def test_whatever_can_change_a_result_makes_a_new_run(toy, fits, monkeypatch):
         zk.run(small("detc", epochs=3, **{"precision": "fp32"} | setting), toy, out="out")
     for change in [{"X": toy.X + 1}, {"classes": toy.classes + 1}, {"train": toy.train[1:]}]:
         zk.run(fp32, replace(toy, **change), out="out")
-    for target in ["zslkit.experiments.store.SOURCE", "torch.__version__"]:
+    for target in ["zslkit.running.store.SOURCE", "torch.__version__"]:
         with monkeypatch.context() as patch:
             patch.setattr(target, "2.99.0")
             zk.run(fp32, toy, out="out")
@@ -68,7 +68,7 @@ def test_editing_a_loss_changes_the_source_digest(tmp_path):
     shutil.copytree(files.PACKAGE, tmp_path / "zslkit")
     with (tmp_path / "zslkit/maths/losses.py").open("a") as file:
         file.write("# edited\n")
-    code = "from zslkit.experiments.store import SOURCE; print(SOURCE)"
+    code = "from zslkit.running.store import SOURCE; print(SOURCE)"
     edited = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
     assert len(edited) == len(store.SOURCE)
     assert edited != store.SOURCE

@@ -7,12 +7,13 @@ import pytest
 from toy import SMALL, First, Ridge, small, write_imagenet
 
 import zslkit as zk
-from zslkit.experiments import leaderboard, plots, remarks, sweep
-from zslkit.experiments.protocol import Task
-from zslkit.experiments.result import NotRun, Result
-from zslkit.experiments.runs import Job
-from zslkit.experiments.store import Store
-from zslkit.experiments.workers import Workers
+from zslkit.protocol.result import NotRun, Result
+from zslkit.protocol.task import Task
+from zslkit.reporting import leaderboard, plots, remarks
+from zslkit.running import sweep
+from zslkit.running.runs import Job
+from zslkit.running.store import Store
+from zslkit.running.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 VZSL = {"VZSL": ("vzsl", {})}

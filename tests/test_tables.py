@@ -10,7 +10,7 @@ from toy import SMALL
 
 import zslkit as zk
 from zslkit import files
-from zslkit.experiments import published, tables
+from zslkit.reporting import published, tables
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 

@@ -8,9 +8,9 @@ import torch
 from toy import ZERO_SHOT, Ridge, fit, small, unseen
 
 import zslkit as zk
+from zslkit import hardware
 from zslkit.maths.gaussians import DIVERGENCES
-from zslkit.methods import hardware
-from zslkit.methods.training import shuffled, train
+from zslkit.training.loop import shuffled, train
 
 both = pytest.mark.parametrize("name", ["vzsl", "detc"])
 

@@ -10,9 +10,9 @@ import yaml
 from toy import SMALL, Ridge, problem, small, write_xlsa17
 
 import zslkit as zk
-from zslkit.experiments import tuning
-from zslkit.experiments.workers import Workers
 from zslkit.methods import registry
+from zslkit.running import tuning
+from zslkit.running.workers import Workers
 
 
 def search(method, data, trials=6, **options):

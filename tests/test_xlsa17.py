@@ -4,7 +4,7 @@ from scipy.io import loadmat, savemat
 from toy import labels_for, problem, write_xlsa17
 
 import zslkit as zk
-from zslkit.data.xlsa17 import PUBLISHED
+from zslkit.data.benchmarks.xlsa17 import PUBLISHED
 
 V = problem()
 

@@ -8,14 +8,14 @@ if TYPE_CHECKING:
     from zslkit.data.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
     from zslkit.errors import ZslkitWarning as ZslkitWarning
-    from zslkit.experiments.study import Study as Study
-    from zslkit.experiments.sweep import run as run
+    from zslkit.estimator.base import Method as Method
     from zslkit.methods import baselines as baselines
-    from zslkit.methods.base import Method as Method
     from zslkit.methods.detc import DETC as DETC
     from zslkit.methods.kernel_gaussian import KernelGaussian as KernelGaussian
     from zslkit.methods.registry import load_model as load_model
     from zslkit.methods.vzsl import VZSL as VZSL
+    from zslkit.running.sweep import run as run
+    from zslkit.study import Study as Study
 
 __version__ = "0.1.0"
 
@@ -24,14 +24,14 @@ _HOMES = {
     "DETC": "methods.detc",
     "Dataset": "data.dataset",
     "KernelGaussian": "methods.kernel_gaussian",
-    "Method": "methods.base",
-    "Study": "experiments.study",
+    "Method": "estimator.base",
+    "Study": "study",
     "VZSL": "methods.vzsl",
     "ZslkitError": "errors",
     "ZslkitWarning": "errors",
     "load": "data.folders",
     "load_model": "methods.registry",
-    "run": "experiments.sweep",
+    "run": "running.sweep",
 }
 __all__ = [*_HOMES, "baselines"]
 

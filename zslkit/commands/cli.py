@@ -45,7 +45,7 @@ def reproduce(
     """Run the notebooks, and write their tables, figures and report."""
     from zslkit import files
     from zslkit.commands.reproduce import reproduce
-    from zslkit.experiments.params import Params
+    from zslkit.protocol.params import Params
 
     path = params or files.shipped("params") / "quick.yaml"
     chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler)
@@ -82,9 +82,10 @@ def run(
 ) -> None:
     """Fit one method on one dataset, and score it."""
     from zslkit import files
-    from zslkit.experiments import sources, sweep
-    from zslkit.experiments.params import Params
     from zslkit.methods import registry
+    from zslkit.protocol import sources
+    from zslkit.protocol.params import Params
+    from zslkit.running import sweep
 
     values = opt.assignments(settings)
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
@@ -124,9 +125,10 @@ def tune(
     Prints the file's path. A setting given with --set is not searched. Run it again to resume, or
     with more trials to go on.
     """
-    from zslkit.experiments import sources, sweep, tuning
-    from zslkit.experiments.params import Params
     from zslkit.methods import registry
+    from zslkit.protocol import sources
+    from zslkit.protocol.params import Params
+    from zslkit.running import sweep, tuning
 
     values = opt.assignments(settings)
     chosen = Params.read(params, trials=trials, out=out, jobs=jobs, scheduler=scheduler)

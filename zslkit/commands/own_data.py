@@ -53,7 +53,7 @@ def extract(
     and a "description" column of sentences or columns of numbers. With no table, a template is
     written.
     """
-    from zslkit.data.extract import extract
+    from zslkit.data.images.extract import extract
 
     print(extract(images, out, classes, backbone, sentence_model))
 
@@ -93,10 +93,11 @@ def fit(
     settings: opt.Settings = None,
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
+    from zslkit.applying import estimate
     from zslkit.data import folders
-    from zslkit.experiments import estimate
-    from zslkit.experiments.params import Params
-    from zslkit.methods import model_file, registry
+    from zslkit.estimator import model_file
+    from zslkit.methods import registry
+    from zslkit.protocol.params import Params
 
     values, chosen = {"calibrate": "true"} | opt.assignments(settings), Params.read(params)
     model_file.refuse_to_replace_other(model)
@@ -129,7 +130,7 @@ def predict(
 ) -> None:
     """Classify new rows among any classes. Prints CSV."""
     from zslkit import files
-    from zslkit.experiments.predict import predict
+    from zslkit.applying.predict import predict
     from zslkit.methods import registry
 
     with redirect_stdout(sys.stderr):

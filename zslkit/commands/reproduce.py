@@ -14,10 +14,10 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from zslkit import files
-from zslkit.commands import report
 from zslkit.errors import ZslkitError
-from zslkit.experiments.params import Params
-from zslkit.experiments.study import Study
+from zslkit.protocol.params import Params
+from zslkit.reporting import report
+from zslkit.study import Study
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:

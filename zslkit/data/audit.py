@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from zslkit.data import limits, xlsa17
+from zslkit.data import limits
+from zslkit.data.benchmarks import xlsa17
+from zslkit.data.benchmarks.matlab import MatFile
+from zslkit.data.benchmarks.xlsa17 import PUBLISHED, Sizes
 from zslkit.data.dataset import Dataset
-from zslkit.data.matlab import MatFile
-from zslkit.data.xlsa17 import PUBLISHED, Sizes
 from zslkit.errors import ZslkitError
 
 MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs

@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
-from zslkit.data import imagenet, older, plain, xlsa17
+from zslkit.data.benchmarks import imagenet, older, xlsa17
 from zslkit.data.dataset import Dataset
+from zslkit.data.tables import plain
 from zslkit.errors import Absent, ZslkitError, suggest
 
 BUILT_IN = "glyphs"

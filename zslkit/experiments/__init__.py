@@ -1,1 +1,1 @@
-"""Running methods on datasets, keeping the runs, and turning them into tables and figures."""
+"""The paths that the first release's notebooks import. The code is in other folders."""

@@ -12,13 +12,13 @@ from typing import Any, ClassVar, Literal
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
 from zslkit.maths.gaussians import Gaussian
 from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
-from zslkit.methods import softmax
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
-from zslkit.methods.inputs import Candidates
-from zslkit.methods.layers import Dropout, SparseLinear
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+from zslkit.training import softmax
+from zslkit.training.layers import Dropout, SparseLinear
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
 SOFTMAX_LR = 1e-3

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.methods.inputs import Candidates, Novel
-from zslkit.methods.neural import Neural
-from zslkit.methods.settings import Count, Positive
-from zslkit.methods.training import train
+from zslkit.training.loop import train
+from zslkit.training.neural import Neural
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
 ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from zslkit import hardware
 from zslkit.errors import ZslkitError, suggest
-from zslkit.methods import baselines, hardware, model_file, settings
-from zslkit.methods.base import Method
+from zslkit.estimator import model_file, parameters
+from zslkit.estimator.base import Method
+from zslkit.methods import baselines
 from zslkit.methods.detc import DETC
 from zslkit.methods.kernel_gaussian import KernelGaussian
 from zslkit.methods.vzsl import VZSL
@@ -76,7 +78,7 @@ def create(name: str, values: Mapping[str, Any]) -> Method:
     for setting in values:
         if setting not in defaults:
             raise ZslkitError(f'{name} has no setting "{setting}". {suggest(setting, defaults)}')
-    parsed = {key: settings.parse(value, defaults[key]) for key, value in values.items()}
+    parsed = {key: parameters.parse(value, defaults[key]) for key, value in values.items()}
     method = cls(**{key: value for key, value in parsed.items() if key in taken})
     method.set_params(**{key: value for key, value in parsed.items() if key not in taken})
     method._check_settings()

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from zslkit.errors import Unsuited, ZslkitError
+from zslkit.estimator import scaling
+from zslkit.estimator.inputs import Novel
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths import self_training
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import soft_margin
-from zslkit.methods import scaling
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
-from zslkit.methods.inputs import Novel
-from zslkit.methods.layers import Dropout
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
+from zslkit.training.layers import Dropout
 
 PRIOR_SPREAD = 2.25  # the length of a class mean before training
 

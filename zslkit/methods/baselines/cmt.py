@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
 from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.methods.layers import Dropout
-from zslkit.methods.neural import Neural
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+from zslkit.training.layers import Dropout
+from zslkit.training.neural import Neural
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -18,11 +18,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
+from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
 from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.methods.inputs import Candidates
-from zslkit.methods.layers import dropout
-from zslkit.methods.neural import Neural
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+from zslkit.training.layers import dropout
+from zslkit.training.neural import Neural
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -18,8 +18,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
-from zslkit.methods.settings import Count, Positive
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

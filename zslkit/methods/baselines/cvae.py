@@ -15,10 +15,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
 from zslkit.maths.gaussians import kl_to_standard
 from zslkit.methods.baselines.shared.generator import Generator
-from zslkit.methods.neural import mlp
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate
+from zslkit.training.neural import mlp
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -21,8 +21,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from zslkit.errors import Unsuited
+from zslkit.estimator.parameters import Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
-from zslkit.methods.settings import Positive
 
 EMBEDDING_COLUMN = re.compile(r"(sent|word2vec|w2v|glove)_\d+", re.IGNORECASE)
 

@@ -15,9 +15,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from zslkit.estimator.parameters import Positive
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
-from zslkit.methods.settings import Positive
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

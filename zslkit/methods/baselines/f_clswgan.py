@@ -27,12 +27,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, leaky_relu, linear
 
+from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths.class_means import class_sums
-from zslkit.methods import softmax
 from zslkit.methods.baselines.shared.generator import Generator
-from zslkit.methods.inputs import Candidates
-from zslkit.methods.neural import mlp
-from zslkit.methods.settings import BatchSize, Count, Positive, Rate, Weight
+from zslkit.training import softmax
+from zslkit.training.neural import mlp
 
 LEAK = 0.2
 

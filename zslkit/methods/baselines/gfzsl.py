@@ -17,13 +17,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from zslkit.estimator import inputs
+from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.class_means import class_sums, updated
 from zslkit.maths.gaussians import Gaussian, log_density
 from zslkit.maths.least_squares import solve_ridge
-from zslkit.methods import inputs
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
-from zslkit.methods.inputs import Candidates, Novel
-from zslkit.methods.settings import Count, Positive
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

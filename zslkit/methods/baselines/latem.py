@@ -15,9 +15,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from zslkit.estimator.parameters import Count
 from zslkit.maths.losses import all_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
-from zslkit.methods.settings import Count
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -16,8 +16,8 @@ from typing import Any, ClassVar, Literal
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from zslkit.estimator.parameters import Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
-from zslkit.methods.settings import Positive
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

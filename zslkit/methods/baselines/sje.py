@@ -11,9 +11,9 @@ Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 
 from dataclasses import dataclass
 
+from zslkit.estimator.parameters import Positive, Rate
 from zslkit.maths.losses import hardest_triplet
 from zslkit.methods.baselines.shared.bilinear import Bilinear
-from zslkit.methods.settings import Positive, Rate
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

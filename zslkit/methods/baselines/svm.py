@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from zslkit.errors import Unsuited
-from zslkit.methods.base import Method
-from zslkit.methods.inputs import Candidates, Novel
-from zslkit.methods.settings import Seed
+from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.parameters import Seed
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
 FOLDS = 3

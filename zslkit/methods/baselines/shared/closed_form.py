@@ -9,11 +9,11 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
+from zslkit.estimator import holdout, inputs
+from zslkit.estimator.parameters import Count, Seed
 from zslkit.maths.least_squares import Moments
 from zslkit.maths.metrics import mean_class_accuracy
-from zslkit.methods import holdout, inputs
 from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.methods.settings import Count, Seed
 
 DECADES = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]
 

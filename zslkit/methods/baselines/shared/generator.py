@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from zslkit.methods import holdout, inputs, scaling, softmax
+from zslkit.estimator import holdout, inputs, scaling
+from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.methods.inputs import Candidates
-from zslkit.methods.neural import Neural
-from zslkit.methods.settings import Count, Positive
+from zslkit.training import softmax
+from zslkit.training.neural import Neural
 
 KEPT = 256  # the most training rows of a class that a model holds on to
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from zslkit.methods.base import Method
-from zslkit.methods.inputs import Novel
+from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import Novel
 
 
 class Refitting(Method):

@@ -1,0 +1,221 @@
+"""The layout of Xian et al. (2018): FEATURES.mat beside EMBEDDINGS_splits.mat."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from zslkit.data.benchmarks import standard
+from zslkit.data.benchmarks.matlab import MatFile
+from zslkit.data.dataset import Dataset, draw_val_classes
+from zslkit.errors import Absent, ZslkitError
+
+SPLITS = "_splits"
+ROW_LISTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc", "train_loc", "val_loc"]
+
+
+class Sizes(NamedTuple):
+    images: int
+    seen_classes: int
+    unseen_classes: int
+    train_rows: int
+    test_seen_rows: int
+    test_unseen_rows: int
+    attributes: int
+    feature_width: int = 2048
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Sizes":
+        counted = [data.X, data.seen, data.unseen, data.train, data.test_seen, data.test_unseen]
+        return cls._make([*map(len, counted), data.classes.shape[1], data.X.shape[1]])
+
+
+PUBLISHED = {
+    "AWA1": Sizes(30_475, 40, 10, 19_832, 4_958, 5_685, 85),
+    "AWA2": Sizes(37_322, 40, 10, 23_527, 5_882, 7_913, 85),
+    "APY": Sizes(15_339, 20, 12, 5_932, 1_483, 7_924, 64),
+    "CUB": Sizes(11_788, 150, 50, 7_057, 1_764, 2_967, 312),
+    "SUN": Sizes(14_340, 645, 72, 10_320, 2_580, 1_440, 102),
+}
+BENCHMARKS = tuple(PUBLISHED)
+
+
+def read(
+    folder: Path, name: str, features: str | None, embeddings: str | None, split: str | None = None
+) -> Dataset:
+    """Read a folder, under the split in its files or else under `split="standard"`."""
+    features, embeddings, notes = _choose_files(folder, name, features, embeddings)
+    splits = MatFile(folder / f"{embeddings}{SPLITS}.mat", ["att", "allclasses_names", *ROW_LISTS])
+    images = MatFile(folder / f"{features}.mat", ["features", "labels"])
+
+    classes = _classes(splits, embeddings)
+    labels = images.indices("labels", len(classes), f'columns of "att" in {splits.path.name}')
+    matrix = images.matrix("features")
+    if matrix.shape[1] != len(labels):
+        raise ZslkitError(
+            f'"features" in {images.path} is {matrix.shape[0]} × {matrix.shape[1]}, but needs one '
+            f"column for each of the {len(labels)} labels. Is it transposed?"
+        )
+    rows = row_lists(splits, len(labels), f"images in {images.path.name}")
+    y = classes.index.to_numpy()[labels]
+    val_classes, release, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
+    data = Dataset(
+        name=name,
+        features=features,
+        embeddings=embeddings,
+        split="proposed",
+        X=np.ascontiguousarray(matrix.T, dtype=np.float32),
+        y=y,
+        classes=classes,
+        train=rows["trainval_loc"],
+        test_seen=rows.get("test_seen_loc", np.empty(0, dtype=np.int64)),
+        test_unseen=rows["test_unseen_loc"],
+        val_classes=val_classes,
+        notes=(*notes, *val_notes),
+        _release=release,
+    )
+    if standard.is_standard(data):
+        return replace(data, split="standard", _release="")
+    if split and split.casefold() == "standard":
+        return standard.split(replace(data, notes=tuple(notes), _release=""))
+    return data
+
+
+def read_joined(
+    folder: Path, name: str, features: str | None, embeddings: str, split: str | None
+) -> Dataset:
+    """Several kinds of description side by side, as `"att+sent"` names them.
+
+    Each is given unit length, and then one factor under which its columns vary, among the seen
+    classes, as much as the first one's. The split is the first one's.
+    """
+    kinds = [kind.strip() for kind in embeddings.split("+")]
+    if not all(kinds) or len(set(map(str.casefold, kinds))) < len(kinds):
+        raise ZslkitError(
+            f'Join different embeddings with +, as in "att+sent", not "{embeddings}".'
+        )
+    first, *others = parts = [read(folder, name, features, kind, split) for kind in kinds]
+    for other in others:
+        same_rows = np.array_equal(np.sort(other.test_unseen), np.sort(first.test_unseen))
+        if not (same_rows and other.classes.index.equals(first.classes.index)):
+            raise ZslkitError(
+                f"{first.embeddings}{SPLITS}.mat and {other.embeddings}{SPLITS}.mat differ in "
+                "their classes or their unseen rows, so their descriptions cannot be joined."
+            )
+    tables = [p.classes.div(np.linalg.norm(p.classes, axis=1).clip(1e-12), axis=0) for p in parts]
+    spreads = [max(table.loc[first.seen].var().mean() ** 0.5, 1e-12) for table in tables]
+    joined = [table * spreads[0] / spread for table, spread in zip(tables, spreads, strict=True)]
+    names = "+".join(part.embeddings for part in parts)
+    return replace(first, classes=pd.concat(joined, axis=1), embeddings=names)
+
+
+def absent(cause: str, name: str, stems: list[str]) -> Absent:
+    """The error for a dataset that lacks the files `stems`, with how to get each."""
+    downloads, advice = {}, []
+    for stem in map(str.casefold, stems):
+        if name in BENCHMARKS and stem in ("res101", "att_splits"):
+            downloads["xlsa17"] = "`zslkit fetch xlsa17`"
+        elif (name, stem) == ("CUB", "sent_splits"):
+            downloads["cub-sent"] = "`zslkit fetch cub-sent`"
+        elif stem == "vgg19":
+            advice.append(
+                "VGG-19 features have no download: put Zhang and Saligrama's files there, or your "
+                "own as vgg19.mat in the layout of res101.mat, or run vzsl_resnet.yaml."
+            )
+        else:
+            advice.append(f"{stem}.mat has no download: put your own in the dataset's folder.")
+    commands = [f"Run {' and '.join(downloads.values())}."] if downloads else []
+    return Absent(" ".join([cause, *commands, *advice]), [] if advice else downloads)
+
+
+def _choose_files(
+    folder: Path, name: str, features: str | None, embeddings: str | None
+) -> tuple[str, str, list[str]]:
+    stems = sorted(path.stem for path in folder.glob("[!.]*.mat"))
+    all_embeddings = [stem.removesuffix(SPLITS) for stem in stems if stem.endswith(SPLITS)]
+    all_features = [stem for stem in stems if not stem.endswith(SPLITS)]
+    notes = []
+    if embeddings is None and len(all_embeddings) == 1 and all_embeddings != ["att"]:
+        embeddings = all_embeddings[0]
+        notes.append(f'The folder has no attributes, so its "{embeddings}" embeddings are used.')
+
+    spellings = {stem.casefold(): stem for stem in stems} | {stem: stem for stem in stems}
+    wanted = file_stems(features, embeddings)
+    found = [spellings.get(stem) or spellings.get(stem.casefold(), "") for stem in wanted]
+    if missing := [stem for stem, match in zip(wanted, found, strict=True) if not match]:
+        cause = f"{folder} has no {'.mat or '.join(missing)}.mat."
+        choices = {"features": all_features, "embeddings": all_embeddings}
+        for (option, present), match in zip(choices.items(), found, strict=True):
+            if present and not match:
+                cause += f" It has these to choose with --{option}: {', '.join(present)}."
+        raise absent(cause, name, missing)
+    return found[0], found[1][: -len(SPLITS)], notes
+
+
+def file_stems(features: str | None, embeddings: str | None) -> list[str]:
+    kinds = (embeddings or "att").split("+")
+    return [features or "res101", *(f"{kind.strip()}{SPLITS}" for kind in kinds)]
+
+
+def _classes(splits: MatFile, embeddings: str) -> pd.DataFrame:
+    descriptions = splits.matrix("att").T.astype(np.float64)
+    count, width = descriptions.shape
+    names = [str(number) for number in range(1, count + 1)]
+    if "allclasses_names" in splits:
+        names = splits.strings("allclasses_names")
+    if len(names) != count:
+        raise ZslkitError(
+            f'"att" in {splits.path} is {width} × {count}, but needs one column for each of the '
+            f"{len(names)} class names. Is it transposed?"
+        )
+    index = pd.Index(names, name="class")
+    if index.has_duplicates:
+        raise ZslkitError(f'{splits.path} names two classes "{index[index.duplicated()][0]}".')
+    columns = [f"{embeddings}_{number}" for number in range(1, width + 1)]
+    return pd.DataFrame(descriptions, index=index, columns=columns)
+
+
+def _validation_classes(
+    rows: dict[str, np.ndarray], y: np.ndarray, classes: pd.Index, file: str
+) -> tuple[pd.Index, str, list[str]]:
+    """The validation classes under each of the three releases of the split files."""
+
+    def classes_of(key: str) -> pd.Index:
+        return classes[classes.isin(y[np.intersect1d(rows.get(key, []), trainval).astype(int)])]
+
+    trainval = rows["trainval_loc"]
+    seen, val = classes_of("trainval_loc"), classes_of("val_loc")
+    if val.empty or val.isin(classes_of("train_loc")).any():
+        val = draw_val_classes(seen)
+        return (
+            val,
+            "2019 release",
+            [
+                f"{file} sets no classes aside for validation (as in the 2019 release), so "
+                f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
+            ],
+        )
+    notes = leak(rows, file)
+    return val, "2016-2018 releases" if notes else "2020 release (version 2.0)", notes
+
+
+def leak(rows: dict[str, np.ndarray], file: str) -> list[str]:
+    """A note, if the lists for validation reach beyond the training rows."""
+    listed = np.union1d(rows.get("train_loc", []), rows.get("val_loc", []))
+    if leaked := len(np.setdiff1d(listed, rows["trainval_loc"])):
+        return [
+            f"{file} lists {leaked:,} test rows in train_loc and val_loc (as in the 2016-2018 "
+            "releases). They are left out of validation."
+        ]
+    return []
+
+
+def row_lists(splits: MatFile, count: int, of: str) -> dict[str, np.ndarray]:
+    """Those that the file has, and the two that it must have."""
+    return {
+        key: np.sort(splits.indices(key, count, of))
+        for key in ROW_LISTS
+        if key in splits or key in ("trainval_loc", "test_unseen_loc")
+    }

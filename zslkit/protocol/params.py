@@ -1,0 +1,197 @@
+"""The parameters that every notebook takes, checked in one place.
+
+A params file is YAML that papermill passes to a notebook as it is.
+"""
+
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from zslkit import files, hardware
+from zslkit.data.dataset import Dataset
+from zslkit.data.folders import BENCHMARKS, BUILT_IN, folder_name, load
+from zslkit.errors import ZslkitError, suggest
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+
+INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
+
+
+class _Strict(BaseModel):
+    """An unknown name is an error, and one left empty takes its default."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @classmethod
+    def of(cls, values: Any, source: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"] if isinstance(part, str))
+            cause = first["msg"].removeprefix("Value error, ")
+            raise ZslkitError(f"{source}: {where}{cause}") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            raise ValueError(f'expected lines of "name: value", not {values!r}')
+        for name in values:
+            if name not in cls.model_fields:
+                raise ValueError(f'"{name}" is not a parameter. {suggest(name, cls.model_fields)}')
+        given = {name: value for name, value in values.items() if value is not None}
+        return {name: str(v) if isinstance(v, Path) else v for name, v in given.items()}
+
+
+class DataOptions(_Strict):
+    data: str = Field(min_length=1)
+    features: str | None = None
+    embeddings: str | None = None
+    split: str | None = None
+    fetch: bool = False
+    """Whether to download what is missing."""
+    _given: Dataset | None = PrivateAttr(None)
+    """In a notebook, `datasets` may hold a `Dataset` itself."""
+
+    def load(self) -> Dataset:
+        return self._given or load(**self.model_dump(exclude={"fetch"}))
+
+
+class Params(_Strict):
+    datasets: list[DataOptions] = Field(default=[DataOptions(data=BUILT_IN)], min_length=1)
+    seeds: PositiveInt = 1
+    methods: list[str] = []
+    skip: list[str] = registry.SLOW
+    """Methods that are not run, while `methods` is empty."""
+    overrides: dict[str, dict[str, Any] | None] = {}
+    trials: NonNegativeInt = 0
+    """Of tuning, for each method and dataset of the leaderboard."""
+    only: list[str] = []
+    """The notebooks that `reproduce` runs, by number. Empty for all."""
+    device: str = "auto"
+    jobs: PositiveInt = 1
+    scheduler: str | None = None
+    """The address of a Dask cluster, which then does the runs."""
+    out: str = "results"
+
+    @classmethod
+    def read(cls, path: Path | None, **changes: Any) -> Self:
+        """A file's parameters, less those that `changes` sets. A shipped file goes by its name."""
+        values = {} if path is None else _read_yaml(path)
+        if isinstance(values, dict):
+            values |= {name: value for name, value in changes.items() if value is not None}
+        return cls.of(values, str(path or "options"))
+
+    def dataset(self, **options: str | None) -> DataOptions:
+        """The one dataset that `options` pick out or name, with what they leave open filled in."""
+        given = {name: value for name, value in options.items() if value is not None}
+        entries = self.datasets
+        if "data" in given:
+            name = folder_name(given["data"]).casefold()
+            entries = [entry for entry in entries if folder_name(entry.data).casefold() == name]
+        agreeing = [entry for entry in entries if entry.model_copy(update=given) == entry]
+        merged = [entry.model_copy(update=given) for entry in agreeing or entries]
+        if any(entry != merged[0] for entry in merged):
+            raise ZslkitError(
+                "The params file lists several datasets. Choose one with --data, and with "
+                "--features or --embeddings if it is listed twice."
+            )
+        return merged[0] if merged else DataOptions.of(given, "options")
+
+    def skipped(self) -> list[str]:
+        """Those of `skip` that would otherwise run. A list of `methods` settles it alone."""
+        return [] if self.methods else self.skip
+
+    def skip_note(self) -> str:
+        names = ", ".join(registry.lookup(name)._title() for name in self.skipped())
+        return f'The parameter "skip" leaves out {names}. params/full.yaml runs every method.'
+
+    def method(self, name: str, data: Dataset, /, **fixed: Any) -> Method:
+        """Defaults, then overrides for the method, the dataset and its embeddings, then `fixed`."""
+        cls = registry.lookup(name)
+        values: dict[str, Any] = {"device": self.device} if "device" in cls().get_params() else {}
+        for key, block in self.overrides.items():
+            if registry.lookup(key) is cls:
+                shared, by_dataset = _divide(block)
+                values |= shared
+                for scope in (data.name, f"{data.name}/{data.embeddings}"):
+                    values |= by_dataset.get(scope.casefold(), {})
+        if "seed" in values | fixed:
+            raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
+        return registry.create(name, values | fixed)
+
+    @field_validator("datasets", "methods", "skip", "only", mode="before")
+    @classmethod
+    def _listed(cls, value: Any, field: ValidationInfo) -> list[Any]:
+        """One item stands for a list of one, and a name or a class for its long form."""
+        items = value if isinstance(value, list | tuple) else [value]
+        if field.field_name != "datasets":
+            return [registry.name_of(item) if isinstance(item, type) else item for item in items]
+        named = [item.name if isinstance(item, Dataset) else item for item in items]
+        return [item if isinstance(item, dict) else {"data": item} for item in named]
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        """Every mistake shows before any training, in whichever method or dataset it is."""
+        for name in [*self.methods, *self.skip]:
+            registry.lookup(name)
+        names = [BUILT_IN, *BENCHMARKS, *(folder_name(entry.data) for entry in self.datasets)]
+        for name, block in self.overrides.items():
+            shared, by_dataset = _divide(block)
+            registry.create(name, shared)
+            for scope, values in by_dataset.items():
+                dataset = scope.partition("/")[0]
+                if dataset not in map(str.casefold, names):
+                    hint = suggest(dataset, names)
+                    raise ValueError(f'overrides: "{dataset}" is not among the datasets. {hint}')
+                registry.create(name, values)
+        if not self.scheduler:  # whose workers may have devices that this machine lacks
+            hardware.resolve_device(self.device)
+        return self
+
+
+def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """One method's overrides: its settings, and the mappings, which are settings by dataset."""
+    items = (block or {}).items()
+    return (
+        {name: value for name, value in items if not isinstance(value, dict)},
+        {name.casefold(): value for name, value in items if isinstance(value, dict)},
+    )
+
+
+class _UniqueKeys(yaml.SafeLoader):
+    """PyYAML would silently keep the last of two entries with one name."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.YAMLError(f'line {key.start_mark.line + 1} sets "{key.value}" again')
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> Any:
+    if not path.exists():
+        shipped = {file.name: file for file in sorted(files.shipped("params").glob("*.yaml"))}
+        if str(path) not in shipped:
+            raise ZslkitError(f"There is no params file {path}. Built in: {', '.join(shipped)}.")
+        path = shipped[str(path)]
+    try:
+        with path.open("rb") as file:
+            return yaml.load(file, _UniqueKeys) or {}
+    except yaml.YAMLError as error:
+        raise ZslkitError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None

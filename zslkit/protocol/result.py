@@ -1,0 +1,133 @@
+"""One method's runs on one task, over seeds."""
+
+import html
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from zslkit.data.dataset import Dataset
+from zslkit.protocol.task import METRIC_NAMES, Task
+
+if TYPE_CHECKING:
+    from zslkit.protocol.sources import Source
+
+NOT_RUN = "not run"
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What `zslkit.run` returns. Accuracies are in percent."""
+
+    runs: list[dict[str, Any]]
+    """One record per seed, as stored under `runs/`."""
+    _task: Task
+
+    @property
+    def data(self) -> Dataset:
+        """What was scored. On validation, that is the dataset's `validation()`."""
+        return self._task.data
+
+    @property
+    def mean(self) -> dict[str, float]:
+        return {name: statistics.fmean(values) for name, values in self._by_metric().items()}
+
+    @property
+    def sd(self) -> dict[str, float | None]:
+        """The sample standard deviation over seeds, or None for a single seed."""
+        return {
+            name: statistics.stdev(values) if len(values) > 1 else None
+            for name, values in self._by_metric().items()
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per seed."""
+        rows = [{**run["metrics"], "fit_seconds": run["fit_seconds"]} for run in self.runs]
+        return pd.DataFrame(rows, index=pd.Index([run["seed"] for run in self.runs], name="seed"))
+
+    def by_class(self, metric: str = "top1") -> pd.DataFrame:
+        """Each class's accuracy, one row per seed: top-5 for `"top5"`, and otherwise top-1."""
+        key = "per_class_top5" if metric == "top5" else "per_class"
+        return pd.DataFrame([run[key] for run in self.runs], index=self.to_frame().index)
+
+    def by_epoch(self) -> pd.DataFrame:
+        """Of a study's run with `peek`: top-1 after each epoch, one row per seed."""
+        rows = [[scores["top1"] for scores in run["by_epoch"]] for run in self.runs]
+        return pd.DataFrame(rows, self.to_frame().index, range(1, len(rows[0]) + 1))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `zslkit run --json` prints."""
+        shared = ["method", "setting", "shots", "on", "params", "data", "device", "precision"]
+        own = ["seed", "fit_seconds", "metrics"]
+        return {
+            **{key: self.runs[0][key] for key in shared},
+            "demonstration": self._task.data.demonstration,
+            "runs": [{key: run[key] for key in own} for run in self.runs],
+            "mean": self.mean,
+            "sd": self.sd,
+        }
+
+    def predictions(self) -> pd.DataFrame:
+        """Columns seed, row (from 0, in the feature file), predicted and true."""
+        labels, frames = self._task.candidates.index, []
+        for run in self.runs:
+            rows, predicted = self._task.draw(run["seed"]).rows, labels[run["predicted"]]
+            frames.append(pd.DataFrame({"seed": run["seed"], "row": rows, "predicted": predicted}))
+        table = pd.concat(frames, ignore_index=True)
+        return table.assign(true=self._task.data.y[table["row"]])
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self._summary().to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._title())}</p>{self._summary().to_html()}"
+
+    def _collapsed(self) -> str:
+        """The seeds whose triplet loss ends at the margin, as it does at equal distances."""
+        return ", ".join(
+            f"seed {run['seed']}"
+            for run in self.runs
+            if run["method"] == "detc"
+            and math.isclose(run["history"]["triplet"][-1], run["params"]["margin"], rel_tol=0.02)
+        )
+
+    def _by_metric(self) -> dict[str, list[float]]:
+        names = self.runs[0]["metrics"]
+        return {name: [run["metrics"][name] for run in self.runs] for name in names}
+
+    def _title(self) -> str:
+        task = self._task
+        return f"{self.runs[0]['method']} on {task.data.title}: {task.name}, {task.on} classes"
+
+    def _summary(self) -> pd.DataFrame:
+        rows = {f"seed {run['seed']}": run["metrics"] for run in self.runs}
+        if len(self.runs) > 1:
+            rows |= {"mean": self.mean, "sd": self.sd}
+        table = pd.DataFrame.from_dict(rows, orient="index").map("{:.1f}".format)
+        return table.rename(columns=lambda name: f"{METRIC_NAMES[name]} (%)")
+
+
+@dataclass(frozen=True, repr=False)
+class NotRun:
+    """Takes the place of a result that a study could not have."""
+
+    data: "Source"
+    reason: str
+
+    def __repr__(self) -> str:
+        return f"Not run on {self.data.label}: {self.reason}"
+
+
+Outcome = Result | NotRun
+Results = Mapping[Any, Sequence[Outcome]]
+"""By row label, then in the order in which the datasets are listed."""
+
+
+def by_dataset(results: Results) -> Iterator[tuple["Source", dict[Any, Result]]]:
+    """Each dataset, with the rows that were run on it."""
+    for outcomes in zip(*results.values(), strict=True):
+        pairs = zip(results, outcomes, strict=True)
+        yield outcomes[0].data, {label: one for label, one in pairs if isinstance(one, Result)}

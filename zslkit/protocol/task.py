@@ -1,0 +1,195 @@
+"""The settings: what a method may see, which classes it chooses among, and how it is scored.
+
+Test labels are read to draw the shots, which leave the test set, and otherwise in `score` alone,
+after the model has ranked the candidates.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslkit.data import audit
+from zslkit.data.dataset import Dataset
+from zslkit.errors import Unsuited, ZslkitError, suggest
+from zslkit.estimator import inputs
+from zslkit.estimator.base import Method
+from zslkit.estimator.rows import Rows
+from zslkit.maths import metrics, seen_unseen
+from zslkit.training import loop
+
+SETTINGS = ("zsl", "gzsl", "transductive")
+METRIC_NAMES = {
+    "top1": "Top-1",
+    "top1_per_image": "Top-1 per image",
+    "top5": "Top-5",
+    "unseen": "U",
+    "seen": "S",
+    "harmonic": "H",
+    "ausuc": "AUSUC",
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One setting on one split. On validation, `data` holds no test row in any of its parts."""
+
+    origin: Dataset
+    data: Dataset
+    """`origin`, or its `validation()`."""
+    setting: str
+    on: str
+    shots: int = 0
+    seed: int = 0
+    """Draws the shots."""
+    peeks: bool = False
+    """Whether the model is also scored after every epoch: a diagnostic, which no table takes."""
+
+    @classmethod
+    def pose(cls, data: Dataset, setting: str, on: str, shots: int = 0) -> "Task":
+        if setting not in SETTINGS:
+            raise ZslkitError(f'There is no setting "{setting}". {suggest(setting, SETTINGS)}')
+        if on not in ("test", "validation"):
+            raise ZslkitError(f'on must be "test" or "validation", not "{on}".')
+        if not isinstance(shots, Integral) or shots < 0:
+            raise ZslkitError(f"shots must be a whole number, 0 or more, not {shots!r}.")
+        data._check()
+        posed = data.validation() if on == "validation" else data
+        task = cls(data, posed, setting, on, int(shots))
+        if setting == "gzsl" and not len(posed.test_seen):
+            raise Unsuited(f"{data.label} has no test rows of seen classes, which gzsl needs.")
+        sizes = pd.Series(data.y[posed.test_unseen]).value_counts()
+        if shots >= sizes.min():
+            raise Unsuited(
+                f'{data.label} allows at most {sizes.min() - 1} shots: "{sizes.idxmin()}" has '
+                f"{sizes.min()} rows, and one must be left to test."
+            )
+        scored = np.union1d(task.rows, posed.test_unseen)
+        audit.require_sound(posed, scored, posed.seen.union(posed.unseen))
+        return task
+
+    def draw(self, seed: int) -> "Task":
+        """The task of one run. Every method meets the same shots under the same seed."""
+        return replace(self, seed=seed)
+
+    @property
+    def name(self) -> str:
+        return f"{self.shots}-shot {self.setting}" if self.shots else self.setting
+
+    def adapts(self, method: Method) -> bool:
+        """Whether anything follows the inductive stage. An offset matters only in gzsl."""
+        calibrates = method.calibrate and self.setting == "gzsl"
+        return calibrates or self.shots > 0 or self.setting == "transductive"
+
+    @cached_property
+    def shot_rows(self) -> np.ndarray:
+        """`shots` rows of each unseen class. A larger number includes those of a smaller one."""
+        rows = np.random.default_rng(self.seed).permutation(np.sort(self.data.test_unseen))
+        rank = pd.Series(rows).groupby(self.data.y[rows]).cumcount().to_numpy()
+        return np.sort(rows[rank < self.shots])
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows to predict, in the order of the feature file."""
+        rows = np.setdiff1d(self.data.test_unseen, self.shot_rows)
+        return np.union1d(rows, self.data.test_seen) if self.setting == "gzsl" else rows
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        labels = self.data.unseen
+        if self.setting == "gzsl":
+            labels = labels.append(self.data.seen)
+        return self.data.classes[self.data.classes.index.isin(labels)]
+
+    def check(self, method: Method) -> None:
+        method._check_use(self.shots > 0, self.setting == "transductive")
+        method._check_descriptions(self.data.classes)
+
+    def fit(self, method: Method) -> Method:
+        """The inductive stage, which is the same in every setting."""
+        data, rows = self.data, self.data.train
+        classes = data.classes.loc[data.seen]
+        return method._fit_seen(
+            inputs.lesson(Rows(data.X, rows), data.y[rows], classes, None, None)
+        )
+
+    def adapt(self, model: Method) -> Method:
+        """A copy of an inductive model, adapted to any shots or unlabelled rows, and calibrated."""
+        if not self.adapts(model):
+            return model
+        data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
+        classes = data.classes.loc[data.seen.append(data.unseen)]
+        unlabeled = Rows(data.X, self.rows) if self.setting == "transductive" else None
+        lesson = inputs.lesson(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
+        adapted = deepcopy(model)._fit_novel(lesson)
+        return adapted._calibrate(lesson) if self.setting == "gzsl" else adapted
+
+    def peek(self, method: Method) -> list[dict[str, float]]:
+        """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
+        by_epoch = []
+
+        def look() -> None:
+            loop.after_epoch.set(None)  # scoring may train a softmax
+            by_epoch.append(self.score(deepcopy(method)._finish(0.0))["metrics"])
+            loop.after_epoch.set(look)
+
+        token = loop.after_epoch.set(look)
+        try:
+            self.fit(method)
+        finally:
+            loop.after_epoch.reset(token)
+        return by_epoch
+
+    def score(self, model: Method) -> dict[str, Any]:
+        """Metrics, accuracy by class, and each row's prediction as a position in `candidates`."""
+        candidates, rows = self.candidates, self.rows
+        is_seen, rankings, contests = candidates.index.isin(self.data.seen), [], []
+        with model._inference():
+            for decisions in model._score_chunks(Rows(self.data.X, rows), candidates):
+                rankings.append(metrics.best(decisions, 5))
+                if self.setting == "gzsl":
+                    contests.append(seen_unseen.contest(decisions, is_seen))
+        ranked, extras = np.concatenate(rankings), {}
+        true = candidates.index.get_indexer(self.data.y[rows])
+        correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
+        scores = {
+            name: metrics.mean_class_accuracy(correct[part], true[part])
+            for name, part in self._parts().items()
+        }
+        if self.setting == "gzsl":
+            scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
+            curve = seen_unseen.curve(np.concatenate(contests), true, ~is_seen[true])
+            scores["ausuc"], extras = curve.area(), {"curve": curve.thinned()}
+        else:
+            scores["top1_per_image"] = float(100 * correct.mean())
+            scores["top5"] = metrics.mean_class_accuracy(in_five, true)
+
+        def by_class(hits: np.ndarray) -> dict[str, float]:
+            accuracy = metrics.per_class_accuracy(hits, true)
+            return {str(candidates.index[c]): value for c, value in accuracy.items()}
+
+        return {
+            "metrics": scores,
+            "per_class": by_class(correct),
+            "per_class_top5": by_class(in_five),
+            "predicted": ranked[:, 0].tolist(),
+            **extras,
+        }
+
+    def at_chance(self, scores: dict[str, float]) -> list[str]:
+        """The metrics among `scores` that guessing could have given."""
+        true, count = self.data.y[self.rows], len(self.candidates)
+        return [
+            name
+            for name, part in self._parts().items()
+            if scores[name] <= metrics.chance_ceiling(true[part], count)
+        ]
+
+    def _parts(self) -> dict[str, np.ndarray]:
+        """The class-averaged metrics, each with its mask over `rows`."""
+        unseen = np.isin(self.rows, self.data.test_unseen)
+        return {"unseen": unseen, "seen": ~unseen} if self.setting == "gzsl" else {"top1": unseen}

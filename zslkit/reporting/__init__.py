@@ -1,0 +1,1 @@
+"""From run records to tables, claims, figures and pages. Nothing here trains."""

@@ -1,0 +1,226 @@
+"""Figures that more than one notebook draws, in one style."""
+
+import math
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from zslkit.methods.registry import METHODS
+from zslkit.protocol.result import NOT_RUN, Result, Results, by_dataset
+from zslkit.protocol.task import METRIC_NAMES
+
+PALETTE = sns.color_palette("colorblind")
+SEEN, UNSEEN = PALETTE[7], PALETTE[9]
+SPREAD = ("pi", 100)  # from the lowest seed to the highest
+COLUMNS = 3
+MARKERS = "osD^vPX*<>p"  # one more than the colours, so that no pair of the two repeats
+
+
+def panels(
+    columns: int = 1, rows: int = 1, width: float = 4.6, height: float = 3.2
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its axes, row by row. It is not pyplot's, so only `Study.figure` shows it."""
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    sns.despine(figure)
+    return figure, axes
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(text, fontsize=10, parse_math=False)
+
+
+def colour(method: str) -> tuple[float, float, float]:
+    """One colour per method in every figure: its place in the registry."""
+    names = list(METHODS)
+    return PALETTE[names.index(method) % len(PALETTE) if method in names else 5]
+
+
+def bars(results: Results, metric: str = "top1") -> Figure:
+    """A panel per dataset and a bar per row, with a line that spans the seeds."""
+    figure, drawn = _dataset_panels(results, height=1.1 + 0.42 * len(results))
+    for ax, ran in drawn:
+        for position, result in enumerate(ran.values()):
+            scores, mean = result.to_frame()[metric], result.mean[metric]
+            ax.barh(position, mean, height=0.65, color=_colour(result))
+            ax.hlines(position, scores.min(), scores.max(), color="black")
+            ax.text(scores.max() + 1.5, position, f"{mean:.1f}", va="center")
+        ax.set_yticks(range(len(ran)), list(map(str, ran)), parse_math=False)
+        ax.set(xlabel=_axis(metric), xlim=(0, 100), ylim=(len(ran) - 0.4, -0.6))
+    return figure
+
+
+def curves(
+    lines: Mapping[str, Results],
+    xlabel: str,
+    metric: str = "top1",
+    levels: Results | None = None,
+) -> Figure:
+    """A panel per dataset. Each line's results are labelled by their place on the x axis.
+
+    Those places are evenly spaced. `levels` are drawn as horizontal lines. Bands span the seeds.
+    """
+    points = {(name, x): row for name, line in lines.items() for x, row in line.items()}
+    places = list(dict.fromkeys(x for _, x in points))
+    flat = {(name, None): row for name, row in (levels or {}).items()}
+    figure, drawn = _dataset_panels(points | flat)
+    for ax, ran in drawn:
+        for name in [*lines, *(levels or {})]:
+            own = {x: result for (line, x), result in ran.items() if line == name}
+            if not own:
+                continue
+            first, style = next(iter(own.values())), {"marker": "o"}
+            if None in own:
+                own, style = {places[0]: first, places[-1]: first}, {"linestyle": "--"}
+            scores = pd.concat({places.index(x): r.to_frame()[metric] for x, r in own.items()})
+            options = {"label": name, "color": _colour(first), "errorbar": SPREAD, **style}
+            sns.lineplot(x=scores.index.get_level_values(0), y=scores.to_numpy(), ax=ax, **options)
+        ax.set_xticks(range(len(places)), list(map(str, places)))
+        ax.set(xlabel=xlabel, ylabel=_axis(metric))
+        ax.legend(
+            frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2
+        )
+    figure.set_figheight(figure.get_figheight() * 1.15)
+    return figure
+
+
+def loss_curves(results: Results, adapting: bool = False) -> Figure:
+    """A panel per dataset, and a line for each row and loss term. Bands span the seeds."""
+    history, unit = ("adapt_history", "Round") if adapting else ("history", "Epoch")
+    figure, drawn = _dataset_panels(results)
+    for ax, ran in drawn:
+        losses = pd.DataFrame(
+            {unit: step, "Loss per image": value, "line": f"{label}: {term}"}
+            for label, result in ran.items()
+            for run in result.runs
+            for term, values in run[history].items()
+            for step, value in enumerate(values, start=1)
+            if term != "loss"
+        )
+        options = {"style": "line", "color": _colour(next(iter(ran.values()))), "errorbar": SPREAD}
+        sns.lineplot(losses, x=unit, y="Loss per image", ax=ax, **options)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        sns.move_legend(
+            ax, "upper center", bbox_to_anchor=(0.5, -0.2), title=None, frameon=False, fontsize=9
+        )
+    figure.set_figheight(figure.get_figheight() * 1.25)
+    return figure
+
+
+def seen_unseen_curves(results: Results) -> Figure:
+    """A panel per dataset, and for each row the curve of seed 0, with a dot where it stands."""
+    figure, drawn = _dataset_panels(results, height=4.2)
+    for ax, ran in drawn:
+        for label, result in ran.items():
+            curve, scores = result.runs[0]["curve"], result.runs[0]["metrics"]
+            name = f"{label}: area {scores['ausuc']:.1f}"
+            ax.plot(curve["unseen"], curve["seen"], color=_colour(result), label=name)
+            ax.scatter(scores["unseen"], scores["seen"], color=_colour(result), zorder=3)
+        ax.set(xlabel="Unseen accuracy U (%)", ylabel="Seen accuracy S (%)")
+        ax.set(xlim=(0, 102), ylim=(0, 102))
+        ax.legend(frameon=False, fontsize=9, loc="lower left")
+    return figure
+
+
+def against_time(results: Results) -> Figure:
+    """A panel per dataset: top-1 against the seconds of a fit. Lines span the seeds."""
+    figure, drawn = _dataset_panels(results, height=4.6)
+    markers, handles = dict(zip(results, cycle(MARKERS))), {}
+    for ax, ran in drawn:
+        for label, result in ran.items():
+            runs, colour = result.to_frame(), _colour(result)
+            seconds, scores = runs["fit_seconds"].mean(), runs["top1"]
+            ax.vlines(seconds, scores.min(), scores.max(), color=colour)
+            handles[str(label)] = ax.scatter(
+                seconds,
+                scores.mean(),
+                60,
+                [colour],
+                marker=markers[label],
+                edgecolors="black",
+                lw=0.4,
+            )
+        ax.set(xscale="log", xlabel="Training time (s)", ylabel=_axis("top1"))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("")
+    if handles:
+        figure.legend(handles.values(), handles, loc="outside right center", frameon=False)
+        figure.set_figwidth(figure.get_figwidth() + 1.8)
+    return figure
+
+
+def by_epoch(test: Results, validation: Results) -> Figure:
+    """A panel per dataset: top-1 after each epoch of seed 0, with a star at the best on test."""
+    both = {(label, "test"): row for label, row in test.items()}
+    both |= {(label, "validation"): row for label, row in validation.items()}
+    figure, drawn = _dataset_panels(both, height=3.8)
+    for ax, ran in drawn:
+        for (label, on), result in ran.items():
+            scores, colour = result.by_epoch().iloc[0], _colour(result)
+            ax.plot(scores, "-" if on == "test" else "--", color=colour, label=f"{label}, {on}")
+            if on == "test":
+                ax.scatter(scores.idxmax(), scores.max(), 130, [colour], marker="*", zorder=3)
+        ax.set(xlabel="Epoch", ylabel=_axis("top1"))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend(frameon=False, fontsize=9, loc="lower right")
+    return figure
+
+
+def answers(result: Result, count: int = 20) -> Figure:
+    """Some test images of seed 0, drawn at random, each under the class that it was given.
+
+    Rows that are not pixels are drawn as a line through their features.
+    """
+    data, table = result.data, result.predictions().query("seed == 0")
+    columns, width = (10, 0.9) if data.image_shape else (4, 3.0)
+    shown = table.sample(min(len(table), count), random_state=0)
+    figure, axes = panels(columns, math.ceil(len(shown) / columns), width, height=1.25)
+    for ax in axes:
+        ax.set_axis_off()
+    for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
+        if data.image_shape:
+            ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
+        else:
+            ax.plot(data.X[row], color=SEEN, linewidth=0.5)
+        title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
+        ax.title.set_color("black" if predicted == true else PALETTE[3])
+    if not data.image_shape:
+        figure.supxlabel("Each line runs through the features of one image.", fontsize=10)
+    return figure
+
+
+def _dataset_panels(
+    results: Results, height: float = 3.2
+) -> tuple[Figure, list[tuple[Axes, dict[Any, Result]]]]:
+    """A titled panel for each dataset. Lists those with results, and marks the rest."""
+    datasets = list(by_dataset(results))
+    columns = min(COLUMNS, len(datasets))
+    width = 6 if columns == 1 else 4.4
+    figure, axes = panels(columns, math.ceil(len(datasets) / columns), width, height)
+    drawn = []
+    for ax, (data, ran) in zip(axes, datasets, strict=False):
+        title(ax, data.label)
+        if ran:
+            drawn.append((ax, ran))
+        else:
+            ax.set_axis_off()
+            ax.text(0.5, 0.5, NOT_RUN, ha="center", color="dimgrey", transform=ax.transAxes)
+    for ax in axes[len(datasets) :]:
+        ax.remove()
+    return figure, drawn
+
+
+def _colour(result: Result) -> tuple[float, float, float]:
+    return colour(result.runs[0]["method"])
+
+
+def _axis(metric: str) -> str:
+    return "Harmonic mean H (%)" if metric == "harmonic" else f"{METRIC_NAMES[metric]} accuracy (%)"

@@ -1,0 +1,66 @@
+"""What the reader of a table of results should know, as sentences to print under it."""
+
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+from zslkit.methods import registry
+from zslkit.protocol.result import NotRun, Result, Results, by_dataset
+from zslkit.reporting.tables import SETTINGS
+
+AT_CHANCE, COLLAPSED = "scores at chance level", "seems to have collapsed"
+
+
+def on(results: Results, spread: bool = True) -> Iterator[str]:
+    """`spread` is whether the table gives standard deviations."""
+    rows = [(str(label), outcome) for label, row in results.items() for outcome in row]
+    ran = [(label, outcome) for label, outcome in rows if isinstance(outcome, Result)]
+    for _, result in ran:
+        seeds = len(result.runs)
+        mean = f"the mean{' ± standard deviation' if spread else ''} of {seeds} seeds"
+        yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
+        if result.data.demonstration:
+            yield f"Measured on {result.data.title}."
+    yield from failures(results)
+    yield from _settings(ran)
+    yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))
+
+
+def failures(results: Results, condition: str = "") -> Iterator[str]:
+    """The rows whose mean includes a seed that went wrong."""
+    for data, rows in by_dataset(results):
+        for label, result in rows.items():
+            row = f"{label} on {data.label}{condition}"
+            if any(result._task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
+                yield f"{row} {AT_CHANCE} with at least one seed."
+            if seeds := result._collapsed():
+                yield f"{row} {COLLAPSED} with {seeds}: its loss ends at the margin."
+
+
+def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
+    """What most of a method's rows have in place of its defaults, and then each row's own."""
+    groups: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
+    for label, result in ran:
+        run = result.runs[0]
+        groups.setdefault((run["method"], result.data.label), {})[label] = _texts(run["params"])
+    for (method, data), rows in groups.items():
+        defaults = _texts(registry.settings_of(registry.create(method, {})))
+        usual = {
+            name: statistics.mode([default, *(row.get(name, default) for row in rows.values())])
+            for name, default in defaults.items()
+        }
+        if len(rows) == 1:
+            [usual] = rows.values()
+        own = {label: _beyond(row, usual) for label, row in rows.items()}
+        parts = [_beyond(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
+        if text := "; ".join(filter(None, parts)):
+            yield f"{SETTINGS} {method} on {data} beyond the defaults: {text}."
+
+
+def _texts(settings: dict[str, Any]) -> dict[str, str]:
+    """`calibrate` is listed only where it is set, or the constructor takes it."""
+    return {name: str(value) for name, value in ({"calibrate": False} | settings).items()}
+
+
+def _beyond(settings: dict[str, str], base: dict[str, str]) -> str:
+    return ", ".join(f"{k}={v}" for k, v in sorted(settings.items()) if v != base.get(k))

@@ -1,0 +1,58 @@
+"""t-SNE maps of some unseen classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.legend import Legend
+from openTSNE import TSNE
+
+from zslkit.data.dataset import Dataset
+from zslkit.reporting.plots import PALETTE
+
+ROWS_PER_CLASS = 100
+COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 4, 9)], "o^s"  # fifteen distinct pairs
+
+
+def sample(data: Dataset, classes: int) -> tuple[pd.Index, np.ndarray]:
+    """A seeded draw of up to `classes` unseen classes, and of their test rows."""
+    rng = np.random.default_rng(0)
+    labels = data.unseen[np.sort(rng.permutation(len(data.unseen))[:classes])]
+    rows = rng.permutation(data.test_unseen)
+    return labels, np.concatenate([rows[data.y[rows] == c][:ROWS_PER_CLASS] for c in labels])
+
+
+def embed(points: Any) -> np.ndarray:
+    """Barnes-Hut t-SNE, [n, 2]. Points that are to be compared must be embedded in one call."""
+    rows = np.asarray(points, dtype=np.float64)
+    tsne = TSNE(
+        perplexity=min(30, (len(rows) - 1) / 3),
+        neighbors="exact",
+        negative_gradient_method="bh",
+        random_state=0,
+    )
+    return np.asarray(tsne.fit(rows))
+
+
+def draw(
+    ax: Axes, xy: np.ndarray, y: np.ndarray, labels: pd.Index, means: np.ndarray | None = None
+) -> None:
+    """A colour and a shape for each of `labels`, and a × at each one's row of `means`."""
+    for number, label in enumerate(labels):
+        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number // len(COLOURS)]
+        across, up = xy[y == label].T
+        ax.scatter(across, up, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
+        if means is not None:
+            across, up = means[number]
+            ax.scatter(across, up, s=110, color=colour, marker="X", edgecolors="k", zorder=3)
+    ax.set(xticks=[], yticks=[], xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
+
+
+def legend(ax: Axes, source: Axes, labels: pd.Index, **options: Any) -> Legend:
+    """On `ax`, the key to what `draw` put on `source`."""
+    dots = [points for points in source.collections if points.get_zorder() < 3]
+    key = ax.legend(dots, list(map(str, labels)), frameon=False, markerscale=2, **options)
+    for text in key.get_texts():
+        text.set_parse_math(False)
+    return key

@@ -1,0 +1,1 @@
+"""Which runs exist, and where they are computed. Nothing here draws."""

@@ -1,0 +1,106 @@
+"""One run, as the caller names it and as a worker computes it. A worker writes nothing."""
+
+import time
+import warnings
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+from zslkit.protocol.task import Task
+from zslkit.running.store import Store, describe, open_model
+from zslkit.running.workers import Workers
+
+
+class Job(NamedTuple):
+    """A method and a task that suit each other, with a name for messages."""
+
+    method: Method
+    task: Task
+    label: str
+
+    @classmethod
+    def of(cls, method: Method, task: Task, label: object = None) -> "Job":
+        method._check_settings()
+        task.check(method)
+        name = registry.name_of(type(method))
+        if not isinstance(label, str):
+            label = name if label is None else f"{name} at {label}"
+        return cls(method, task, label)
+
+
+class Order(NamedTuple):
+    """All that a worker needs."""
+
+    method: Method
+    task: Task
+    stored: bytes | None
+    """The file of the inductive fit, if the store has it."""
+    wants_model: bool
+
+
+class Run:
+    """One seed of a job."""
+
+    def __init__(self, job: Job, seed: int, workers: Workers) -> None:
+        self.method, self.task = _seeded(job.method, seed), job.task.draw(seed)
+        machine = workers.machine(self.method.device, self.method.precision)
+        self.head = describe(self.method, self.task, job.task.origin._identity(), machine)
+        on = "" if job.task.on == "test" else f", {job.task.on}"
+        self.name = f"{job.label} on {job.task.data.label}, {job.task.name}{on}, seed {seed}"
+
+    def order(self, store: Store) -> Order:
+        stored = None if self.task.peeks else store.model(self.head)
+        return Order(self.method, self.task, stored, store.takes_model(self.head))
+
+
+class Delivery(NamedTuple):
+    """All that a worker returns."""
+
+    outcome: dict[str, Any] | Exception
+    seconds: float = 0.0
+    reused: bool = False
+    model: bytes | None = None
+    """The file of a new inductive fit, if it was wanted."""
+    warned: tuple[Warning | str, ...] = ()
+
+
+def compute(order: Order) -> Delivery:
+    started, task = time.perf_counter(), order.task
+    stored = open_model(order.stored, registry.settings_of(order.method))
+    method, content = stored or _seeded(order.method, order.method.seed), None
+    outcome: dict[str, Any] | Exception
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            extras = {"by_epoch": task.peek(method)} if task.peeks else {}
+            if stored is None and not task.peeks:
+                task.fit(method)
+            if stored is None and order.wants_model:
+                content = method._file_content()
+            method = task.adapt(method)
+            outcome = {
+                "fit_seconds": method.fit_seconds_,
+                "history": method.history_,
+                "adapt_history": method.adapt_history_,
+                **extras,
+                **task.score(method),
+            }
+        except Exception as error:
+            outcome = error
+    warned = tuple(warning.message for warning in caught)
+    return Delivery(outcome, time.perf_counter() - started, stored is not None, content, warned)
+
+
+def model_files(order: Order) -> tuple[bytes, bytes]:
+    """Of the inductive model and of the finished one, with nothing scored."""
+    stored = open_model(order.stored, registry.settings_of(order.method))
+    inductive = stored or order.task.fit(order.method)
+    return inductive._file_content(), order.task.adapt(inductive)._file_content()
+
+
+def _seeded(method: Method, seed: int) -> Method:
+    """An unfitted copy. The seed is set directly, since a user's method need not take one."""
+    copy = clone(method)
+    copy.seed = seed
+    return copy

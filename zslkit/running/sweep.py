@@ -1,0 +1,204 @@
+"""Run methods over seeds, in parallel if asked, doing nothing that the store already holds."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import torch
+from sklearn.base import clone
+
+from zslkit.data.dataset import Dataset
+from zslkit.data.folders import load
+from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+from zslkit.protocol.result import Result
+from zslkit.protocol.task import METRIC_NAMES, Task
+from zslkit.running.runs import Delivery, Job, Run, compute, model_files
+from zslkit.running.store import Store, fit_key, open_model, run_key
+from zslkit.running.workers import Workers
+
+T = TypeVar("T")
+
+
+def run(
+    method: str | Method,
+    data: str | os.PathLike[str] | Dataset = "glyphs",
+    *,
+    setting: str = "zsl",
+    shots: int = 0,
+    seeds: int = 1,
+    on: str = "test",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Fit and score a method, given by name or as an estimator, with seeds 0 to `seeds` - 1.
+
+    `setting` is `"zsl"` (unseen classes only), `"gzsl"` (seen and unseen together) or
+    `"transductive"` (the fit also gets the unseen test rows, without labels). `shots` moves that
+    many labelled rows of each unseen class from the test set to the fit.
+
+    Choose settings with `on="validation"`, which reads no test row. `jobs` seeds run at once,
+    with the same results, or else on the Dask cluster whose `scheduler` has that address. With an
+    `out` folder, runs and models are kept there and reused.
+    """
+    estimator = registry.create(method, {}) if isinstance(method, str) else method
+    if not isinstance(estimator, Method):
+        raise ZslkitError(f"method must be a name or an estimator such as DETC(), not {method!r}.")
+    dataset = data if isinstance(data, Dataset) else load(data)
+    store = Store(None if out is None else Path(out).expanduser())
+    job = Job.of(estimator, Task.pose(dataset, setting, on, shots))
+    return run_all([job], seeds, hire(jobs, scheduler), store)[0]
+
+
+def hire(jobs: int, scheduler: str | None) -> Workers:
+    """With a scheduler, the size of its cluster takes the place of `jobs`."""
+    if not scheduler:
+        return Workers(jobs)
+    from zslkit.running.cluster import Cluster  # Dask is optional
+
+    return Cluster(scheduler)
+
+
+def run_all(jobs: Sequence[Job], seeds: int, workers: Workers, store: Store) -> list[Result]:
+    """One result per job. If a run fails, the others are finished and kept before it raises."""
+    return [succeeded(outcome) for outcome in attempt_all(jobs, seeds, workers, store)]
+
+
+def succeeded(outcome: T | Exception) -> T:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def attempt_all(
+    jobs: Sequence[Job], seeds: int, workers: Workers, store: Store
+) -> list[Result | Exception]:
+    """Each job's result, or the first failure among its seeds."""
+    if not isinstance(seeds, Integral) or seeds < 1:
+        raise ZslkitError(f"seeds must be a whole number, 1 or more, not {seeds!r}.")
+    groups = [[Run(job, seed, workers) for seed in range(seeds)] for job in jobs]
+    runs = {run_key(run.head): run for group in groups for run in group}
+    records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
+    if records:
+        print(f"{len(records)} of {len(runs)} runs were already stored.", file=sys.stderr)
+    pending = [run for key, run in runs.items() if key not in records]
+    made, failures = _complete(pending, workers, store)
+    records |= made
+
+    results: list[Result | Exception] = []
+    for job, group in zip(jobs, groups, strict=True):
+        if failed := [failures[key] for run in group if (key := run_key(run.head)) in failures]:
+            results.append(failed[0])
+            continue
+        own = [records[run_key(run.head)] | run.head for run in group]
+        results.append(result := Result(own, job.task))
+        _warn_at_chance(job, own)
+        _warn_of_collapse(job, result)
+    return results
+
+
+def tuned(
+    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: Workers, store: Store
+) -> list[Job]:
+    """The jobs, each with the value of `name` whose seed 0 has the best top-1 on validation."""
+    trials = [
+        Job(
+            clone(job.method).set_params(**{name: value}),
+            Task.pose(job.task.origin, "zsl", "validation"),
+            f"{job.label} with {name}={value}",
+        )
+        for job in jobs
+        for value in values
+    ]
+    scores = iter(run_all(trials, 1, workers, store))
+    best = [max(values, key=lambda _: next(scores).mean["top1"]) for _ in jobs]
+    return [
+        job._replace(method=clone(job.method).set_params(**{name: value}))
+        for job, value in zip(jobs, best, strict=True)
+    ]
+
+
+def model(job: Job, workers: Workers, store: Store) -> Method:
+    """The finished model of seed 0. An adapted one is kept too, which a run does not do."""
+    run = Run(job, 0, workers)
+    if not store.takes_model(run.head):
+        return run.task.adapt(run.task.fit(run.method))
+    adapts, settings = run.task.adapts(run.method), run.head["params"]
+    if str(settings.get("device")).startswith("cuda") and not torch.cuda.is_available():
+        settings = settings | {"device": "cpu"}  # the GPUs are the cluster's
+    if (found := open_model(store.model(run.head, adapts), settings)) is not None:
+        return found
+    [(_, made)] = workers.map(model_files, [(run.order(store),)], 1)
+    inductive, finished = succeeded(made)
+    store.keep_model(run.head, inductive)
+    if adapts:
+        store.keep_model(run.head, finished, adapted=True)
+    return cast(Method, open_model(finished, settings))
+
+
+def _complete(
+    runs: list[Run], workers: Workers, store: Store
+) -> tuple[dict[str, dict[str, Any]], dict[str, Exception]]:
+    """The records and the failures, by key.
+
+    Workers compute; only this process writes, as each result arrives.
+    """
+    # The first run that needs an inductive fit makes it, and the others wait to find it stored.
+    leaders = set({fit_key(run.head): run for run in reversed(runs)}.values())
+    leaders |= {run for run in runs if not store.takes_model(run.head)}
+    waves = [[run for run in runs if (run in leaders) == first] for first in (True, False)]
+    if runs and (place := workers.place(len(runs))):
+        print(f"Starting {len(runs)} runs on {place}.", file=sys.stderr)
+    records: dict[str, dict[str, Any]] = {}
+    failures: dict[str, Exception] = {}
+    for wave in filter(None, waves):
+        for index, value in workers.map(compute, ((run.order(store),) for run in wave), len(wave)):
+            run, made = wave[index], Delivery(value) if isinstance(value, Exception) else value
+            if made.model is not None:
+                store.keep_model(run.head, made.model)
+            if isinstance(made.outcome, Exception):
+                failures[run_key(run.head)] = made.outcome
+                summary = f"failed. {made.outcome}"
+            else:
+                store.keep_record(records.setdefault(run_key(run.head), run.head | made.outcome))
+                scores = made.outcome["metrics"].items()
+                summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
+                summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"
+            done = len(records) + len(failures)
+            print(f"[{done}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
+            for warning in made.warned:
+                warnings.warn(warning, stacklevel=5)
+    return records, failures
+
+
+def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:
+    task = job.task
+    found = [
+        f"{METRIC_NAMES[name]} {record['metrics'][name]:.1f} with seed {record['seed']}"
+        for record in records
+        for name in task.draw(record["seed"]).at_chance(record["metrics"])
+    ]
+    if found:
+        warnings.warn(
+            f"{job.label} scores at chance level on {task.data.name}: "
+            f"{', '.join(found)}, where guessing gives {100 / len(task.candidates):.1f}. Check the "
+            "loss history, and that each description belongs to its class.",
+            ZslkitWarning,
+            stacklevel=5,
+        )
+
+
+def _warn_of_collapse(job: Job, result: Result) -> None:
+    if seeds := result._collapsed():
+        warnings.warn(
+            f"{job.label} seems to have collapsed on {job.task.data.name} with {seeds}: its loss "
+            "ends at the margin. Try a lower lr, less dropout or a wider network.",
+            ZslkitWarning,
+            stacklevel=5,
+        )

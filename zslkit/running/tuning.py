@@ -1,0 +1,182 @@
+"""Choosing a method's settings on validation classes, with Optuna.
+
+The sampler is seeded and every trial is a stored run. So a search resumes by replaying itself,
+needs no database, and gives the same result with any number of workers.
+"""
+
+import re
+import statistics
+import sys
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+from sklearn.base import clone
+
+import zslkit
+from zslkit import files
+from zslkit.data.dataset import Dataset
+from zslkit.data.folders import BUILT_IN
+from zslkit.errors import Unsuited, ZslkitError, ZslkitWarning
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+from zslkit.protocol.params import DataOptions
+from zslkit.protocol.result import Result
+from zslkit.protocol.task import METRIC_NAMES, Task
+from zslkit.running import sweep
+from zslkit.running.runs import Job
+from zslkit.running.store import SOURCE, Store
+from zslkit.running.workers import Workers
+
+BATCH = 4  # trials proposed together, before any of their scores is known
+ENOUGH_CLASSES, MOST_FOLDS = 30, 3
+
+
+def class_folds(data: Dataset) -> list[Dataset]:
+    """`data`, and if it has few validation classes, copies that validate on other seen classes."""
+    size = len(data.val_classes)
+    others = data.seen[~data.seen.isin(data.val_classes)]
+    more = 0 if size >= ENOUGH_CLASSES else min(MOST_FOLDS - 1, len(others) // size)
+    drawn = np.random.default_rng(0).permutation(len(others))[: more * size].reshape(more, size)
+    return [data, *(replace(data, val_classes=others[np.sort(fold)]) for fold in drawn)]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A finished search. Trial 0 is the method as it was given; a failed trial scores NaN."""
+
+    start: Method
+    chosen: dict[str, Any]
+    trials: pd.DataFrame
+    tasks: Sequence[Task]
+
+    def account(self) -> list[str]:
+        """How the settings were chosen, in sentences."""
+        task, scores = self.tasks[0], self.trials["score"]
+        return [
+            f"Chosen on the validation classes of {task.origin.title}. No test row was used.",
+            f"Aim: {METRIC_NAMES[_aim(task)]} in the {task.name} setting, with seed 0, over "
+            f"{len(self.tasks)} fold(s) of {len(task.data.unseen)} classes.",
+            f"Trials: {len(scores)} (Optuna's TPE), of which {scores.isna().sum()} failed. Trial 0 "
+            f"had the starting settings and scored {scores[0]:.1f}.",
+            f"The best is trial {scores.idxmax()}, with {scores.max():.1f}. As the best of "
+            "several, that is optimistic: score the test set once, and report that.",
+        ]
+
+    def save(self, folder: Path, options: DataOptions) -> Path:
+        """Write a params file, with the trials as a CSV beside it."""
+        data, task = self.tasks[0].origin, self.tasks[0]
+        name = registry.name_of(type(self.start))
+        words = [name, data.name, data.features, data.embeddings, data.split, task.name]
+        stem = re.sub(r"[^\w+]+", "-", " ".join(words))[:200]
+        dataset = options.model_dump(exclude_defaults=True)
+        if options.data != BUILT_IN and (path := Path(options.data).expanduser()).is_dir():
+            dataset["data"] = str(path.absolute())
+        settings = registry.settings_of(self.start) | self.chosen
+        settings.pop("device", None)  # belongs to the machine
+        values = {"datasets": [dataset], "methods": [name], "overrides": {name: settings}}
+        made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
+        notes = [*self.account(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
+        head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
+        files.write(folder / f"{stem}.csv", files.to_csv(self.trials.reset_index(names="trial")))
+        path = folder / f"{stem}.yaml"
+        files.write(path, head + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+        return path
+
+
+def search(
+    method: Method,
+    data: Dataset,
+    *,
+    trials: int,
+    workers: Workers,
+    out: Path,
+    setting: str = "zsl",
+    shots: int = 0,
+    pinned: Collection[str] = (),
+) -> Search:
+    """Try `trials` settings of the method's own space, less the `pinned` ones."""
+    try:
+        with warnings.catch_warnings():  # in a notebook, of widgets for a bar that is never shown
+            warnings.filterwarnings("ignore", "IProgress not found")
+            import optuna
+    except ImportError:
+        raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
+    name = registry.name_of(type(method))
+    space = {k: v for k, v in method._space(setting, shots).items() if k not in pinned}
+    if not space:
+        raise Unsuited(
+            f"{name} has nothing to tune: its search_space is empty, or all of it is set."
+        )
+    if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
+        raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a setting.')
+    tasks = [Task.pose(fold, setting, "validation", shots) for fold in class_folds(data)]
+    store = Store(out, keeps_models=False)
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=2 * BATCH - 1)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+
+    tried: list[dict[str, Any]] = []
+    outcomes: list[float | ZslkitError] = []
+    for start in range(0, trials, BATCH):
+        asked = [study.ask() for _ in range(max(1, start), min(trials, start + BATCH))]
+        batch = [{k: _propose(trial, k, values) for k, values in space.items()} for trial in asked]
+        if not start:
+            batch.insert(0, {k: getattr(method, k) for k in space})
+        methods = {n: clone(method).set_params(**values) for n, values in enumerate(batch, start)}
+        scores = _score(methods, tasks, workers, store)
+        for trial, score in zip(asked, scores[len(batch) - len(asked) :], strict=True):
+            study.tell(trial, 0.0 if isinstance(score, Exception) else score)
+        tried, outcomes = tried + batch, outcomes + scores
+        best = max((s for s in outcomes if isinstance(s, float)), default=np.nan)
+        print(f"{name}: {len(tried)} of {trials} trials, the best {best:.1f}.", file=sys.stderr)
+
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    if len(failures) == len(outcomes):
+        raise failures[0]
+    table = pd.DataFrame(tried, dtype=object)
+    table["score"] = [np.nan if isinstance(s, Exception) else s for s in outcomes]
+    return Search(method, tried[table["score"].idxmax()], table, tasks)
+
+
+def _propose(trial: Any, name: str, values: Any) -> Any:
+    """A range that starts above 0 is searched on a log scale."""
+    match values:
+        case list() if values:
+            return values[trial.suggest_categorical(name, list(range(len(values))))]
+        case (int() as low, int() as high) if low <= high:
+            return trial.suggest_int(name, low, high, log=low > 0)
+        case (int() | float() as low, int() | float() as high) if low <= high:
+            return float(f"{trial.suggest_float(name, low, high, log=low > 0):.3g}")
+    raise ZslkitError(f"search_space must give {name} a list, or a (lowest, highest) pair.")
+
+
+def _score(
+    methods: dict[int, Method], tasks: Sequence[Task], workers: Workers, store: Store
+) -> list[float | ZslkitError]:
+    """Each trial's mean over the folds, or why its training stopped."""
+    jobs = [Job.of(m, task, f"trial {n}") for n, m in methods.items() for task in tasks]
+    with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # bad trials are normal
+        outcomes = sweep.attempt_all(jobs, 1, workers, store)
+    scores: list[float | ZslkitError] = []
+    for start in range(0, len(jobs), len(tasks)):
+        try:
+            results = map(sweep.succeeded, outcomes[start : start + len(tasks)])
+            scores.append(statistics.fmean(map(_achieved, results)))
+        except ZslkitError as error:
+            scores.append(error)
+    return scores
+
+
+def _aim(task: Task) -> str:
+    return "harmonic" if task.setting == "gzsl" else "top1"
+
+
+def _achieved(result: Result) -> float:
+    return result.mean[_aim(result._task)]

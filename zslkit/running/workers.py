@@ -1,0 +1,74 @@
+"""Where runs are computed: in this process, or in several on this machine."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
+from numbers import Integral
+from typing import Any
+
+import torch
+from joblib import Parallel, delayed, parallel_config
+
+from zslkit import hardware
+from zslkit.errors import ZslkitError
+from zslkit.training import loop
+
+Machine = dict[str, str]
+"""What of a machine can change a result. It is part of a run's key."""
+
+
+def this_machine(device: str, precision: str) -> Machine:
+    resolved = hardware.resolve_device(device)
+    return {
+        "device": hardware.device_name(resolved),
+        "precision": hardware.resolve_precision(precision, resolved),
+        "torch": str(torch.__version__),
+    }
+
+
+def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """For calls made side by side, whose progress bars would write over one another."""
+    token = loop.show_progress.set(False)
+    try:
+        return function(*arguments)
+    finally:
+        loop.show_progress.reset(token)
+
+
+class Workers:
+    """`jobs` processes of one thread each. joblib maps one copy of the features into them all."""
+
+    def __init__(self, jobs: int = 1) -> None:
+        if not isinstance(jobs, Integral) or jobs < 1:
+            raise ZslkitError(f"jobs must be a whole number, 1 or more, not {jobs!r}.")
+        self._jobs: int = jobs
+
+    def machine(self, device: str, precision: str) -> Machine:
+        """What those two settings come to, where the runs are computed."""
+        return this_machine(device, precision)
+
+    def place(self, runs: int) -> str | None:
+        """Where that many runs would go, unless they stay in this process."""
+        return f"{count} workers" if (count := min(self._jobs, runs)) > 1 else None
+
+    def map(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], count: int
+    ) -> Iterator[tuple[int, Any]]:
+        """The number and the value of each of the `count` calls, as each ends.
+
+        A call that could not be completed may have an exception as its value.
+        """
+        if not self.place(count):
+            yield from enumerate(function(*arguments) for arguments in calls)
+            return
+        with parallel_config("loky", inner_max_num_threads=1):
+            pool = Parallel(min(self._jobs, count), return_as="generator_unordered", batch_size=1)
+        try:
+            yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
+        except BrokenProcessPool as error:
+            raise ZslkitError(
+                "A worker died, perhaps for want of memory. Run it again with fewer jobs."
+            ) from error
+
+
+def _numbered(number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> tuple[int, Any]:
+    return number, quietly(function, *call)

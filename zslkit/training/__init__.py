@@ -1,0 +1,1 @@
+"""Gradient descent: the one loop, and what the methods with networks share."""

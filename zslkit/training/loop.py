@@ -1,0 +1,90 @@
+"""The one training loop."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from zslkit.errors import ZslkitError
+from zslkit.training.adam import Adam
+
+show_progress = ContextVar("show_progress", default=True)
+"""Turned off in parallel workers, whose bars would write over one another."""
+after_epoch: ContextVar[Callable[[], None] | None] = ContextVar("after_epoch", default=None)
+"""For the one diagnostic that looks at a model during its training."""
+
+
+def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tensor]:
+    """Row numbers in batches of nearly equal size: batch norm fails on a last batch of one."""
+    batches = max(1, min(math.ceil(count / batch_size), count // 2))
+    return torch.randperm(count).to(device).tensor_split(batches)
+
+
+def train(
+    groups: list[dict[str, Any]],
+    loss_terms: Callable[[Tensor, float], dict[str, Tensor]],
+    epoch_batches: Callable[[], Sequence[Tensor]],
+    *,
+    epochs: int,
+    schedule: str,
+    name: str,
+) -> dict[str, list[float]]:
+    """Minimise the sum of `loss_terms(batch, progress)` with Adam over the `groups`.
+
+    `epoch_batches()` is called as each epoch begins. `progress` runs from 0 to 1 over exactly
+    `epochs` epochs. Returns the mean of each term and of their sum, by epoch.
+    """
+    optimizers = [Adam(**group) for group in groups]
+    history: dict[str, list[float]] = {}
+
+    with _progress(name) as bar:
+        for epoch in range(epochs):
+            batches = epoch_batches()
+            bar.total = steps = epochs * len(batches)
+            sums = torch.zeros((), device=batches[0].device)
+            with ExitStack() as stack:
+                for optimizer in optimizers:
+                    stack.enter_context(optimizer.training())
+                for step, batch in enumerate(batches, start=epoch * len(batches)):
+                    progress = step / steps
+                    terms = loss_terms(batch, progress)
+                    values = torch.stack(list(terms.values()))
+                    values.sum().backward()
+                    share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
+                    for optimizer in optimizers:
+                        optimizer.step(share)
+                    sums = sums + values.detach() * len(batch)
+                    bar.update()
+
+            # Read once an epoch, since reading a value makes a GPU wait.
+            means = dict(zip(terms, (sums / sum(map(len, batches))).tolist(), strict=True))
+            loss = sum(means.values())
+            if not math.isfinite(loss):
+                raise ZslkitError(
+                    f"{name}: the loss became NaN or infinite in epoch {epoch + 1} of {epochs}, "
+                    f"so training stopped. Try an lr below {optimizers[0].lr:g}."
+                )
+            for term, mean in {"loss": loss, **means}.items():
+                history.setdefault(term, []).append(mean)
+            bar.set_postfix_str(f"epoch {epoch + 1}/{epochs}, loss {loss:.3f}", refresh=False)
+            if look := after_epoch.get():
+                look()
+    return history
+
+
+def _progress(name: str) -> tqdm:
+    options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
+    return tqdm(
+        total=1,
+        desc=name,
+        leave=False,
+        mininterval=0.2 if sys.stderr.isatty() else 2,  # a log keeps every update
+        bar_format="{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}",
+        **options,
+    )
