@@ -1,6 +1,7 @@
 """docs/results.md, from the tables and figures that the studies keep."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from studies.plans import PLANS
 from zslkit.protocol.result import NOT_RUN
-from zslkit.reporting import claims, leaderboard, published, remarks
+from zslkit.reporting import claims, leaderboard, published
 from zslkit.reporting.tables import Panel
 
 
@@ -87,7 +88,7 @@ class Kept:
     def failures(self) -> str:
         """The notes under the leaderboard that tell of a seed that went wrong."""
         notes = (self._folder / "leaderboard.md").read_text(encoding="utf-8").splitlines()
-        return "\n".join(n for n in notes if remarks.AT_CHANCE in n or remarks.COLLAPSED in n)
+        return "\n".join(n for n in notes if re.search(r" with (at least one seed|seed \d)", n))
 
     def figure(self, name: str) -> str:
         caption = self.made["captions"][name]

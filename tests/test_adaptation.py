@@ -34,7 +34,7 @@ def test_rows_that_would_be_ignored_are_refused(method, rows, message, toy):
 
 
 def test_shots_leave_the_test_set_and_differ_by_seed_and_nest_by_number(toy):
-    two, five = (Task.pose(toy, "zsl", "test", shots) for shots in (2, 5))
+    two, five = (Task.of(toy, "zsl", "test", shots) for shots in (2, 5))
     assert pd.Series(toy.y[two.shot_rows]).value_counts().to_dict() == dict.fromkeys(toy.unseen, 2)
     assert sorted([*two.shot_rows, *two.rows]) == sorted(toy.test_unseen)
     assert set(two.shot_rows) < set(five.shot_rows)
@@ -99,7 +99,7 @@ def test_each_variant_has_the_terms_of_table_3_and_the_same_first_stage(settings
     ],
 )
 def test_a_stored_fit_gives_the_result_of_a_cold_one(name, later, setting, shots, toy, monkeypatch):
-    task, method = Task.pose(toy, setting, "test", shots), small(name, epochs=5, **later)
+    task, method = Task.of(toy, setting, "test", shots), small(name, epochs=5, **later)
     zk.run(small(name, epochs=5), toy, out="out")
     rows = [*toy.train, *task.shot_rows]
     unlabeled = toy.X[task.rows] if setting == "transductive" else None

@@ -10,7 +10,8 @@ from sklearn.metrics import auc, recall_score
 from toy import ZERO_SHOT, Ridge, fit, small
 
 import zslkit as zk
-from zslkit.estimator import holdout, inputs
+from zslkit.estimator import calibration
+from zslkit.estimator.inputs import FitData
 from zslkit.maths import seen_unseen
 
 
@@ -32,7 +33,9 @@ def test_the_curve_matches_predicting_afresh_at_each_offset(seed, ties):
     true = np.append(np.arange(5), rng.integers(5, size=15))
     scores, is_seen = rng.normal(size=(20, 5)) + np.eye(5)[true], np.arange(5) % 2 == 0
     scores = scores.round() if ties else scores
-    curve = seen_unseen.curve(seen_unseen.contest(scores, is_seen), true, ~is_seen[true])
+    curve = seen_unseen.curve(
+        seen_unseen.best_seen_and_unseen(scores, is_seen), true, ~is_seen[true]
+    )
 
     def at(offset):
         predicted = (scores - offset * is_seen).argmax(1)
@@ -48,23 +51,23 @@ def test_the_curve_matches_predicting_afresh_at_each_offset(seed, ties):
     assert curve.thinned(5)["unseen"][-1] == pytest.approx(U[-1], abs=0.01)
 
 
-def test_a_rehearsal_scores_no_row_that_it_learns_from_and_copies_the_shots(toy):
+def test_a_calibration_fold_scores_no_row_that_it_learns_from_and_copies_the_shots(toy):
     rows = np.append(toy.train, toy.test_unseen.reshape(6, -1)[:, :2])
-    whole = inputs.lesson(toy.X[rows], toy.y[rows], toy.classes, toy.X[-5:], toy.unseen)
+    whole = FitData.of(toy.X[rows], toy.y[rows], toy.classes, toy.X[-5:], toy.unseen)
     label = {row.tobytes(): y for row, y in zip(toy.X, toy.y, strict=True)}
-    rehearsals = list(holdout.rehearsals(whole))
-    assert sum(one.held for one in rehearsals).tolist() == [1] * 24
-    for lesson, scored, _ in rehearsals:
-        taught = [row.tobytes() for row in (*lesson.X.copy(), *lesson.shots.copy())]
-        told = [*lesson.seen.index[lesson.y], *lesson.novel.index[lesson.shot_y]]
+    folds = list(calibration.splits(whole))
+    assert sum(held for _, _, held in folds).tolist() == [1] * 24
+    for part, scored, _ in folds:
+        taught = [row.tobytes() for row in (*part.X.copy(), *part.shots.copy())]
+        told = [*part.seen.index[part.y], *part.novel.index[part.shot_y]]
         assert [label[row] for row in taught] == told
         assert not set(taught) & {row.tobytes() for row in whole.X.take(scored).copy()}
-        assert np.bincount(lesson.shot_y).tolist() == [2] * 6
-        assert {label[row.tobytes()] for row in lesson.unlabeled.copy()} == set(lesson.novel.index)
+        assert np.bincount(part.shot_y).tolist() == [2] * 6
+        assert {label[row.tobytes()] for row in part.unlabeled.copy()} == set(part.novel.index)
 
 
 @pytest.mark.filterwarnings("ignore:.*at chance level")
-def test_calibration_finds_a_planted_lean_and_leaves_the_area(toy):
+def test_calibration_finds_a_planted_bias_and_leaves_the_area(toy):
     plain, calibrated = (
         zk.run(Partial().set_params(calibrate=on), toy, setting="gzsl").mean for on in (False, True)
     )

@@ -71,7 +71,7 @@ def test_methods_lists_names_and_defaults(cli):
         ("run detc --data CUB", "zslkit fetch xlsa17"),
         ("run detc --set lr", "NAME=VALUE"),
         ("run detc --set lr=fast", "lr must be"),
-        ("run detc --set lrate=1", "no setting"),
+        ("run detc --set lrate=1", "no parameter"),
         ("run detc --set seed=1 --data TOY", "Set seeds instead"),
         ("run detc --setting fewshot --data TOY", "Known: zsl, gzsl"),
         ("run detc --seeds 0", "--seeds"),

@@ -162,8 +162,8 @@ def test_without_its_prior_a_step_of_transductive_gfzsl_moves_the_means_as_a_mix
 
 def test_the_grid_point_chosen_is_the_best_on_the_held_out_classes(tmp_path, monkeypatch):
     data = zk.load(write_xlsa17(tmp_path / "noisy", problem(noise=4)))
-    folds = torch.arange(24).flip(0) // 6  # fold 0 is the last six
-    monkeypatch.setattr(holdout, "folds", lambda classes: folds)
+    last_six = torch.arange(24) >= 18
+    monkeypatch.setattr(holdout, "folds", lambda y, classes: [holdout.Fold.of(last_six, y)])
     c = Case("eszsl", data, description_penalty=1.0)
     held, A = c.y >= 18, c.A[:18]
 

@@ -11,7 +11,7 @@ from toy import adapt, fit, problem, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.maths import class_means, temperature
-from zslkit.methods.kernel_gaussian.model import Choice, Statistics
+from zslkit.methods.kernel_gaussian.model import Parameters, Statistics
 from zslkit.protocol.task import Task
 
 RNG = np.random.default_rng(0)
@@ -48,7 +48,7 @@ def test_chunked_statistics_whiten_the_shrunk_covariance_of_the_classes_kept(wit
     y = RNG.permutation(np.arange(100) % 12)
     X = M[y] + RNG.normal(size=(100, 7)) @ RNG.normal(size=(7, 7))
     statistics = Statistics(torch.tensor(X), torch.tensor(y), torch.tensor(A))
-    kept = np.flatnonzero(statistics.fold_of.numpy() != without)
+    kept = range(12) if without < 0 else np.flatnonzero(~statistics.folds[without].held)
     deviations = np.vstack([X[y == c] - X[y == c].mean(0) for c in kept])
     within = np.cov(deviations.T, bias=True)
     shrunk = 0.6 * within + 0.4 * np.trace(within) / 7 * np.eye(7)
@@ -77,7 +77,7 @@ def test_it_chooses_what_is_left_open_and_keeps_what_is_given(toy, hard):
     exact, noisy = (fit(zk.KernelGaussian(width=5.0), data).chosen_ for data in (toy, hard))
     assert exact["width"] == noisy["width"] == 5
     assert exact["temperature"] != noisy["temperature"]
-    assert exact["ridge"] < Choice().ridge  # the toy's means are a smooth function
+    assert exact["ridge"] < Parameters().ridge  # the toy's means are a smooth function
 
 
 def test_accuracy_rises_with_the_shots_from_the_zero_shot_figure(hard):
@@ -101,7 +101,7 @@ def unequal(data, sizes):
 
 
 def gains(model, data):
-    task = Task.pose(data, "transductive", "test")
+    task = Task.of(data, "transductive", "test")
     before, after = (task.score(one)["metrics"] for one in (model, task.adapt(model)))
     return [after[metric] - before[metric] for metric in ("top1", "top1_per_image")]
 
@@ -110,7 +110,7 @@ def gains(model, data):
 def test_with_very_unequal_classes_it_assumes_no_balance_and_loses_nothing(sizes, hard):
     """A class of four rows moves the mean by two points a row, so each class is large in turn."""
     arrangements = [unequal(hard, np.roll(sizes, shift)) for shift in range(12)]
-    model = Task.pose(hard, "zsl", "test").fit(zk.KernelGaussian())
+    model = Task.of(hard, "zsl", "test").fit(zk.KernelGaussian())
     free = np.mean([gains(model, data) for data in arrangements], axis=0)
     forced = np.mean([gains(model.set_params(balanced=True), d) for d in arrangements], axis=0)
     assert min(free) >= 0
@@ -120,7 +120,7 @@ def test_with_very_unequal_classes_it_assumes_no_balance_and_loses_nothing(sizes
 @pytest.mark.real_data
 def test_with_very_unequal_classes_of_real_birds_it_loses_nothing(real):
     data = zk.load(real("CUB/dinov2s.mat").parent, features="dinov2s").validation()
-    model = Task.pose(data, "zsl", "test").fit(zk.KernelGaussian())
+    model = Task.of(data, "zsl", "test").fit(zk.KernelGaussian())
     assert min(gains(model, unequal(data, np.geomspace(48, 2, 50).astype(int)))) >= 0
 
 

@@ -55,7 +55,7 @@ def test_a_ranking_loss_is_its_papers_hinges_on_the_bilinear_score(name, combine
         assert any(hinge == 0 for hinge in hinges)
         losses.append(combine(hinges))
     assert sum(losses) > 0
-    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), sum(losses) / len(X))
+    assert_same_loss(model, model._loss_terms(X, y, A, 0.0), sum(losses) / len(X))
 
 
 def test_cmt_regresses_through_tanh_and_picks_the_nearest_description(toy):
@@ -64,7 +64,7 @@ def test_cmt_regresses_through_tanh_and_picks_the_nearest_description(toy):
     distances = torch.cdist(torch.tanh(X / 24**0.5 @ W1.T + b1) @ W2.T + b2, A)
     assert torch.equal(model._scores(X, A).argmax(1), distances.argmin(1))
     expected = distances[range(len(y)), y].square().mean()
-    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+    assert_same_loss(model, model._loss_terms(X, y, A, 0.0), expected)
 
 
 def test_cn_zsl_standardises_over_classes_and_scores_by_scaled_cosine(toy):
@@ -76,7 +76,7 @@ def test_cn_zsl_standardises_over_classes_and_scores_by_scaled_cosine(toy):
     hidden = standardise(standardise((6**0.5 * A @ W1.T + b1).relu() @ W2.T + b2).relu())
     logits = 7 * torch.cosine_similarity(X[:, None], (hidden @ V.T)[None], dim=2)
     expected = -logits.log_softmax(1)[range(len(y)), y].mean()
-    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+    assert_same_loss(model, model._loss_terms(X, y, A, 0.0), expected)
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_cvae_minimises_the_negative_evidence_bound(toy, one_sigma):
     p = Normal(networks["decoder"](torch.cat([q.mean + q.stddev, a], 1)), 1)
     bound = p.log_prob(X).sum(1) - kl_divergence(q, Normal(0, 1)).sum(1)
     expected = -bound.mean() - 12 * np.log(2 * np.pi)
-    assert_same_loss(model, model._labelled_terms(X, y, A, 0.0), expected)
+    assert_same_loss(model, model._loss_terms(X, y, A, 0.0), expected)
 
 
 @pytest.mark.parametrize(
@@ -119,14 +119,14 @@ def test_cada_vae_weighs_its_four_terms_as_the_paper_schedules(
     prior = sum(kl_divergence(q, Normal(0, 1)).sum(1) for q in (image, text))
     apart = ((image.mean - text.mean) ** 2 + (image.stddev - text.stddev) ** 2).sum(1).sqrt()
     expected = errors(image, text) + beta * prior + gamma * errors(text, image) + delta * apart
-    assert_same_loss(model, model._labelled_terms(X, y, A, progress), expected.mean())
+    assert_same_loss(model, model._loss_terms(X, y, A, progress), expected.mean())
 
 
 def test_in_f_clswgan_each_network_descends_its_own_loss(toy):
     model, X, y, A = batch("f-clswgan", toy, class_weight=0.3)
     G, rows, classes, C = model.networks_.values()
     torch.manual_seed(0)
-    ours = sum(model._labelled_terms(X, y, A, 0.0).values())
+    ours = sum(model._loss_terms(X, y, A, 0.0).values())
 
     torch.manual_seed(0)
     a = 3 * A[y]

@@ -6,7 +6,7 @@ from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn.functional import cross_entropy
 from toy import fit, small
 
-from zslkit.maths import gaussians, losses, self_training
+from zslkit.maths import losses, self_training
 
 
 @st.composite
@@ -69,17 +69,18 @@ def test_all_triplets_is_equation_5(batch, margin):
     ("warmup", "progress", "expected"), [(0.2, 0.1, 1.0), (0.2, 0.2, 2.0), (0.0, 0.0, 2.0)]
 )
 def test_detc_mines_the_hardest_negative_once_warmed_up(warmup, progress, expected):
-    distances, y = torch.tensor([[2.0, 1.0, 9.0]]), torch.tensor([0])  # hinges of 2 and 0
+    # On a line, with unit variances: the distances are 2, 1 and 9, and the hinges 2 and 0.
+    image, classes = torch.zeros(1, 2), torch.tensor([[2.0, 0.0], [1.0, 0.0], [9.0, 0.0]])
     model = small("detc", margin=1.0, warmup=warmup)
-    assert model._loss_terms(None, y, None, distances, progress)["triplet"] == expected
+    model.networks_ = lambda name, rows: rows
+    assert model._loss_terms(image, torch.tensor([0]), classes, progress)["triplet"] == expected
 
 
 def test_vzsl_trains_on_the_whole_of_equation_6(toy):
     model = fit(small("vzsl", epochs=1, margin_weight=0.7, reconstruction_weight=3.0), toy)
     X, A, y = torch.randn(4, 24), torch.randn(5, 6), torch.tensor([0, 3, 3, 1])
     torch.manual_seed(0)
-    images, classes = model._embed("images", X), model._embed("classes", A)
-    ours = sum(model._loss_terms(X, y, images, gaussians.kl(images, classes), 0).values())
+    ours = sum(model._loss_terms(X, y, A, 0).values())
 
     torch.manual_seed(0)
     mean, log_var = model.networks_["images"](X).chunk(2, dim=1)

@@ -1,6 +1,7 @@
 """The contract that every zero-shot method keeps."""
 
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ import pytest
 import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from toy import ZERO_SHOT, fit, small, unseen
+from toy import ZERO_SHOT, First, adapt, brief, fit, small, unseen
 
 import zslkit as zk
 from zslkit.estimator import base
 from zslkit.methods.baselines.shared.generator import Generator
+from zslkit.methods.registry import METHODS
 
 
 @pytest.fixture(scope="module", params=ZERO_SHOT)
@@ -143,3 +145,32 @@ def test_predict_names_what_is_wrong_with_its_input(model, toy, spoil, message):
 def test_fit_names_what_is_wrong_with_the_labels(model, toy, y, message):
     with pytest.raises(zk.ZslkitError, match=message):
         clone(model).fit(toy.X[:3], y, toy.classes)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_help_explains_each_parameter_and_fitted_attribute(name, toy):
+    model = adapt(brief(name), toy, shots=2)
+    parameters, attributes = (
+        set(re.findall(r"^    (\w+): \S", section, re.MULTILINE))
+        for section in type(model).__doc__.split("\nAttributes:")
+    )
+    assert parameters == set(model.get_params())
+    assert attributes == {name for name in vars(model) if name.endswith("_")}
+
+
+def test_a_method_that_scales_its_own_inputs_gets_them_as_given_also_after_loading(toy):
+    class Unscaled(First):
+        feature_scaling = description_scaling = "none"
+
+        def _fit(self, X, y, descriptions):
+            self.inputs_ = X, descriptions[y]
+
+        def _scores(self, X, descriptions):
+            return X[:, :6] @ descriptions.T
+
+    fit(Unscaled(), toy).save("model")
+    model = zk.load_model("model", cls=Unscaled)
+    np.testing.assert_array_equal(model.inputs_[0], toy.X[toy.train])
+    np.testing.assert_allclose(model.inputs_[1], toy.classes.loc[toy.y[toy.train]], rtol=1e-6)
+    expected = toy.X[:, :6] @ toy.classes.to_numpy().T
+    np.testing.assert_allclose(model.decision_function(toy.X, toy.classes), expected, atol=1e-4)

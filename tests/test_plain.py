@@ -105,7 +105,7 @@ def test_a_dataset_folder_in_format_1_opens_with_no_model_at_hand(monkeypatch):
     monkeypatch.setattr("zslkit.data.images.backbones._load", None)
     data = zk.load(Path(__file__).parent / "fixtures" / "dataset_format_1")
     assert (data.X.shape, data.classes.shape) == ((4, 576), (4, 384))
-    assert data._origin == (None, "pixels", "sentence-transformers/all-MiniLM-L6-v2")
+    assert list(data.origin.values()) == ["pixels", "sentence-transformers/all-MiniLM-L6-v2"]
 
 
 def changed(array, where, value):

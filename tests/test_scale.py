@@ -100,7 +100,7 @@ def test_local_workers_have_one_thread_and_map_one_copy_of_the_features():
     random = np.random.default_rng(0)
     X, classes = random.random((800, 512), np.float32), pd.DataFrame(random.random((8, 4)))
     data = zk.Dataset.from_arrays(X, np.arange(len(X)) % 8, classes, unseen=[0, 1])
-    calls = [(Task.pose(data, "zsl", on),) for on in ("test", "validation") * 2]
+    calls = [(Task.of(data, "zsl", on),) for on in ("test", "validation") * 2]
     names, threads = zip(*dict(Workers(2).map(look, calls, 4)).values(), strict=True)
     assert len(set(names)) == 1
     assert threads == ({1},) * 4

@@ -106,7 +106,7 @@ def test_a_record_in_format_1_opens_whole(toy, monkeypatch):
     path = Path(__file__).parent / "fixtures" / "record_format_1.json"
     monkeypatch.setattr(store.Store, "_record_path", lambda *_: path)
     record = store.Store(None).record({})
-    result = Result([record], Task.pose(toy, "zsl", "test"))
+    result = Result([record], Task.of(toy, "zsl", "test"))
     table = result.predictions()
     assert result.mean["top1"] == pytest.approx(100 * (table["predicted"] == table["true"]).mean())
     assert (len(record["per_class"]), len(record["history"]["loss"])) == (6, 3)

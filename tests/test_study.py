@@ -75,7 +75,7 @@ def test_a_listed_method_gets_a_row_only_where_it_suits_the_setting(toy_folder):
 def test_a_value_is_chosen_without_reading_a_test_row(toy):
     X = toy.X.copy()
     X[toy.test_seen] = X[toy.test_unseen] = float("nan")
-    blanked = replace(Task.pose(toy, "zsl", "test"), origin=replace(toy, X=X))
+    blanked = replace(Task.of(toy, "zsl", "test"), origin=replace(toy, X=X))
     job = Job.of(small("vzsl"), blanked)
     [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], Workers(), Store(None))
     assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
@@ -130,6 +130,16 @@ def test_a_collapse_of_detc_is_named_in_a_warning_and_under_the_table(toy, recwa
         result = zk.run(detc.set_params(lr=0.1, latent=1, warmup=0), toy)
     notes = " ".join(remarks.on({"DETC": [result]}))
     assert "DETC on toy (res101, att) seems to have collapsed with seed 0" in notes
+
+
+def test_any_method_can_report_its_own_failure(toy):
+    class Doubtful(Ridge):
+        def training_failure(self):
+            return ("did not converge", "its steps stay large.") if self.seed else None
+
+    message = "did not converge on toy with seed 1, seed 2: its steps stay large."
+    with pytest.warns(zk.ZslkitWarning, match=message):
+        zk.run(Doubtful(), toy, seeds=3)
 
 
 def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):

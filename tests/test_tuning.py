@@ -97,7 +97,9 @@ def test_the_params_file_says_how_it_was_chosen_and_run_takes_it_anywhere(
 @pytest.mark.parametrize("name", registry.METHODS)
 def test_both_ends_of_every_declared_range_are_valid_settings(name):
     method = registry.create(name, {})
-    for setting, values in (method._space("gzsl", 0) | method._space("transductive", 1)).items():
+    for setting, values in (
+        method.search_space_for("gzsl", 0) | method.search_space_for("transductive", 1)
+    ).items():
         for value in values:
             assert getattr(registry.create(name, {setting: value}), setting) == value
 

@@ -8,7 +8,7 @@ class ZslkitError(ValueError):
     """Something that the user can put right. The message names the cause and the way out."""
 
 
-class Absent(ZslkitError):
+class MissingData(ZslkitError):
     """A dataset's file is not there. `downloads` names what `zslkit fetch` would have to bring."""
 
     def __init__(self, message: str, downloads: Iterable[str] = ()) -> None:
@@ -16,7 +16,7 @@ class Absent(ZslkitError):
         self.downloads = list(downloads)
 
 
-class Unsuited(ZslkitError):
+class Unsupported(ZslkitError):
     """A setting asks what this data or this method cannot give, such as 20 shots from 20 rows."""
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from zslkit import files
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
-from zslkit.errors import Unsuited
+from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol import sources
@@ -54,7 +54,7 @@ class Study:
                 options._given = entry
         self._out = Path(self._params.out).expanduser()
         self._store = Store(self._out)
-        self._workers = sweep.hire(self._params.jobs, self._params.scheduler)
+        self._workers = sweep.start_workers(self._params.jobs, self._params.scheduler)
         self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}
         choices = self._params.model_dump(
             exclude=dict.fromkeys([*INCIDENTAL, "only"], True)
@@ -88,14 +88,14 @@ class Study:
 
     def contenders(self, *defaults: str) -> Rows:
         """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all."""
-        every = [name for name, cls in registry.METHODS.items() if not cls._needs_shots]
+        every = [name for name, cls in registry.METHODS.items() if not cls.needs_shots]
         listed = self._other_rows(self._params.methods, {}, "zsl", 0)
         return listed or self._other_rows(defaults or every, {}, "zsl", 0)
 
     def rivals(self, *names: str, inductive: bool = False) -> Rows:
         """A row for each of these that `methods` allows. `inductive` labels them as such."""
         suffix = published.INDUCTIVE if inductive else ""
-        return {registry.lookup(n)._title() + suffix: (n, {}) for n in names if self._lists(n)}
+        return {registry.lookup(n).display_name + suffix: (n, {}) for n in names if self._lists(n)}
 
     def tune(self, rows: Rows) -> list[str]:
         """Give each row's method `trials` trials on each dataset, for all later runs here.
@@ -116,7 +116,7 @@ class Study:
                     found = tuning.search(
                         method, data, trials=trials, workers=workers, out=self._out
                     )
-                except Unsuited as error:
+                except Unsupported as error:
                     notes.append(str(error))
                     continue
                 found.save(self._out / "tuned", options)
@@ -155,9 +155,9 @@ class Study:
                 else:
                     method = self._method(name, data, fixed)
                     try:
-                        task = replace(Task.pose(data, setting, on, shots), peeks=peek)
+                        task = replace(Task.of(data, setting, on, shots), peeks=peek)
                         cells[label, position] = Job.of(method, task, label)
-                    except Unsuited as error:
+                    except Unsupported as error:
                         cells[label, position] = NotRun(data, str(error))
         jobs = [cell for cell in cells.values() if isinstance(cell, Job)]
         if choose:
@@ -176,7 +176,7 @@ class Study:
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
-        job = Job.of(self._method(method, data, fixed), Task.pose(data, setting, "test"))
+        job = Job.of(self._method(method, data, fixed), Task.of(data, setting, "test"))
         return sweep.model(job, self._workers, self._store)
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
@@ -254,9 +254,11 @@ class Study:
             if (cls := registry.lookup(name)) not in taken:
                 taken.add(cls)
                 try:
-                    cls()._check_use(shots > 0, setting == "transductive")
-                    others[name if cls._title() in [*rows, *others] else cls._title()] = name
-                except Unsuited as error:
+                    cls().check_task(shots > 0, setting == "transductive")
+                    others[name if cls.display_name in [*rows, *others] else cls.display_name] = (
+                        name
+                    )
+                except Unsupported as error:
                     print(f"No row for {name}: {error}", file=sys.stderr)
         return {label: (name, {}) for label, name in others.items()}
 

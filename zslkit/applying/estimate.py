@@ -6,12 +6,15 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import clone
 
-from zslkit.data.dataset import Dataset, hold_out_rows
+from zslkit.data.dataset import Dataset
+from zslkit.data.splits import draw_classes, hold_out_rows
 from zslkit.errors import ZslkitWarning
 from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import FitData
 from zslkit.maths import temperature
 from zslkit.protocol.task import Task
 
@@ -25,23 +28,24 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
     Each fold of classes is held out in turn from a whole fit, selection and calibration included.
     """
     labelled = data.classes.index[data.classes.index.isin(data.y)]
-    model = clone(method).fit(data.X, data.y, data.classes.loc[labelled])
-    model.feature_names_ = data._origin.feature_names
-    model.origin_ = {
-        "backbone": data._origin.backbone,
-        "sentence_model": data._origin.sentence_model,
-    }
-    said = [f"Fitted on {len(data.X):,} rows of {len(labelled)} classes."]
+    whole = FitData.of(data.X, data.y, data.classes.loc[labelled])
+    whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
+    method.check_task(False, False, data.classes.columns)
+    model = clone(method).fit_inductive(whole).fit_calibration(whole)
+    lines = [f"Fitted on {len(data.X):,} rows of {len(labelled)} classes."]
     if (folds := min(FOLDS, len(labelled) // 2)) < 2:
-        return model, [*said, "With under four classes, none can be held out to estimate accuracy."]
+        return model, [
+            *lines,
+            "With under four classes, none can be held out to estimate accuracy.",
+        ]
 
-    order, results, scored = np.random.default_rng(0).permutation(len(labelled)), [], []
-    for number, fold in enumerate(np.array_split(order, folds), start=1):
+    sizes, results, scored = [len(part) for part in np.array_split(labelled, folds)], [], []
+    for number, fold in enumerate(draw_classes(labelled, sizes), start=1):
         print(f"Estimating accuracy: fold {number} of {folds}", file=sys.stderr)
-        is_new = np.isin(labelled.get_indexer(data.y), fold)
+        is_new = pd.Index(data.y).isin(fold)
         train, held = hold_out_rows(np.flatnonzero(~is_new), data.y)
-        posed = replace(data, train=train, test_seen=held, test_unseen=np.flatnonzero(is_new))
-        alone, mixed = (Task(posed, posed, setting, "test") for setting in ("zsl", "gzsl"))
+        split = replace(data, train=train, test_seen=held, test_unseen=np.flatnonzero(is_new))
+        alone, mixed = (Task(split, split, setting, "test") for setting in ("zsl", "gzsl"))
         with warnings.catch_warnings(action="ignore", category=ZslkitWarning):
             trial = alone.fit(clone(method))
             results.append(alone.score(trial)["metrics"])
@@ -52,10 +56,10 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
         true = alone.candidates.index.get_indexer(data.y[alone.rows])
         scored.append((torch.tensor(scores), torch.tensor(true)))
     relative = temperature.fit(scored, lowest=0.01)[0]
-    model.temperature_ = relative * _spread(model, data, np.arange(len(data.X)))
+    model.set_softmax_temperature(relative * _spread(model, data, np.arange(len(data.X))))
 
     top1, size = [result["top1"] for result in results], len(labelled) / folds
-    said.append(
+    lines.append(
         f"Expected accuracy on new classes: {statistics.fmean(top1):.1f}% among about {size:.0f} "
         f"of them, where guessing gives {100 / size:.1f}%. That is the mean of {folds} folds of "
         f"held-out classes, which range from {min(top1):.1f}% to {max(top1):.1f}%. More candidates "
@@ -63,11 +67,11 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
     )
     if all("seen" in result for result in results):
         new, known = (statistics.fmean(r[name] for r in results) for name in ("unseen", "seen"))
-        said.append(
+        lines.append(
             f"With the known classes as candidates too: {new:.1f}% on new classes, and "
             f"{known:.1f}% on known ones."
         )
-    return model, said
+    return model, lines
 
 
 def _spread(model: Method, data: Dataset, trained: np.ndarray) -> float:

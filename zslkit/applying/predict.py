@@ -19,18 +19,17 @@ def predict(model: Method, source: Path, classes: Path, top: int) -> pd.DataFram
     """Each row's id, and its `top` classes, each with its probability among these candidates."""
     table = _candidates(model, classes)
     ids, X = _rows(model, source)
-    if (temperature := model._temperature()) is None:
+    if (temperature := model.softmax_temperature()) is None:
         _warn("This model's confidences are not calibrated. `zslkit fit` calibrates them.")
-    ranks, confidences = [], []
-    with model._inference():
-        for scores in model._score_chunks(X, table):
-            ranks.append(metrics.best(scores, top))
-            p = softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
-            confidences.append(np.take_along_axis(p, ranks[-1], axis=1).round(4))
+
+    def best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        p = softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
+        ranks = metrics.best(scores, top)
+        return ranks, np.take_along_axis(p, ranks, axis=1).round(4)
+
+    ranks, confidences = map(np.vstack, zip(*model.map_scores(best, X, table), strict=True))
     columns = dict(ids)
-    for place, (rank, p) in enumerate(
-        zip(np.vstack(ranks).T, np.vstack(confidences).T, strict=True)
-    ):
+    for place, (rank, p) in enumerate(zip(ranks.T, confidences.T, strict=True)):
         suffix = f"_{place + 1}" if place else ""
         columns |= {f"predicted{suffix}": table.index[rank], f"confidence{suffix}": p}
     return pd.DataFrame(columns)

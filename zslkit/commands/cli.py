@@ -142,7 +142,7 @@ def tune(
             setting=setting,
             shots=shots,
             trials=chosen.trials or TRIALS,
-            workers=sweep.hire(chosen.jobs, chosen.scheduler),
+            workers=sweep.start_workers(chosen.jobs, chosen.scheduler),
             out=folder,
             pinned=values,
         )
@@ -157,7 +157,7 @@ def methods(as_json: opt.AsJson = False) -> None:
 
     listed = []
     for name, cls in registry.METHODS.items():
-        summary, defaults = (cls.__doc__ or "").splitlines()[0], registry.settings_of(cls())
+        summary, defaults = (cls.__doc__ or "").splitlines()[0], registry.parameters_of(cls())
         listed.append({"name": name, "summary": summary, "params": defaults})
         if not as_json:
             print(f"{name}: {summary}")

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from zslkit.commands import options as opt
-from zslkit.errors import Absent, ZslkitError
+from zslkit.errors import MissingData, ZslkitError
 
 app = typer.Typer()
 
@@ -70,13 +70,13 @@ def audit(
 
     try:
         dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split)
-    except Absent:
+    except MissingData:
         if data and (folder := folders.find(data)):
             print(*audit.of_split_files(folder), sep="\n")
         raise
     text, invalid = audit.report(dataset)
     print(text)
-    dataset._check()
+    dataset.check()
     if invalid:
         raise ZslkitError(f"{dataset.name} cannot give a valid result: {'; '.join(invalid)}.")
 

@@ -37,7 +37,7 @@ def require_sound(data: Dataset, scored: np.ndarray, labels: pd.Index) -> None:
 def findings(data: Dataset) -> list[Finding]:
     test = np.concatenate([data.test_seen, data.test_unseen])
     labels = data.seen.union(data.unseen)
-    splits = [Finding(check, found, True) for check, found in data._faults().items()]
+    splits = [Finding(check, found, True) for check, found in data.faults().items()]
     copies = [_copies(data, rows) for rows in (test, data.test_unseen)]
     table = data.classes.loc[labels]
     twins = table.index[table.duplicated(keep=False)]
@@ -107,14 +107,14 @@ def of_split_files(folder: Path) -> list[str]:
 
 
 def _release(data: Dataset) -> list[str]:
-    if not data._release:
+    if not data.release:
         return []
     split = Sizes.of(data)[:6]  # whatever the features and descriptions
     matches = [name for name, published in PUBLISHED.items() if published[:6] == split]
     match = (
         f"the published sizes of {matches[0]}'s proposed split" if matches else "no published sizes"
     )
-    return [f"Its split file is laid out like the {data._release}, and has {match}."]
+    return [f"Its split file is laid out like the {data.release}, and has {match}."]
 
 
 def _bad_rows(data: Dataset, rows: np.ndarray) -> Finding:

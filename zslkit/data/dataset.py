@@ -6,22 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from zslkit import checks
+from zslkit.data import splits
 from zslkit.errors import ZslkitError, ZslkitWarning
 
 PARTS = ("train", "test_seen", "test_unseen")
-
-
-class Origin(NamedTuple):
-    """What a model must know of a dataset's making, to take new rows and classes as they come."""
-
-    feature_names: list[str] | None = None
-    backbone: str | None = None
-    sentence_model: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,16 +33,18 @@ class Dataset:
     test_seen: np.ndarray = field(repr=False)
     test_unseen: np.ndarray = field(repr=False)
     val_classes: pd.Index = field(repr=False)
-    """The seen classes that play the unseen ones in `validation()`."""
+    """The seen classes that act as the unseen ones in `validation()`."""
     notes: tuple[str, ...] = field(default=(), repr=False)
-    """What the reader had to mend or decide."""
+    """What the reader had to correct or decide."""
     demonstration: bool = False
     """Whether the data was made up to show the kit, so that no score on it is a benchmark's."""
     image_shape: tuple[int, int] | None = field(default=None, repr=False)
     """Set where a row of `X` is an image's pixels."""
-    _release: str = field(default="", repr=False)
+    release: str = field(default="", repr=False)
     """Which release of the benchmark's split file this one is laid out like."""
-    _origin: Origin = field(default=Origin(), repr=False)
+    feature_names: list[str] | None = field(default=None, repr=False)
+    origin: dict[str, str | None] = field(default_factory=dict, repr=False)
+    """The `backbone` and the `sentence_model` that made it. A model needs them for new inputs."""
 
     @staticmethod
     def from_arrays(
@@ -66,9 +62,16 @@ class Dataset:
         `unseen` and `val` name classes, and `test` is True for each test row. What is not given is
         drawn with a fixed seed: a quarter of the classes, and a fifth of each seen class's rows.
         """
-        from zslkit.data import arrays  # which imports this module
-
-        return arrays.from_arrays(X, y, classes, unseen, val, test, name)._accepted()
+        rows = checks.matrix(X, "X")
+        positions = checks.labels(y, classes, len(rows))
+        labels = classes.index.to_numpy()[positions]
+        test = None if test is None else np.asarray(test)
+        if test is not None and (test.dtype != bool or test.shape != labels.shape):
+            raise ZslkitError("test must hold True or False for each row of X.")
+        roles = splits.roles_of(classes, unseen, val)
+        fields = splits.complete(labels, classes.astype(np.float64), roles, test)
+        fields |= {"features": "own", "embeddings": "att", "feature_names": checks.names(X)}
+        return Dataset(name=name, X=rows, **fields).checked()
 
     @property
     def seen(self) -> pd.Index:
@@ -111,7 +114,7 @@ class Dataset:
         return content.hexdigest()[:16]
 
     def validation(self) -> "Dataset":
-        """The same problem posed on the training rows alone, for choosing settings.
+        """The same problem on the training rows alone, for choosing parameters.
 
         The validation classes become the unseen ones, and a fifth of each remaining class
         becomes the seen test set.
@@ -119,25 +122,25 @@ class Dataset:
         is_val = pd.Index(self.y[self.train]).isin(self.val_classes)
         if len(self.seen) - len(self.val_classes) < 2 or not is_val.any():
             raise ZslkitError(f"{self.name} has too few seen classes to set any aside to validate.")
-        train, held_out = hold_out_rows(self.train[~is_val], self.y)
+        train, held_out = splits.hold_out_rows(self.train[~is_val], self.y)
         return replace(
             self,
             train=train,
             test_seen=held_out,
             test_unseen=self.train[is_val],
-            val_classes=draw_val_classes(self._classes_of(train)),
+            val_classes=splits.draw_val_classes(self._classes_of(train)),
         )
 
-    def _accepted(self) -> "Dataset":
-        """Itself, once it has passed `_check` and its notes have been issued as warnings."""
-        self._check()
+    def checked(self) -> "Dataset":
+        """`check`, then give each note as a warning. Returns the dataset itself."""
+        self.check()
         for note in self.notes:
             warnings.warn(f"{self.name}: {note}", ZslkitWarning, stacklevel=3)
         return self
 
-    def _check(self) -> None:
+    def check(self) -> None:
         """Refuse a split that cannot give a valid result."""
-        if causes := "; ".join(f"{fault}: {n}" for fault, n in self._faults().items() if n):
+        if causes := "; ".join(f"{fault}: {n}" for fault, n in self.faults().items() if n):
             raise ZslkitError(
                 f"{self.name} cannot give a valid result ({causes}). Check that its features "
                 "and its split belong together, with the rows in the same order."
@@ -149,12 +152,7 @@ class Dataset:
                 "have no rows, use `zslkit fit` and `zslkit predict`."
             )
 
-    def _identity(self) -> dict[str, str]:
-        """The names under which results on this data are reported."""
-        keys = ("name", "features", "embeddings", "split", "fingerprint")
-        return {key: getattr(self, key) for key in keys}
-
-    def _faults(self) -> dict[str, int]:
+    def faults(self) -> dict[str, int]:
         """Faults that would make a score invalid, each with the number found."""
         rows = {part: getattr(self, part) for part in PARTS}
         found = {
@@ -171,17 +169,3 @@ class Dataset:
 
     def _classes_of(self, rows: np.ndarray) -> pd.Index:
         return self.classes.index[self.classes.index.isin(self.y[rows])]
-
-
-def hold_out_rows(rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into those kept and a seeded fifth of each class."""
-    shuffled = np.random.default_rng(0).permutation(rows)
-    by_class = pd.Series(shuffled).groupby(y[shuffled])
-    held = (by_class.cumcount() < (by_class.transform("size") / 5).round()).to_numpy()
-    return np.sort(shuffled[~held]), np.sort(shuffled[held])
-
-
-def draw_val_classes(seen: pd.Index) -> pd.Index:
-    """A seeded quarter of the seen classes (two at least), for a split that names none."""
-    order = np.random.default_rng(0).permutation(len(seen))
-    return seen[np.sort(order[: max(2, len(seen) // 4)])]

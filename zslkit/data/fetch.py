@@ -110,7 +110,7 @@ def _unpack(archive: Path, members: list[Path], folder: Path) -> None:
 def _verify(folder: Path) -> None:
     for name, expected in PUBLISHED.items():
         data = xlsa17.read(folder / name, name, "res101", "att")
-        data._check()
+        data.check()
         for what, count, published in zip(Sizes._fields, Sizes.of(data), expected, strict=True):
             if count != published:
                 raise ZslkitError(

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from zslkit.data.benchmarks import imagenet, older, xlsa17
+from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
 from zslkit.data.dataset import Dataset
 from zslkit.data.tables import plain
-from zslkit.errors import Absent, ZslkitError, suggest
+from zslkit.errors import MissingData, ZslkitError, suggest
 
 BUILT_IN = "glyphs"
 BENCHMARKS = (*xlsa17.BENCHMARKS, imagenet.NAME)
@@ -30,7 +30,7 @@ def load(
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
     `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN.
     """
-    return read(data, features, embeddings, split)._accepted()
+    return read(data, features, embeddings, split).checked()
 
 
 def read(
@@ -74,17 +74,14 @@ def _in_layout(
     """A folder with xlsa17 files may also hold VGG-19 ones, which `features` then chooses."""
     has_splits = any(folder.glob(f"*{xlsa17.SPLITS}.mat"))
     if (features or "").casefold() == "vgg19" or not has_splits:
-        for file, reader in {
-            older.CUB_VGG: older.cub_vgg19,
-            older.AWA_VGG: older.awa_vgg19,
-        }.items():
+        for file, reader in {vgg19.CUB: vgg19.read_cub, vgg19.AWA: vgg19.read_awa}.items():
             if (folder / file).exists():
                 return reader(folder, name)
     if not has_splits:
         if (folder / imagenet.FILE).exists():
             return imagenet.read(folder, name)
-        if older.awa2_file(folder, older.AWA2_TEXT) or older.awa2_file(folder, "testclasses.txt"):
-            return older.awa2(folder, name)
+        if awa2_text.find(folder, awa2_text.FEATURES) or awa2_text.find(folder, "testclasses.txt"):
+            return awa2_text.read(folder, name)
         if plain.holds(folder) or not (name in BENCHMARKS or any(folder.glob("*.mat"))):
             return plain.read(folder, name, embeddings)
     if embeddings and "+" in embeddings:
@@ -100,18 +97,20 @@ def _at_home() -> dict[str, Path]:
         for folder in folders
         if any(folder.glob("*.mat"))
         or plain.holds(folder)
-        or older.awa2_file(folder, older.AWA2_TEXT)
+        or awa2_text.find(folder, awa2_text.FEATURES)
     }
 
 
-def _absent(data: str | os.PathLike[str], features: str | None, embeddings: str | None) -> Absent:
+def _absent(
+    data: str | os.PathLike[str], features: str | None, embeddings: str | None
+) -> MissingData:
     name, home = folder_name(data), data_home()
     if name not in BENCHMARKS or name.casefold() != str(data).casefold():
         hint = suggest(data, [BUILT_IN, *BENCHMARKS, *(f.name for f in _at_home().values())])
-        return Absent(f'"{data}" is neither a folder nor a dataset in {home}. {hint}')
+        return MissingData(f'"{data}" is neither a folder nor a dataset in {home}. {hint}')
     cause = f"{name} is not in {home}, the folder that ZSLKIT_DATA sets."
     if name == imagenet.NAME:
-        return Absent(
+        return MissingData(
             f"{cause} It has no stable download: get {imagenet.FILE}, which accompanies the SAE "
             f"code of Kodirov et al. (2017), and put it in {home / name}."
         )

@@ -15,7 +15,8 @@ import pandas as pd
 from matplotlib.ft2font import FT2Font
 from PIL import Image, ImageDraw, ImageFont
 
-from zslkit.data.dataset import Dataset, hold_out_rows
+from zslkit.data.dataset import Dataset
+from zslkit.data.splits import hold_out_rows
 
 SIDE = 24
 IMAGES_PER_CLASS = 32

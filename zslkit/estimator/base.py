@@ -1,43 +1,68 @@
-"""What every method shares: labels, checks, scaling, seeding, chunking and saving."""
+"""The contract of every method: three stages of fitting, then scores."""
 
 import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from zslkit import checks, files, hardware
-from zslkit.errors import Unsuited, ZslkitError
-from zslkit.estimator import calibration, holdout, inputs, model_file, parameters, scaling
-from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.errors import Unsupported, ZslkitError
+from zslkit.estimator import calibration, inputs, model_file, parameters, scaling
+from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel
 from zslkit.estimator.rows import Rows
-from zslkit.maths import seen_unseen
 
 SCORES_PER_CHUNK = 2**22
-ADAPTATION, CALIBRATION = 0x5EED0000, 0xCA1B0000  # keep the stages' random numbers apart
+INDUCTIVE, ADAPTATION, CALIBRATION = 0, 0x5EED0000, 0xCA1B0000  # each stage has its own seed
 
 Features = ArrayLike | Tensor | Rows
-
-
-class NotFitted(ZslkitError, NotFittedError):
-    """Caught by code that expects either the kit's error or scikit-learn's."""
+T = TypeVar("T")
 
 
 class Method(BaseEstimator):
     """A zero-shot classifier. A subclass writes `_fit` and `_scores`.
 
-    Settings are constructor arguments, as in scikit-learn. The five below apply to a subclass
-    that does not take them.
+    Parameters are constructor arguments, as in scikit-learn. Those below have a fixed value in a
+    subclass that does not take them.
+
+    `fit` runs `fit_inductive`, `fit_adaptation` and `fit_calibration`. Each stage is seeded again,
+    so the later two give the same result when they start from a saved model.
+
+    Parameters:
+        calibrate: Whether to subtract an offset from the scores of seen classes. It is chosen on
+            held-out classes, which costs more fits.
+        seed: Sets every random draw.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        precision: "fp32", "bf16" for the networks in training, or "auto" for bf16 where the
+            hardware has it.
+        threads: CPU threads for one fit. The number changes rounding, and so the result.
+
+    Attributes:
+        is_fitted_: False while a stage runs, and after one has failed.
+        fit_seconds_: The time that all stages took.
+        n_features_in_: The number of features.
+        feature_names_: Their names, or None if `X` had none.
+        columns_: The names of the class table's columns.
+        origin_: The backbone and the sentence model that made the inputs, if known.
+        scaling_: The statistics that scale rows and descriptions.
+        seen_labels_: The seen classes, as text.
+        seen_descriptions_: Their scaled descriptions.
+        novel_labels_: The novel classes, if the model was adapted to them.
+        offset_: What calibration subtracts from the scores of seen classes.
+        temperature_: What divides the scores before a softmax, if `zslkit fit` chose it.
+        precision_: "fp32" or "bf16", as used in training.
+        history_: The loss and its terms, by epoch. Empty for a closed form.
+        adapt_history_: The same for the adaptation stage.
     """
 
     seed: parameters.Seed = 0
@@ -45,19 +70,31 @@ class Method(BaseEstimator):
     precision: str = "fp32"
     threads: parameters.Count = 1
     calibrate: bool = False
+    is_fitted_ = False
 
+    display_name: ClassVar[str]
+    """Its name in tables and messages. By default, the name of the class."""
     search_space: ClassVar[dict[str, Any]] = {}
-    """What `zslkit tune` searches. By setting: a list of values, or a (lowest, highest) pair."""
-    _rehearsals: ClassVar[int] = 1
-    """How many folds of classes calibration holds out in turn. Each costs a fit."""
-    _uses_unlabeled: ClassVar[bool] = True
+    """What `zslkit tune` searches. By parameter: a list of values, or a (lowest, highest) pair."""
+    feature_scaling: ClassVar[scaling.FeatureScaling] = "standard"
+    description_scaling: ClassVar[scaling.DescriptionScaling] = "standard"
+    """With "none", a method gets its inputs as they were given, and scales them itself."""
+    uses_unlabeled: ClassVar[bool] = True
     """False for a method whose `_adapt` learns from shots alone."""
-    _needs_shots: ClassVar[bool] = False
+    needs_shots: ClassVar[bool] = False
     """True for a method that is not zero-shot at all."""
+    later_parameters: ClassVar[tuple[str, ...]] = ()
+    """Those that the inductive stage never reads, so that one such fit serves all their values."""
+    _calibration_folds: ClassVar[int] = 1
+    """How many folds of classes calibration holds out in turn. Each costs a fit."""
     _streams: ClassVar[bool] = False
     """True if it reads the seen rows only in ways that `scaling.Stream` offers."""
-    _later_settings: ClassVar[tuple[str, ...]] = ()
-    """Those that the inductive stage never reads, so that one such fit serves all their values."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.display_name = vars(cls).get("display_name", cls.__name__)
+
+    # What a subclass may write.
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         """Learn from scaled rows X [n, d]. y [n] indexes the seen descriptions [s, m]."""
@@ -78,33 +115,31 @@ class Method(BaseEstimator):
         """`_scores` for one class table. Override it to prepare anything once per table."""
         return lambda X: self._scores(X, candidates.descriptions)
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
-        """`search_space`, with whatever matters in this setting alone."""
+    def _calibration_model(self) -> Self:
+        """The unfitted model that calibration trains with some classes held out."""
+        return clone(self)
+
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
+        """`search_space`, with the parameters that matter in this setting alone."""
         return self.search_space
 
-    def _temperature(self) -> float | None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+        """Refuse, before any training, rows or description `columns` that it cannot use."""
+        name, adapts = self.display_name, type(self)._adapt is not Method._adapt
+        if unlabeled and not (adapts and self.uses_unlabeled):
+            raise Unsupported(f"{name} cannot use unlabeled rows.")
+        if shots and not adapts:
+            raise Unsupported(f"{name} cannot adapt to labelled rows of the novel classes.")
+
+    def training_failure(self) -> tuple[str, str] | None:
+        """If the fit ended but went wrong: what happened, and a sentence on how that shows."""
+        return None
+
+    def softmax_temperature(self) -> float | None:
         """What divides its scores before a softmax gives probabilities, if one was fitted."""
         return self.temperature_
 
-    def _understudy(self) -> Self:
-        """The unfitted model on which calibration rehearses."""
-        return clone(self)
-
-    @classmethod
-    def _title(cls) -> str:
-        """Its name in tables and messages."""
-        return vars(cls).get("_printed_name", cls.__name__)
-
-    def _check_descriptions(self, classes: pd.DataFrame) -> None:
-        """Refuse, before any training, descriptions of a kind that it cannot use."""
-
-    def _check_use(self, shots: bool, unlabeled: bool) -> None:
-        """Refuse, before any training, rows that would be ignored."""
-        name, adapts = self._title(), type(self)._adapt is not Method._adapt
-        if unlabeled and not (adapts and self._uses_unlabeled):
-            raise Unsuited(f"{name} cannot use unlabeled rows.")
-        if shots and not adapts:
-            raise Unsuited(f"{name} cannot adapt to labelled rows of the novel classes.")
+    # Fitting.
 
     def fit(
         self,
@@ -121,98 +156,105 @@ class Method(BaseEstimator):
         learning, where they have a few. `unlabeled` rows come from the novel classes, and make
         the fit transductive. A method refuses either kind of row if it cannot learn from it.
         """
-        self._check_settings()
-        lesson = inputs.lesson(X, y, classes, unlabeled, novel)
-        self._check_use(len(lesson.shots) > 0, len(lesson.unlabeled) > 0)
-        self._check_descriptions(classes)
-        self._fit_seen(lesson).feature_names_ = checks.names(X)
-        return self._fit_novel(lesson)._calibrate(lesson)
+        self.check_parameters()
+        data = FitData.of(X, y, classes, unlabeled, novel)
+        self.check_task(len(data.shots) > 0, len(data.unlabeled) > 0, classes.columns)
+        return self.fit_inductive(data).fit_adaptation(data).fit_calibration(data)
 
-    def _fit_seen(self, lesson: inputs.Lesson) -> Self:
-        """The inductive stage. Nothing about a novel class reaches it."""
-        started = time.perf_counter()
-        self.__dict__.pop("fit_seconds_", None)  # so that a refit that fails leaves no half model
+    def fit_inductive(self, data: FitData) -> Self:
+        """The first stage, on the seen classes. Nothing about a novel class reaches it."""
         device = hardware.resolve_device(self.device)
         self.precision_ = hardware.resolve_precision(self.precision, device)
-        self.n_features_in_ = lesson.X.width
-        self.columns_ = list(map(str, lesson.seen.columns))
-        self.seen_labels_ = list(map(str, lesson.seen.index))
-        self.novel_labels_: list[str] = []
-        self.offset_ = 0.0
-        self.feature_names_: list[str] | None = None
-        self.origin_: dict[str, str | None] = {}  # this and the next are set by `zslkit fit`
+        self.n_features_in_, self.feature_names_ = data.X.width, data.feature_names
+        self.columns_, self.origin_ = list(map(str, data.seen.columns)), dict(data.origin)
+        self.seen_labels_, self.novel_labels_ = list(map(str, data.seen.index)), list[str]()
+        self.offset_ = self.fit_seconds_ = 0.0
         self.temperature_: float | None = None
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
-        with hardware.isolated(self.seed, device, self.threads):
-            self.scaling_ = scaling.fit(lesson.X, checks.descriptions(lesson.seen), device)
-            X = scaling.for_training(lesson.X, self.scaling_, self._streams)
-            self._assemble()
-            descriptions = self._scaled_descriptions(lesson.seen)
+        with self._stage(INDUCTIVE, device):
+            table = checks.descriptions(data.seen)
+            self.scaling_ = scaling.fit(data.X, table, device, self.feature_scaling)
+            X = scaling.for_training(data.X, self.scaling_, self._streams)
+            self._build_on_device()
+            descriptions = self._scaled_descriptions(data.seen)
             self.seen_descriptions_ = descriptions.clone()
-            self._fit(X, torch.as_tensor(lesson.y, device=device), descriptions)
-        return self._finish(time.perf_counter() - started)
-
-    def _fit_novel(self, lesson: inputs.Lesson) -> Self:
-        """The second stage. It is seeded afresh, so it may start from a saved first stage."""
-        if not len(lesson.shots) + len(lesson.unlabeled):
-            return self
-        started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
-        device = self._device()
-        self.novel_labels_ = list(map(str, lesson.novel.index))
-        with hardware.isolated(self.seed ^ ADAPTATION, device, self.threads):
-            for module in self._modules().values():
-                module.train()
-            X = scaling.for_training(lesson.X, self.scaling_, self._streams)
-            shots = scaling.features(lesson.shots, self.scaling_)
-            unlabeled = scaling.features(lesson.unlabeled, self.scaling_)
-            y, shot_y = (torch.as_tensor(v, device=device) for v in (lesson.y, lesson.shot_y))
-            novel = Novel(self._scaled_descriptions(lesson.novel), shots, shot_y, unlabeled)
-            self._adapt(X, y, self._scaled_descriptions(lesson.seen), novel)
-        return self._finish(time.perf_counter() - started)
-
-    def _calibrate(self, lesson: inputs.Lesson) -> Self:
-        """The last stage, if `calibrate` asks for it: rehearse the fit with classes held out."""
-        if not self.calibrate:
-            return self
-
-        def contests(one: holdout.Rehearsal) -> np.ndarray:
-            model = self._understudy()._fit_seen(one.lesson)._fit_novel(one.lesson)
-            with model._inference():
-                chunks = model._score_chunks(lesson.X.take(one.rows), lesson.seen)
-                return np.concatenate([seen_unseen.contest(s, ~one.held) for s in chunks])
-
-        started = time.perf_counter() - self.__dict__.pop("fit_seconds_")
-        with hardware.isolated(self.seed ^ CALIBRATION, self._device(), self.threads):
-            self.offset_ = calibration.offset(lesson, contests, self._rehearsals)
-        return self._finish(time.perf_counter() - started)
-
-    def _finish(self, seconds: float) -> Self:
-        for module in self._modules().values():
-            module.eval().zero_grad()
-        self.fit_seconds_ = seconds
+            self._fit(X, torch.as_tensor(data.y, device=device), descriptions)
         return self
+
+    def fit_adaptation(self, data: FitData) -> Self:
+        """The second stage, if there are shots or unlabelled rows of the novel classes."""
+        if len(data.shots) + len(data.unlabeled):
+            self.novel_labels_ = list(map(str, data.novel.index))
+            with self._stage(ADAPTATION, device := self._device()):
+                X = scaling.for_training(data.X, self.scaling_, self._streams)
+                shots = scaling.features(data.shots, self.scaling_)
+                unlabeled = scaling.features(data.unlabeled, self.scaling_)
+                y, shot_y = (torch.as_tensor(v, device=device) for v in (data.y, data.shot_y))
+                novel = Novel(self._scaled_descriptions(data.novel), shots, shot_y, unlabeled)
+                self._adapt(X, y, self._scaled_descriptions(data.seen), novel)
+        return self
+
+    def fit_calibration(self, data: FitData) -> Self:
+        """The last stage, if `calibrate` is set: the first two again, with classes held out."""
+
+        def fit(part: FitData) -> calibration.MapScores:
+            return self._calibration_model().fit_inductive(part).fit_adaptation(part).map_scores
+
+        if self.calibrate:
+            with self._stage(CALIBRATION, self._device()):
+                self.offset_ = calibration.offset(data, fit, self._calibration_folds)
+        return self
+
+    def set_softmax_temperature(self, temperature: float) -> None:
+        """Keep a temperature that was chosen on classes held out from whole fits."""
+        self.temperature_ = temperature
+
+    def fitted_copy(self) -> Self:
+        """A copy that can be scored or adapted, also in the middle of a stage."""
+        return deepcopy(self)._set_fitted(True)
+
+    # Scoring.
 
     def decision_function(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """A score for each row and each class, [len(X), len(classes)]. Higher is better."""
         with self._inference():
-            rows, start = self._rows(X), 0
+            rows, start = Rows.like(X, self.n_features_in_, self.feature_names_), 0
             scores = np.empty((len(rows), len(checks.descriptions(classes))), dtype=np.float32)
             for chunk in self._score_chunks(rows, classes):
                 scores[start : (start := start + len(chunk))] = chunk
         return scores
 
     def predict(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
-        """The best label of `classes.index` for each row. `fit` need not have heard of any."""
-        with self._inference():
-            best = np.concatenate([scores.argmax(1) for scores in self._score_chunks(X, classes)])
+        """The best label of `classes.index` for each row. These classes may be new to `fit`."""
+        best = np.concatenate(self.map_scores(lambda scores: scores.argmax(1), X, classes))
         return classes.index.to_numpy()[best]
+
+    def map_scores(
+        self, function: Callable[[np.ndarray], T], X: Features, classes: pd.DataFrame
+    ) -> list[T]:
+        """`function` of the scores of each chunk of rows. All the scores may not fit in memory."""
+        with self._inference():
+            return [function(scores) for scores in self._score_chunks(X, classes)]
+
+    # Parameters and files.
+
+    def check_parameters(self) -> None:
+        """Refuse a value that the annotation of its parameter does not allow."""
+        parameters.check(type(self), {"calibrate": self.calibrate} | self.get_params(deep=False))
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `calibrate` can be set whether or not the constructor takes it."""
+        if "calibrate" in params:
+            self.calibrate = params.pop("calibrate")
+        return super().set_params(**params)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one safetensors file, for `zslkit.load_model`."""
-        files.write(Path(path), self._file_content())
+        files.write(Path(path), self.to_bytes())
 
-    def _file_content(self) -> bytes:
+    def to_bytes(self) -> bytes:
+        """The content of that file."""
         self._check_fitted()
         if self._modules() and type(self)._build is Method._build:
             raise ZslkitError(
@@ -223,11 +265,15 @@ class Method(BaseEstimator):
         state = {name: value for name, value in vars(self).items() if name not in params}
         return model_file.content(type(self), params, state)
 
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. `calibrate` can be set whether or not the constructor takes it."""
-        if "calibrate" in params:
-            self.calibrate = params.pop("calibrate")
-        return super().set_params(**params)
+    def load_fitted_state(self, state: dict[str, Any]) -> Self:
+        """Become the model whose attributes were saved as `state`."""
+        self.__dict__.update(state)
+        with hardware.isolated(self.seed, self._device(), self.threads), torch.no_grad():
+            self._build_on_device()
+        self.__dict__.update({k: v for k, v in state.items() if k not in self._modules()})
+        for name, module in self._modules().items():
+            module.load_state_dict(state[name])
+        return self._set_fitted(True)
 
     def __sklearn_clone__(self) -> Self:
         copy = super().__sklearn_clone__()
@@ -235,18 +281,36 @@ class Method(BaseEstimator):
         return copy
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fit_seconds_")
+        return self.is_fitted_
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        """The other half of `save`."""
-        self.__dict__.update(state)
-        with self._inference():
-            self._assemble()
-        self.__dict__.update({k: v for k, v in state.items() if k not in self._modules()})
-        for name, module in self._modules().items():
-            module.eval().load_state_dict(state[name])
+    # For this class and its subclasses.
 
-    def _assemble(self) -> None:
+    @contextmanager
+    def _stage(self, stage: int, device: torch.device) -> Iterator[None]:
+        """Seeds and times a stage. One that fails leaves the model unfitted."""
+        started = time.perf_counter()
+        self._set_fitted(False)
+        with hardware.isolated(self.seed ^ stage, device, self.threads):
+            yield
+        self._set_fitted(True).fit_seconds_ += time.perf_counter() - started
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        self._check_fitted()
+        with hardware.isolated(self.seed, self._device(), self.threads), torch.no_grad():
+            yield
+
+    def _set_fitted(self, fitted: bool) -> Self:
+        for module in self._modules().values():
+            module.train(not fitted).zero_grad()
+        self.is_fitted_ = fitted
+        return self
+
+    def _check_fitted(self) -> None:
+        if not self.is_fitted_:
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _build_on_device(self) -> None:
         self._build()  # on the CPU, so that a seed gives the same first weights on every device
         for module in self._modules().values():
             module.to(self._device())
@@ -255,34 +319,15 @@ class Method(BaseEstimator):
         return {name: value for name, value in vars(self).items() if isinstance(value, nn.Module)}
 
     def _device(self) -> torch.device:
-        return self.scaling_["feature_mean"].device
-
-    def _check_settings(self) -> None:
-        parameters.check(type(self), {"calibrate": self.calibrate} | self.get_params(deep=False))
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        self._check_fitted()
-        with hardware.isolated(self.seed, self._device(), self.threads), torch.no_grad():
-            yield
-
-    def _rows(self, X: Features) -> Rows:
-        if isinstance(X, pd.DataFrame):
-            X = checks.columns(X, self.feature_names_, "X")
-        rows = Rows.of(X, "X")
-        if rows.width != self.n_features_in_:
-            raise ZslkitError(f"X has {rows.width} columns, but the fit had {self.n_features_in_}.")
-        return rows
+        return self.scaling_["description_mean"].device
 
     def _scaled_chunks(self, X: Features, size: int = scaling.CHUNK) -> Iterator[Tensor]:
-        return (scaling.features(chunk, self.scaling_) for chunk in self._rows(X).chunks(size))
+        rows = Rows.like(X, self.n_features_in_, self.feature_names_)
+        return (scaling.features(chunk, self.scaling_) for chunk in rows.chunks(size))
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
-        return scaling.descriptions(checks.descriptions(classes, self.columns_), self.scaling_)
+        table = checks.descriptions(classes, self.columns_)
+        return scaling.descriptions(table, self.scaling_, self.description_scaling)
 
     def _candidates(self, classes: pd.DataFrame) -> Candidates:
         descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))
@@ -290,18 +335,16 @@ class Method(BaseEstimator):
         return Candidates(labels, descriptions, rows >= 0)
 
     def _score_chunks(self, X: Features, classes: pd.DataFrame) -> Iterator[np.ndarray]:
-        candidates = self._candidates(classes)
+        candidates, name = self._candidates(classes), type(self).__name__
         score, offsets = self._scorer(candidates), self.offset_ * candidates.seen.cpu().numpy()
         size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
         for rows in self._scaled_chunks(X, size):
             scores = score(rows)
             if scores.shape != (len(rows), len(classes)):
                 raise ZslkitError(
-                    f"{type(self).__name__}._scores must return [rows, classes], here "
+                    f"{name}._scores must return [rows, classes], here "
                     f"{[len(rows), len(classes)]}, not {list(scores.shape)}."
                 )
             if not all(map(math.isfinite, scores.aminmax())):
-                raise ZslkitError(
-                    f"{type(self).__name__} gives NaN or infinite scores: its fit diverged."
-                )
+                raise ZslkitError(f"{name} gives NaN or infinite scores: its fit diverged.")
             yield scores.float().cpu().numpy() - offsets.astype(np.float32)

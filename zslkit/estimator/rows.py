@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from zslkit import checks
+from zslkit.errors import ZslkitError
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Whoever makes one directly has checked that its values are finite."""
+    """Code that calls the constructor must have checked that the values are finite."""
 
     matrix: np.ndarray
     numbers: np.ndarray
@@ -23,6 +25,15 @@ class Rows:
             return values
         matrix = checks.numbers(values, name)
         return cls(matrix, np.arange(len(matrix)))
+
+    @classmethod
+    def like(cls, values: Any, width: int, columns: list[str] | None, name: str = "X") -> "Rows":
+        """`of`, for rows that must have the width and any named `columns` of the training rows."""
+        if isinstance(values, pd.DataFrame):
+            values = checks.columns(values, columns, name)
+        if (rows := cls.of(values, name)).width != width:
+            raise ZslkitError(f"{name} has {rows.width} columns, but the fit had {width}.")
+        return rows
 
     def __len__(self) -> int:
         return len(self.numbers)

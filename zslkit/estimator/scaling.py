@@ -5,7 +5,7 @@ which other rows or candidate classes are passed.
 """
 
 from collections.abc import Iterator
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 import torch
@@ -16,13 +16,18 @@ from zslkit.estimator.rows import Rows
 
 CHUNK = 1024  # rows that go through a network at once
 PIECE = 128  # rows that are scaled at once, and stay in the cache meanwhile
-MOST_COPIED = 2**26  # values. Beyond it, a method that can do without a scaled copy gets none
+MOST_COPIED = 2**26  # values. Above it, a method that can stream its rows gets no scaled copy
 
 Statistics = dict[str, Tensor]
+FeatureScaling = Literal["standard", "none"]
+DescriptionScaling = Literal["standard", "unit length", "none"]
 
 
-def fit(X: Rows, seen: np.ndarray, device: torch.device) -> Statistics:
-    """Statistics of the seen rows and seen descriptions, in one pass."""
+def fit(X: Rows, seen: np.ndarray, device: torch.device, kind: FeatureScaling) -> Statistics:
+    """Statistics of the seen descriptions and, if they are to be scaled, of the seen rows."""
+    statistics = {"description_mean": normalize(torch.tensor(seen, device=device)).mean(0)}
+    if kind == "none":
+        return statistics
     # Sums are taken about a first guess at the mean, or the variance would be lost to rounding.
     guess = _compress(X.take(slice(PIECE))).mean(0)
     total, squares = torch.zeros(X.width, dtype=torch.float64), 0.0
@@ -33,16 +38,16 @@ def fit(X: Rows, seen: np.ndarray, device: torch.device) -> Statistics:
     shift = total / len(X)
     # One deviation for all columns: one each would magnify the units that rarely fire.
     variance = squares / (len(X) * X.width) - shift.square().mean()
-    return {
+    return statistics | {
         "feature_mean": (guess + shift).float().to(device),
         "feature_sd": variance.clamp(min=1e-16).sqrt().float().to(device),
-        "description_mean": normalize(torch.tensor(seen, device=device)).mean(0),
     }
 
 
 def features(X: Rows, statistics: Statistics) -> Tensor:
     """Signed square root, unit length, centred, and divided by the overall deviation."""
-    mean = statistics["feature_mean"]
+    if (mean := statistics.get("feature_mean")) is None:
+        return torch.from_numpy(X.copy()).to(statistics["description_mean"].device)
     scaled = mean.new_empty(len(X), X.width)
     for piece, target in zip(X.chunks(PIECE), scaled.split(PIECE), strict=False):
         torch.div(_compress(piece).to(mean.device).sub_(mean), statistics["feature_sd"], out=target)
@@ -51,19 +56,22 @@ def features(X: Rows, statistics: Statistics) -> Tensor:
 
 def for_training(X: Rows, statistics: Statistics, streams: bool) -> Tensor:
     """`features`, or a `Stream` of them if they are many and the method `streams`."""
-    if streams and len(X) * X.width > MOST_COPIED and statistics["feature_mean"].is_cpu:
+    if streams and len(X) * X.width > MOST_COPIED and statistics["description_mean"].is_cpu:
         return cast(Tensor, Stream(X, statistics))
     return features(X, statistics)
 
 
-def descriptions(table: np.ndarray, statistics: Statistics) -> Tensor:
-    """Unit length, centred, and unit length again."""
+def descriptions(table: np.ndarray, statistics: Statistics, kind: DescriptionScaling) -> Tensor:
+    """The standard kind: unit length, centred, and unit length again."""
     mean = statistics["description_mean"]
-    return normalize(normalize(torch.tensor(table, device=mean.device)) - mean)
+    rows = torch.tensor(table, device=mean.device)
+    if kind == "standard":
+        rows = normalize(rows) - mean
+    return rows if kind == "none" else normalize(rows)
 
 
 class Stream:
-    """Stands in for the tensor of scaled rows, with the same values, and scales what is read."""
+    """Acts like the tensor of scaled rows, with the same values, but scales only what is read."""
 
     device, dtype = torch.device("cpu"), torch.float32
 
@@ -83,6 +91,6 @@ class Stream:
 
 def _compress(X: Rows) -> Tensor:
     values = X.copy()
-    # In NumPy, since torch's square root is twenty times slower on zeros, which features abound in.
+    # In NumPy, since torch's square root is twenty times slower on zeros, and features have many.
     roots = torch.from_numpy(np.sqrt(np.abs(values))).copysign_(torch.from_numpy(values))
     return normalize(roots, out=roots)

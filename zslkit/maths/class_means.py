@@ -127,6 +127,6 @@ class Metric(NamedTuple):
         return weights, -(weights * means).sum(1) / 2
 
 
-def updated(prior: Tensor, worth: float, sums: Tensor, counts: Tensor) -> Tensor:
-    """The posterior means, where the `prior` ones count as `worth` rows."""
-    return (worth * prior + sums) / (worth + counts[:, None])
+def updated(prior: Tensor, prior_rows: float, sums: Tensor, counts: Tensor) -> Tensor:
+    """The posterior means, where the `prior` ones count as `prior_rows` rows."""
+    return (prior_rows * prior + sums) / (prior_rows + counts[:, None])

@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 
 BROADCAST_ELEMENTS = 2**17  # a [rows, classes, k] block that fits a CPU's cache
+# A triplet loss hardly resists one huge variance, as it moves all distances alike. Past this
+# limit fp32 loses their differences, the gradient is rounding error, and the variance overflows.
+LOG_VAR_LIMIT = 20.0
 
 
 class Gaussian(NamedTuple):
@@ -18,6 +21,12 @@ class Gaussian(NamedTuple):
 
     mean: Tensor
     log_var: Tensor
+
+    @classmethod
+    def of(cls, outputs: Tensor) -> "Gaussian":
+        """From a network's outputs [n, 2k]: the means, and then the log-variances."""
+        mean, log_var = outputs.chunk(2, dim=1)
+        return cls(mean, log_var.clamp(-LOG_VAR_LIMIT, LOG_VAR_LIMIT))
 
     @property
     def var(self) -> Tensor:

@@ -1,4 +1,4 @@
-"""The trade between seen and unseen accuracy as an offset is taken from the seen classes' scores.
+"""The trade-off between seen and unseen accuracy as an offset lowers the seen classes' scores.
 
 Chao, Changpinyo, Gong and Sha, "An Empirical Study and Analysis of Generalized Zero-Shot Learning
 for Object Recognition in the Wild", 2016. Accuracies are means over classes, in percent.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-def contest(scores: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
+def best_seen_and_unseen(scores: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
     """[rows, 3]: the best seen class, the best unseen class, and the lead of the first."""
     seen, unseen = np.where(is_seen, scores, -np.inf), np.where(is_seen, -np.inf, scores)
     lead = seen.max(1).astype(np.float64) - unseen.max(1)
@@ -40,15 +40,15 @@ class Curve(NamedTuple):
         return {name: getattr(self, name)[at].round(2).tolist() for name in ("unseen", "seen")}
 
 
-def curve(contests: np.ndarray, true: np.ndarray, unseen: np.ndarray) -> Curve:
-    """From each row's `contest`, its true class, and whether that class is unseen."""
-    leads, step = np.unique(contests[:, 2], return_inverse=True)
+def curve(best: np.ndarray, true: np.ndarray, unseen: np.ndarray) -> Curve:
+    """From each row's `best_seen_and_unseen`, its true class, and whether that class is unseen."""
+    leads, step = np.unique(best[:, 2], return_inverse=True)
 
-    def gained(part: np.ndarray, best: np.ndarray) -> np.ndarray:
+    def gained(part: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         sizes = np.bincount(true[part])
-        worth = 100 * (best == true)[part] / (sizes[true[part]] * np.count_nonzero(sizes))
-        return np.append(0, np.bincount(step[part], worth, len(leads)).cumsum())
+        points = 100 * (predicted == true)[part] / (sizes[true[part]] * np.count_nonzero(sizes))
+        return np.append(0, np.bincount(step[part], points, len(leads)).cumsum())
 
-    lost = gained(~unseen, contests[:, 0])
+    lost = gained(~unseen, best[:, 0])
     edges = np.concatenate([[leads[0] - 1], leads, [leads[-1] + 1]])
-    return Curve((edges[1:] + edges[:-1]) / 2, gained(unseen, contests[:, 1]), lost[-1] - lost)
+    return Curve((edges[1:] + edges[:-1]) / 2, gained(unseen, best[:, 1]), lost[-1] - lost)

@@ -6,9 +6,6 @@ Throughout, probabilities are held as logarithms, [rows, classes]: many would un
 from torch import Tensor
 
 SINKHORN_STEPS = 50
-# Estimated class sizes vary even when the true ones are equal. So they count for nothing at the
-# first coefficient of variation, and from the second on for the given power.
-EVEN, UNEVEN, SIZE_POWER = 0.35, 0.8, 0.6
 
 
 def assignments(divergences: Tensor, temperature: float) -> Tensor:
@@ -26,21 +23,6 @@ def balanced(log_p: Tensor) -> Tensor:
     for _ in range(SINKHORN_STEPS):
         log_p = (log_p - log_p.logsumexp(0)).log_softmax(1)
     return log_p
-
-
-def sized(logits: Tensor, first: Tensor, sizes: Tensor) -> Tensor:
-    """Ours: probabilities (not logarithms) under class sizes re-estimated from these `sizes`.
-
-    Left alone, a rare class drifts into a common neighbour and splits it. So the more the sizes
-    differ, the more they count, and the more the `first` logits, from before any self-training.
-    """
-    for _ in range(3):
-        unevenness = ((sizes.std() / sizes.mean() - EVEN) / (UNEVEN - EVEN)).clamp(0, 1)
-        shares = (logits.lerp(first, unevenness) + SIZE_POWER * unevenness * sizes.log1p()).softmax(
-            1
-        )
-        sizes = shares.sum(0)
-    return shares
 
 
 def loss(log_p: Tensor, log_q: Tensor) -> Tensor:

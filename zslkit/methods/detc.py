@@ -2,19 +2,19 @@
 
 Chalumuri and Nguyen, "A Simple Approach for Zero-Shot Learning based on Triplet Distribution
 Embeddings", 2021. This is Eq. 2-8 with the networks of Section 3.4, and the softmax of Section 3.3.
-The defaults are this kit's; the paper's settings are in params/detc_paper.yaml.
+The defaults are this kit's; the paper's values are in params/detc_paper.yaml.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from zslkit.estimator.inputs import Candidates
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
-from zslkit.maths.gaussians import Gaussian
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
+from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.training import softmax
@@ -24,15 +24,22 @@ LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_tripl
 SOFTMAX_LR = 1e-3
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class DETC(GaussianEmbedding):
     """Gaussian embeddings under a hardest-negative triplet loss (Chalumuri and Nguyen, 2021).
 
-    `dropout` and `class_dropout` are the shares of hidden units dropped in the image and the
-    class network, and `input_dropout` the share of features. `margin` is ε in Eq. 8.
-    `warmup` is the share of training that uses all negatives (Eq. 5); the paper's is 0.
-    `classifier="softmax"` gives the paper's DETC*, which draws `samples` from each seen class and
-    `ratio` times as many from each unseen one.
+    Parameters:
+        hidden: The width of each network's hidden layer.
+        latent: The number of dimensions of the Gaussians.
+        dropout: The share of the image network's hidden units that is dropped in training.
+        input_dropout: The share of features that is dropped in training.
+        class_dropout: `dropout` for the class network.
+        margin: ε in Eq. 8.
+        negatives: The wrong classes in the loss: "hardest" (Eq. 7), "random" or "all" (Eq. 5).
+        warmup: The share of training, at its start, that uses all negatives. The paper has 0.
+        classifier: "nearest" class, or "softmax" for the paper's DETC*.
+        samples: How many samples DETC* draws from each seen class.
+        ratio: How many it draws from an unseen class, as a multiple of `samples`.
     """
 
     hidden: Count = 1024
@@ -59,12 +66,12 @@ class DETC(GaussianEmbedding):
         "input_dropout": (0.0, 0.4),
         "margin": (0.25, 4.0),
     }
-    _uses_unlabeled = False
-    _later_settings = (*GaussianEmbedding._later_settings, "classifier", "samples", "ratio")
+    uses_unlabeled = False
+    later_parameters = (*GaussianEmbedding.later_parameters, "classifier", "samples", "ratio")
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         samples = setting == "gzsl" and self.classifier == "softmax"
-        return super()._space(setting, shots) | ({"ratio": (1.0, 8.0)} if samples else {})
+        return super().search_space_for(setting, shots) | ({"ratio": (1.0, 8.0)} if samples else {})
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """Every step embeds all seen classes, as Eq. 7 needs, so their batch norm sees them all."""
@@ -83,22 +90,36 @@ class DETC(GaussianEmbedding):
         )
 
     def _loss_terms(
-        self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
+        """Eq. 8. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
+        images = Gaussian.of(self.networks_("images", X))
+        classes = Gaussian.of(self.networks_("classes", descriptions))
+        divergences = DIVERGENCES[self.divergence](images, classes)  # Eq. 2, [batch, classes]
         # At first the hardest negative is nearly always nearer than the true class, and Eq. 8
         # falls fastest by making all distances equal. Among many classes it may never recover.
         loss = LOSSES["all" if progress < self.warmup else self.negatives]
         return {"triplet": loss(divergences, y, self.margin)}
 
+    def training_failure(self) -> tuple[str, str] | None:
+        """When all distances are equal, the triplet loss equals the margin."""
+        losses = self.history_.get("triplet")
+        if not losses or not math.isclose(losses[-1], self.margin, rel_tol=0.02):
+            return None
+        advice = "Try a lower lr, less dropout or a wider network."
+        return "seems to have collapsed", f"its loss ends at the margin. {advice}"
+
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         if self.classifier == "nearest":
             return super()._scorer(candidates)
         # Samples are centred for the softmax, which has too few steps to learn a large bias.
-        centre = self._embed("classes", candidates.descriptions).mean.mean(0)
+        centre = Gaussian.of(self.networks_("classes", candidates.descriptions)).mean.mean(0)
 
         def sampler(table: Candidates) -> softmax.Draw:
-            mean, log_var = self._embed("classes", table.descriptions)
+            mean, log_var = Gaussian.of(self.networks_("classes", table.descriptions))
             return lambda y: Gaussian(mean[y] - centre, log_var[y]).sample()
 
         weight, bias = softmax.from_samples(self, candidates, sampler, SOFTMAX_LR)
-        return lambda X: linear(self._embed("images", X).mean - centre, weight, bias)
+        return lambda X: linear(
+            Gaussian.of(self.networks_("images", X)).mean - centre, weight, bias
+        )

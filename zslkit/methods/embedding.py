@@ -1,16 +1,15 @@
 """The idea that both papers share: images and classes as Gaussians in one latent space."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from zslkit.estimator.inputs import Candidates, Novel
-from zslkit.estimator.parameters import Count, Positive
+from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.training.loop import train
 from zslkit.training.neural import Neural
@@ -19,9 +18,20 @@ Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
 ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class GaussianEmbedding(Neural):
-    """Two encoders and the nearest class. A subclass writes `_networks` and `_loss_terms`."""
+    """Two encoders and the nearest class. A subclass writes `_networks` and `_loss_terms`.
+
+    The networks "images" and "classes" each end in a mean and a log-variance.
+
+    Parameters:
+        divergence: Between an image and a class: "kl", "wasserstein", "bhattacharyya", or
+            "euclidean" between their means.
+        class_lr_factor: The learning rate of the class network, as a multiple of `lr`.
+        adapt_rounds: Rounds of ten steps on shots or unlabelled rows.
+        adapt_lr_factor: The learning rate in those rounds, as a multiple of `lr`.
+        predict_by: "divergence", or "means" for the distance between the means.
+    """
 
     divergence: Divergence
     class_lr_factor: Positive
@@ -30,17 +40,7 @@ class GaussianEmbedding(Neural):
     predict_by: Literal["divergence", "means"] = "divergence"
 
     _streams: ClassVar[bool] = True
-    _later_settings: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
-
-    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
-        """At least "images" and "classes", each ending in a mean and a log-variance."""
-        raise NotImplementedError
-
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
-    ) -> dict[str, Tensor]:
-        """The named parts of one batch's loss. divergences: [batch, seen classes]."""
-        raise NotImplementedError
+    later_parameters: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
     def _targets(self, novel: Novel) -> Tensor:
         """If it uses unlabelled rows: what each should be classified as, [rows, novel classes]."""
@@ -55,23 +55,23 @@ class GaussianEmbedding(Neural):
     def encode(self, X: ArrayLike | Tensor) -> Gaussian:
         """Each row's Gaussian: `mean` and `log_var`, both [len(X), latent], on the CPU."""
         with self._inference():
-            parts = (self._embed("images", rows) for rows in self._scaled_chunks(X))
+            parts = (Gaussian.of(self.networks_("images", rows)) for rows in self._scaled_chunks(X))
             return Gaussian(*torch.cat([torch.cat(p, dim=1).cpu() for p in parts]).chunk(2, dim=1))
 
     def encode_classes(self, classes: pd.DataFrame) -> Gaussian:
         """Each class's Gaussian, from its description alone, on the CPU."""
         with self._inference():
-            gaussians = self._embed("classes", self._scaled_descriptions(classes))
+            gaussians = Gaussian.of(self.networks_("classes", self._scaled_descriptions(classes)))
             return Gaussian(gaussians.mean.cpu(), gaussians.log_var.cpu())
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or setting == "transductive"
         return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
-        """Train on, with half a batch each of seen rows, shots and unlabelled rows in a step.
+        """Continue training. A step has half a batch each of seen, shot and unlabelled rows.
 
-        The seen rows stay, or the networks would forget how descriptions map to classes.
+        Without the seen rows, the networks would forget how descriptions map to classes.
         """
         shot_y = novel.y + len(descriptions)
         if len(novel.X):  # labelled rows then compete among all classes
@@ -79,7 +79,7 @@ class GaussianEmbedding(Neural):
         size, sources = max(2, self.batch_size // 2), [X, novel.X, novel.unlabeled]
         targets = None
 
-        def round_batches() -> list[Tensor]:
+        def draw_batches() -> list[Tensor]:
             nonlocal targets
             if len(novel.unlabeled):
                 targets = self._targets(novel)
@@ -91,7 +91,7 @@ class GaussianEmbedding(Neural):
             rows, labels = X[seen], y[seen]
             if len(novel.X):
                 rows, labels = torch.cat([rows, novel.X[shots]]), torch.cat([labels, shot_y[shots]])
-            terms = self._labelled_terms(rows, labels, descriptions, 1.0)
+            terms = self._loss_terms(rows, labels, descriptions, 1.0)
             if targets is not None:
                 terms |= self._unlabeled_terms(
                     novel.unlabeled[unlabeled], targets[unlabeled], novel.descriptions
@@ -101,18 +101,11 @@ class GaussianEmbedding(Neural):
         self.adapt_history_ = train(
             self._groups(self.lr * self.adapt_lr_factor),
             loss_terms,
-            round_batches,
+            draw_batches,
             epochs=self.adapt_rounds,
             schedule=self.schedule,
             name=f"{type(self).__name__} adapting, seed {self.seed}",
         )
-
-    def _labelled_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
-        images, classes = self._embed("images", X), self._embed("classes", descriptions)
-        divergences = DIVERGENCES[self.divergence](images, classes)
-        return self._loss_terms(X, y, images, divergences, progress)
 
     def _lr_factor(self, network: str) -> float:
         return self.class_lr_factor if network == "classes" else 1.0
@@ -120,5 +113,5 @@ class GaussianEmbedding(Neural):
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
         divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
-        classes = self._embed("classes", candidates.descriptions)
-        return lambda X: -divergence(self._embed("images", X), classes)
+        classes = Gaussian.of(self.networks_("classes", candidates.descriptions))
+        return lambda X: -divergence(Gaussian.of(self.networks_("images", X)), classes)

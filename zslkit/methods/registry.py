@@ -62,8 +62,8 @@ def name_of(cls: type[Method]) -> str:
     return names.get(cls, f"{cls.__module__}:{cls.__qualname__}")
 
 
-def settings_of(method: Method) -> dict[str, Any]:
-    """Its settings as JSON values, less the seed, which belongs to each run."""
+def parameters_of(method: Method) -> dict[str, Any]:
+    """Its parameters as JSON values, less the seed, which belongs to each run."""
     params = method.get_params(deep=False) | ({"calibrate": True} if method.calibrate else {})
     params.pop("seed", None)
     text = json.dumps(params, default=lambda v: v.item() if isinstance(v, np.generic) else repr(v))
@@ -71,24 +71,24 @@ def settings_of(method: Method) -> dict[str, Any]:
 
 
 def create(name: str, values: Mapping[str, Any]) -> Method:
-    """An unfitted method, with settings as a command line or a params file gives them."""
+    """An unfitted method, with parameters as a command line or a params file gives them."""
     cls = lookup(name)
     taken = cls().get_params(deep=False)
     defaults = {"calibrate": False} | taken
-    for setting in values:
-        if setting not in defaults:
-            raise ZslkitError(f'{name} has no setting "{setting}". {suggest(setting, defaults)}')
+    for key in values:
+        if key not in defaults:
+            raise ZslkitError(f'{name} has no parameter "{key}". {suggest(key, defaults)}')
     parsed = {key: parameters.parse(value, defaults[key]) for key, value in values.items()}
     method = cls(**{key: value for key, value in parsed.items() if key in taken})
     method.set_params(**{key: value for key, value in parsed.items() if key not in taken})
-    method._check_settings()
+    method.check_parameters()
     return method
 
 
 def load_model(
     path: str | os.PathLike[str], *, cls: type[Method] | None = None, device: str | None = None
 ) -> Method:
-    """Open a file written by `save`, on `device` or else the model's own `device` setting.
+    """Open a file written by `save`, on `device` or else the model's own `device` parameter.
 
     A file never triggers an import or runs code, so a model of your own class needs `cls`.
     """
@@ -105,8 +105,8 @@ def load_model(
         model = cls(**restore("params", "cpu"))
         if device is not None and "device" in model.get_params():
             model.device = device
-        model._check_settings()
-        model._restore(restore("state", hardware.resolve_device(model.device)))
+        model.check_parameters()
+        model.load_fitted_state(restore("state", hardware.resolve_device(model.device)))
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise ZslkitError(f"{path} is damaged, or its class has changed: {error}") from error
     return model

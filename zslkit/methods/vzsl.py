@@ -2,10 +2,10 @@
 
 Wang, Pu, Verma, Fan, Zhang, Chen, Rai and Carin, "Zero-Shot Learning via Class-Conditioned Deep
 Generative Models", AAAI 2018. Eq. 1-7 are the inductive model, and Eq. 8-11 add unlabelled rows.
-The defaults are this kit's; the paper's settings are in params/vzsl_paper.yaml.
+The defaults are this kit's; the paper's values are in params/vzsl_paper.yaml.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import torch
@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from zslkit.errors import Unsuited, ZslkitError
+from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator import scaling
 from zslkit.estimator.inputs import Novel
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
 from zslkit.maths import self_training
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import soft_margin
@@ -26,14 +26,21 @@ from zslkit.training.layers import Dropout
 PRIOR_SPREAD = 2.25  # the length of a class mean before training
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class VZSL(GaussianEmbedding):
     """A class-conditioned variational autoencoder (Wang et al., 2018).
 
-    `dropout` and `input_dropout` are the shares of hidden units and of features dropped.
-    `margin_weight` is λ in Eq. 6, and `reconstruction=False` gives the paper's VZSL#.
-    With unlabelled rows, `sharpen=False` gives its VZSL*. Two settings there are ours:
-    `temperature` divides the KL in Eq. 9, and `balanced` gives each class an equal share of rows.
+    Parameters:
+        hidden: The width of each hidden layer.
+        latent: The number of dimensions of the Gaussians.
+        dropout: The share of hidden units that is dropped in training.
+        input_dropout: The share of features that is dropped in training.
+        margin_weight: λ in Eq. 6.
+        reconstruction: False leaves out the decoder, which gives the paper's VZSL#.
+        reconstruction_weight: The factor on the mean squared error of the reconstruction.
+        sharpen: False leaves out Eq. 10, which gives the paper's VZSL*.
+        temperature: Divides the KL in Eq. 9. The paper has 1.
+        balanced: Gives each class an equal share of the unlabelled rows. It is not in the paper.
     """
 
     hidden: Count = 1000
@@ -59,23 +66,27 @@ class VZSL(GaussianEmbedding):
         "input_dropout": (0.0, 0.6),
         "class_lr_factor": (1.0, 30.0),
     }
-    _later_settings = (*GaussianEmbedding._later_settings, "sharpen", "temperature", "balanced")
+    later_parameters = (*GaussianEmbedding.later_parameters, "sharpen", "temperature", "balanced")
 
     def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
         """Each row decoded from its latent mean, on the CPU, in the scaled space of training."""
         with self._inference():
             if "decoder" not in self.networks_:
                 raise ZslkitError("This VZSL has no decoder: it was fitted without reconstruction.")
-            codes = (self._embed("images", rows).mean for rows in self._scaled_chunks(X))
-            return torch.cat([self._forward("decoder", z).cpu() for z in codes])
+            codes = (
+                Gaussian.of(self.networks_("images", rows)).mean for rows in self._scaled_chunks(X)
+            )
+            return torch.cat([self.networks_("decoder", z).cpu() for z in codes])
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         sharpens = setting == "transductive" and self.sharpen
-        return super()._space(setting, shots) | ({"temperature": (1.0, 8.0)} if sharpens else {})
+        return super().search_space_for(setting, shots) | (
+            {"temperature": (1.0, 8.0)} if sharpens else {}
+        )
 
-    def _check_use(self, shots: bool, unlabeled: bool) -> None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
         if unlabeled and not (self.sharpen or (self.reconstruction and self.reconstruction_weight)):
-            raise Unsuited(
+            raise Unsupported(
                 "VZSL cannot use unlabeled rows with neither reconstruction nor sharpen."
             )
 
@@ -101,38 +112,32 @@ class VZSL(GaussianEmbedding):
         )
 
     def _loss_terms(
-        self, X: Tensor, y: Tensor, images: Gaussian, divergences: Tensor, progress: float
+        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
-        """Eq. 6, negated."""
+        """Eq. 6, negated. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
+        images, divergences = self._compare(X, descriptions)
         terms = {"margin": soft_margin(divergences, y, self.margin_weight)}
         if self.reconstruction:
             terms["reconstruction"] = self._reconstruction(X, images)
         return terms
 
-    @torch.no_grad()
-    def _targets(self, novel: Novel) -> Tensor:
-        """P of Eq. 10. Its g(c) sums over all unlabelled rows, so it is not made batch by batch."""
-        self.networks_.eval()
-        chunks = (self._embed("images", rows) for rows in novel.unlabeled.split(scaling.CHUNK))
-        log_q = torch.cat([self._log_q(images, novel.descriptions) for images in chunks])
-        self.networks_.train()
-        log_p = self_training.sharpened(log_q)
-        return self_training.balanced(log_p) if self.balanced else log_p
-
     def _unlabeled_terms(
         self, X: Tensor, targets: Tensor, descriptions: Tensor
     ) -> dict[str, Tensor]:
-        """Eq. 11, negated."""
-        images, terms = self._embed("images", X), {}
+        """Eq. 11, negated: Eq. 10 and Eq. 8. targets: log P for these rows, [batch, classes]."""
+        (images, divergences), terms = self._compare(X, descriptions), {}
         if self.sharpen:
-            terms["sharpening"] = self_training.loss(targets, self._log_q(images, descriptions))
+            log_q = self_training.assignments(divergences, self.temperature)
+            terms["sharpening"] = self_training.loss(targets, log_q)
         if self.reconstruction:
-            terms["unlabelled reconstruction"] = self._reconstruction(X, images)  # Eq. 8
+            terms["unlabelled reconstruction"] = self._reconstruction(X, images)
         return terms
 
-    def _log_q(self, images: Gaussian, descriptions: Tensor) -> Tensor:
-        divergences = DIVERGENCES[self.divergence](images, self._embed("classes", descriptions))
-        return self_training.assignments(divergences, self.temperature)
+    def _compare(self, X: Tensor, descriptions: Tensor) -> tuple[Gaussian, Tensor]:
+        """q(z|x), and its divergence from p(z|a) of Eq. 1 for each class, [batch, classes]."""
+        images = Gaussian.of(self.networks_("images", X))
+        classes = Gaussian.of(self.networks_("classes", descriptions))
+        return images, DIVERGENCES[self.divergence](images, classes)
 
     def _reconstruction(self, X: Tensor, images: Gaussian) -> Tensor:
         """-log p(x|z), up to a constant.
@@ -140,4 +145,14 @@ class VZSL(GaussianEmbedding):
         The paper gives no likelihood. A Gaussian one makes it a squared error; it is averaged
         over features, and `reconstruction_weight` sets its variance.
         """
-        return self.reconstruction_weight * mse_loss(self._forward("decoder", images.sample()), X)
+        return self.reconstruction_weight * mse_loss(self.networks_("decoder", images.sample()), X)
+
+    @torch.no_grad()
+    def _targets(self, novel: Novel) -> Tensor:
+        """P of Eq. 10. Its g(c) sums over all unlabelled rows, so it is not made batch by batch."""
+        self.networks_.eval()
+        chunks = novel.unlabeled.split(scaling.CHUNK)
+        divergences = torch.cat([self._compare(rows, novel.descriptions)[1] for rows in chunks])
+        self.networks_.train()
+        log_p = self_training.sharpened(self_training.assignments(divergences, self.temperature))
+        return self_training.balanced(log_p) if self.balanced else log_p

@@ -117,7 +117,7 @@ class Params(_Strict):
         return [] if self.methods else self.skip
 
     def skip_note(self) -> str:
-        names = ", ".join(registry.lookup(name)._title() for name in self.skipped())
+        names = ", ".join(registry.lookup(name).display_name for name in self.skipped())
         return f'The parameter "skip" leaves out {names}. params/full.yaml runs every method.'
 
     def method(self, name: str, data: Dataset, /, **fixed: Any) -> Method:

@@ -1,7 +1,6 @@
 """One method's runs on one task, over seeds."""
 
 import html
-import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,12 +23,12 @@ class Result:
 
     runs: list[dict[str, Any]]
     """One record per seed, as stored under `runs/`."""
-    _task: Task
+    task: Task
 
     @property
     def data(self) -> Dataset:
         """What was scored. On validation, that is the dataset's `validation()`."""
-        return self._task.data
+        return self.task.data
 
     @property
     def mean(self) -> dict[str, float]:
@@ -64,7 +63,7 @@ class Result:
         own = ["seed", "fit_seconds", "metrics"]
         return {
             **{key: self.runs[0][key] for key in shared},
-            "demonstration": self._task.data.demonstration,
+            "demonstration": self.task.data.demonstration,
             "runs": [{key: run[key] for key in own} for run in self.runs],
             "mean": self.mean,
             "sd": self.sd,
@@ -72,12 +71,19 @@ class Result:
 
     def predictions(self) -> pd.DataFrame:
         """Columns seed, row (from 0, in the feature file), predicted and true."""
-        labels, frames = self._task.candidates.index, []
+        labels, frames = self.task.candidates.index, []
         for run in self.runs:
-            rows, predicted = self._task.draw(run["seed"]).rows, labels[run["predicted"]]
+            rows, predicted = self.task.draw(run["seed"]).rows, labels[run["predicted"]]
             frames.append(pd.DataFrame({"seed": run["seed"], "row": rows, "predicted": predicted}))
         table = pd.concat(frames, ignore_index=True)
-        return table.assign(true=self._task.data.y[table["row"]])
+        return table.assign(true=self.task.data.y[table["row"]])
+
+    def failures(self) -> dict[tuple[str, str], str]:
+        """Each `Method.training_failure` that the runs reported, with the seeds that had it."""
+        seeds: dict[tuple[str, str], list[str]] = {}
+        for run in filter(lambda run: run.get("failure"), self.runs):
+            seeds.setdefault(tuple(run["failure"]), []).append(f"seed {run['seed']}")
+        return {failure: ", ".join(names) for failure, names in seeds.items()}
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{self._summary().to_string()}"
@@ -85,21 +91,12 @@ class Result:
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(self._title())}</p>{self._summary().to_html()}"
 
-    def _collapsed(self) -> str:
-        """The seeds whose triplet loss ends at the margin, as it does at equal distances."""
-        return ", ".join(
-            f"seed {run['seed']}"
-            for run in self.runs
-            if run["method"] == "detc"
-            and math.isclose(run["history"]["triplet"][-1], run["params"]["margin"], rel_tol=0.02)
-        )
-
     def _by_metric(self) -> dict[str, list[float]]:
         names = self.runs[0]["metrics"]
         return {name: [run["metrics"][name] for run in self.runs] for name in names}
 
     def _title(self) -> str:
-        task = self._task
+        task = self.task
         return f"{self.runs[0]['method']} on {task.data.title}: {task.name}, {task.on} classes"
 
     def _summary(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BENCHMARKS, folder_name
-from zslkit.errors import Absent, ZslkitError, ZslkitWarning
+from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
 from zslkit.protocol.params import DataOptions
 
 
@@ -48,7 +48,7 @@ def gather(listed: list[DataOptions]) -> list[Source]:
         try:
             with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # kept as notes
                 sources.append(load(options, failures))
-        except Absent as error:
+        except MissingData as error:
             sources.append(Missing.of(options, str(error)))
     return sources
 
@@ -57,7 +57,7 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
     """`failures` holds why each download that has been tried went wrong."""
     try:
         return options.load()
-    except Absent as error:
+    except MissingData as error:
         if not options.fetch:
             raise
         from zslkit.data.fetch import fetch  # pooch is slow to import
@@ -69,7 +69,7 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
             except (ZslkitError, OSError) as failure:
                 failures[name] = str(failure)
             if name in failures:
-                raise Absent(f"{error} The download failed: {failures[name]}") from None
+                raise MissingData(f"{error} The download failed: {failures[name]}") from None
     return options.load()
 
 

@@ -4,7 +4,6 @@ Test labels are read to draw the shots, which leave the test set, and otherwise 
 after the model has ranked the candidates.
 """
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -15,9 +14,9 @@ import pandas as pd
 
 from zslkit.data import audit
 from zslkit.data.dataset import Dataset
-from zslkit.errors import Unsuited, ZslkitError, suggest
-from zslkit.estimator import inputs
+from zslkit.errors import Unsupported, ZslkitError, suggest
 from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import FitData
 from zslkit.estimator.rows import Rows
 from zslkit.maths import metrics, seen_unseen
 from zslkit.training import loop
@@ -50,30 +49,30 @@ class Task:
     """Whether the model is also scored after every epoch: a diagnostic, which no table takes."""
 
     @classmethod
-    def pose(cls, data: Dataset, setting: str, on: str, shots: int = 0) -> "Task":
+    def of(cls, data: Dataset, setting: str, on: str, shots: int = 0) -> "Task":
         if setting not in SETTINGS:
             raise ZslkitError(f'There is no setting "{setting}". {suggest(setting, SETTINGS)}')
         if on not in ("test", "validation"):
             raise ZslkitError(f'on must be "test" or "validation", not "{on}".')
         if not isinstance(shots, Integral) or shots < 0:
             raise ZslkitError(f"shots must be a whole number, 0 or more, not {shots!r}.")
-        data._check()
-        posed = data.validation() if on == "validation" else data
-        task = cls(data, posed, setting, on, int(shots))
-        if setting == "gzsl" and not len(posed.test_seen):
-            raise Unsuited(f"{data.label} has no test rows of seen classes, which gzsl needs.")
-        sizes = pd.Series(data.y[posed.test_unseen]).value_counts()
+        data.check()
+        split = data.validation() if on == "validation" else data
+        task = cls(data, split, setting, on, int(shots))
+        if setting == "gzsl" and not len(split.test_seen):
+            raise Unsupported(f"{data.label} has no test rows of seen classes, which gzsl needs.")
+        sizes = pd.Series(data.y[split.test_unseen]).value_counts()
         if shots >= sizes.min():
-            raise Unsuited(
+            raise Unsupported(
                 f'{data.label} allows at most {sizes.min() - 1} shots: "{sizes.idxmin()}" has '
                 f"{sizes.min()} rows, and one must be left to test."
             )
-        scored = np.union1d(task.rows, posed.test_unseen)
-        audit.require_sound(posed, scored, posed.seen.union(posed.unseen))
+        scored = np.union1d(task.rows, split.test_unseen)
+        audit.require_sound(split, scored, split.seen.union(split.unseen))
         return task
 
     def draw(self, seed: int) -> "Task":
-        """The task of one run. Every method meets the same shots under the same seed."""
+        """The task of one run. Every method gets the same shots under the same seed."""
         return replace(self, seed=seed)
 
     @property
@@ -106,16 +105,13 @@ class Task:
         return self.data.classes[self.data.classes.index.isin(labels)]
 
     def check(self, method: Method) -> None:
-        method._check_use(self.shots > 0, self.setting == "transductive")
-        method._check_descriptions(self.data.classes)
+        method.check_task(self.shots > 0, self.setting == "transductive", self.data.classes.columns)
 
     def fit(self, method: Method) -> Method:
         """The inductive stage, which is the same in every setting."""
         data, rows = self.data, self.data.train
-        classes = data.classes.loc[data.seen]
-        return method._fit_seen(
-            inputs.lesson(Rows(data.X, rows), data.y[rows], classes, None, None)
-        )
+        seen = FitData.of(Rows(data.X, rows), data.y[rows], data.classes.loc[data.seen])
+        return method.fit_inductive(seen)
 
     def adapt(self, model: Method) -> Method:
         """A copy of an inductive model, adapted to any shots or unlabelled rows, and calibrated."""
@@ -124,20 +120,20 @@ class Task:
         data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
         classes = data.classes.loc[data.seen.append(data.unseen)]
         unlabeled = Rows(data.X, self.rows) if self.setting == "transductive" else None
-        lesson = inputs.lesson(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
-        adapted = deepcopy(model)._fit_novel(lesson)
-        return adapted._calibrate(lesson) if self.setting == "gzsl" else adapted
+        whole = FitData.of(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
+        adapted = model.fitted_copy().fit_adaptation(whole)
+        return adapted.fit_calibration(whole) if self.setting == "gzsl" else adapted
 
     def peek(self, method: Method) -> list[dict[str, float]]:
         """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
         by_epoch = []
 
-        def look() -> None:
+        def score_epoch() -> None:
             loop.after_epoch.set(None)  # scoring may train a softmax
-            by_epoch.append(self.score(deepcopy(method)._finish(0.0))["metrics"])
-            loop.after_epoch.set(look)
+            by_epoch.append(self.score(method.fitted_copy())["metrics"])
+            loop.after_epoch.set(score_epoch)
 
-        token = loop.after_epoch.set(look)
+        token = loop.after_epoch.set(score_epoch)
         try:
             self.fit(method)
         finally:
@@ -147,13 +143,15 @@ class Task:
     def score(self, model: Method) -> dict[str, Any]:
         """Metrics, accuracy by class, and each row's prediction as a position in `candidates`."""
         candidates, rows = self.candidates, self.rows
-        is_seen, rankings, contests = candidates.index.isin(self.data.seen), [], []
-        with model._inference():
-            for decisions in model._score_chunks(Rows(self.data.X, rows), candidates):
-                rankings.append(metrics.best(decisions, 5))
-                if self.setting == "gzsl":
-                    contests.append(seen_unseen.contest(decisions, is_seen))
-        ranked, extras = np.concatenate(rankings), {}
+        is_seen, best = candidates.index.isin(self.data.seen), []
+
+        def rank(decisions: np.ndarray) -> np.ndarray:
+            if self.setting == "gzsl":
+                best.append(seen_unseen.best_seen_and_unseen(decisions, is_seen))
+            return metrics.best(decisions, 5)
+
+        ranked = np.concatenate(model.map_scores(rank, Rows(self.data.X, rows), candidates))
+        extras = {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
         scores = {
@@ -162,7 +160,7 @@ class Task:
         }
         if self.setting == "gzsl":
             scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
-            curve = seen_unseen.curve(np.concatenate(contests), true, ~is_seen[true])
+            curve = seen_unseen.curve(np.concatenate(best), true, ~is_seen[true])
             scores["ausuc"], extras = curve.area(), {"curve": curve.thinned()}
         else:
             scores["top1_per_image"] = float(100 * correct.mean())

@@ -63,7 +63,7 @@ class Claim:
         if reasons:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
         gap = least(self.contrast(*resamples(results, self.metric)))
-        task = results[0]._task
+        task = results[0].task
         where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
         return {
             "verdict": "holds" if gap.low > 0 else "reversed" if gap.high < 0 else "inconclusive",

@@ -55,13 +55,13 @@ def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
 def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
     if not isinstance(outcome, Result):
         return our_row(outcome.data, label, dict.fromkeys(metrics, NOT_RUN))
-    if outcome._task.peeks:
+    if outcome.task.peeks:
         raise ZslkitError("A run that was scored after every epoch is a diagnostic, for no table.")
     values: dict[str, Any] = {"seeds": len(outcome.runs)}
     for metric in metrics:
         values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
     row = our_row(outcome.data, label, values)
-    if outcome._task.on == "validation":  # never comparable with a published figure
+    if outcome.task.on == "validation":  # never comparable with a published figure
         row["split"] += ", validation classes"
     return row
 

@@ -8,8 +8,6 @@ from zslkit.methods import registry
 from zslkit.protocol.result import NotRun, Result, Results, by_dataset
 from zslkit.reporting.tables import SETTINGS
 
-AT_CHANCE, COLLAPSED = "scores at chance level", "seems to have collapsed"
-
 
 def on(results: Results, spread: bool = True) -> Iterator[str]:
     """`spread` is whether the table gives standard deviations."""
@@ -31,10 +29,10 @@ def failures(results: Results, condition: str = "") -> Iterator[str]:
     for data, rows in by_dataset(results):
         for label, result in rows.items():
             row = f"{label} on {data.label}{condition}"
-            if any(result._task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
-                yield f"{row} {AT_CHANCE} with at least one seed."
-            if seeds := result._collapsed():
-                yield f"{row} {COLLAPSED} with {seeds}: its loss ends at the margin."
+            if any(result.task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
+                yield f"{row} scores at chance level with at least one seed."
+            for (what, how), seeds in result.failures().items():
+                yield f"{row} {what} with {seeds}: {how}"
 
 
 def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
@@ -44,7 +42,7 @@ def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
         run = result.runs[0]
         groups.setdefault((run["method"], result.data.label), {})[label] = _texts(run["params"])
     for (method, data), rows in groups.items():
-        defaults = _texts(registry.settings_of(registry.create(method, {})))
+        defaults = _texts(registry.parameters_of(registry.create(method, {})))
         usual = {
             name: statistics.mode([default, *(row.get(name, default) for row in rows.values())])
             for name, default in defaults.items()

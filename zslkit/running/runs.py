@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, method: Method, task: Task, label: object = None) -> "Job":
-        method._check_settings()
+        method.check_parameters()
         task.check(method)
         name = registry.name_of(type(method))
         if not isinstance(label, str):
@@ -30,7 +30,7 @@ class Job(NamedTuple):
         return cls(method, task, label)
 
 
-class Order(NamedTuple):
+class Request(NamedTuple):
     """All that a worker needs."""
 
     method: Method
@@ -46,16 +46,16 @@ class Run:
     def __init__(self, job: Job, seed: int, workers: Workers) -> None:
         self.method, self.task = _seeded(job.method, seed), job.task.draw(seed)
         machine = workers.machine(self.method.device, self.method.precision)
-        self.head = describe(self.method, self.task, job.task.origin._identity(), machine)
+        self.head = describe(self.method, self.task, machine)
         on = "" if job.task.on == "test" else f", {job.task.on}"
         self.name = f"{job.label} on {job.task.data.label}, {job.task.name}{on}, seed {seed}"
 
-    def order(self, store: Store) -> Order:
+    def order(self, store: Store) -> Request:
         stored = None if self.task.peeks else store.model(self.head)
-        return Order(self.method, self.task, stored, store.takes_model(self.head))
+        return Request(self.method, self.task, stored, store.takes_model(self.head))
 
 
-class Delivery(NamedTuple):
+class Response(NamedTuple):
     """All that a worker returns."""
 
     outcome: dict[str, Any] | Exception
@@ -66,9 +66,9 @@ class Delivery(NamedTuple):
     warned: tuple[Warning | str, ...] = ()
 
 
-def compute(order: Order) -> Delivery:
+def compute(order: Request) -> Response:
     started, task = time.perf_counter(), order.task
-    stored = open_model(order.stored, registry.settings_of(order.method))
+    stored = open_model(order.stored, registry.parameters_of(order.method))
     method, content = stored or _seeded(order.method, order.method.seed), None
     outcome: dict[str, Any] | Exception
     with warnings.catch_warnings(record=True) as caught:
@@ -77,7 +77,7 @@ def compute(order: Order) -> Delivery:
             if stored is None and not task.peeks:
                 task.fit(method)
             if stored is None and order.wants_model:
-                content = method._file_content()
+                content = method.to_bytes()
             method = task.adapt(method)
             outcome = {
                 "fit_seconds": method.fit_seconds_,
@@ -85,18 +85,19 @@ def compute(order: Order) -> Delivery:
                 "adapt_history": method.adapt_history_,
                 **extras,
                 **task.score(method),
+                "failure": list(method.training_failure() or ()),
             }
         except Exception as error:
             outcome = error
     warned = tuple(warning.message for warning in caught)
-    return Delivery(outcome, time.perf_counter() - started, stored is not None, content, warned)
+    return Response(outcome, time.perf_counter() - started, stored is not None, content, warned)
 
 
-def model_files(order: Order) -> tuple[bytes, bytes]:
+def model_files(order: Request) -> tuple[bytes, bytes]:
     """Of the inductive model and of the finished one, with nothing scored."""
-    stored = open_model(order.stored, registry.settings_of(order.method))
+    stored = open_model(order.stored, registry.parameters_of(order.method))
     inductive = stored or order.task.fit(order.method)
-    return inductive._file_content(), order.task.adapt(inductive)._file_content()
+    return inductive.to_bytes(), order.task.adapt(inductive).to_bytes()
 
 
 def _seeded(method: Method, seed: int) -> Method:

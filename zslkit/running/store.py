@@ -13,6 +13,7 @@ from zslkit.protocol.task import Task
 from zslkit.running.workers import Machine
 
 FORMAT = 1
+DATA = ("name", "features", "embeddings", "split", "fingerprint")
 
 # Taken at import, so that it describes the code that is running and not a later edit.
 SOURCE = files.source_digest(
@@ -21,18 +22,18 @@ SOURCE = files.source_digest(
 )
 
 
-def describe(method: Method, task: Task, data: dict[str, str], machine: Machine) -> dict[str, Any]:
+def describe(method: Method, task: Task, machine: Machine) -> dict[str, Any]:
     """The head of a run's record: what was run, on what, and with what."""
     return {
         "format": FORMAT,
         "method": registry.name_of(type(method)),
-        "params": registry.settings_of(method),
+        "params": registry.parameters_of(method),
         "setting": task.setting,
         "shots": task.shots,
         "on": task.on,
         "peeks": task.peeks,
         "seed": int(method.seed),
-        "data": data,
+        "data": {name: getattr(task.origin, name) for name in DATA},
         **machine,
         "source": SOURCE,
     }
@@ -44,7 +45,7 @@ def run_key(head: dict[str, Any]) -> str:
 
 def fit_key(head: dict[str, Any]) -> str:
     """Equal for the runs that can start from one inductive fit."""
-    later = registry.METHODS.get(head["method"], Method)._later_settings
+    later = registry.METHODS.get(head["method"], Method).later_parameters
     return _key(head, [], ("calibrate", *later))
 
 

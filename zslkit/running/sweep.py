@@ -18,7 +18,7 @@ from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES, Task
-from zslkit.running.runs import Delivery, Job, Run, compute, model_files
+from zslkit.running.runs import Job, Response, Run, compute, model_files
 from zslkit.running.store import Store, fit_key, open_model, run_key
 from zslkit.running.workers import Workers
 
@@ -52,11 +52,11 @@ def run(
         raise ZslkitError(f"method must be a name or an estimator such as DETC(), not {method!r}.")
     dataset = data if isinstance(data, Dataset) else load(data)
     store = Store(None if out is None else Path(out).expanduser())
-    job = Job.of(estimator, Task.pose(dataset, setting, on, shots))
-    return run_all([job], seeds, hire(jobs, scheduler), store)[0]
+    job = Job.of(estimator, Task.of(dataset, setting, on, shots))
+    return run_all([job], seeds, start_workers(jobs, scheduler), store)[0]
 
 
-def hire(jobs: int, scheduler: str | None) -> Workers:
+def start_workers(jobs: int, scheduler: str | None) -> Workers:
     """With a scheduler, the size of its cluster takes the place of `jobs`."""
     if not scheduler:
         return Workers(jobs)
@@ -99,7 +99,9 @@ def attempt_all(
         own = [records[run_key(run.head)] | run.head for run in group]
         results.append(result := Result(own, job.task))
         _warn_at_chance(job, own)
-        _warn_of_collapse(job, result)
+        for (what, how), which in result.failures().items():
+            message = f"{job.label} {what} on {job.task.data.name} with {which}: {how}"
+            warnings.warn(message, ZslkitWarning, stacklevel=4)
     return results
 
 
@@ -110,7 +112,7 @@ def tuned(
     trials = [
         Job(
             clone(job.method).set_params(**{name: value}),
-            Task.pose(job.task.origin, "zsl", "validation"),
+            Task.of(job.task.origin, "zsl", "validation"),
             f"{job.label} with {name}={value}",
         )
         for job in jobs
@@ -159,7 +161,7 @@ def _complete(
     failures: dict[str, Exception] = {}
     for wave in filter(None, waves):
         for index, value in workers.map(compute, ((run.order(store),) for run in wave), len(wave)):
-            run, made = wave[index], Delivery(value) if isinstance(value, Exception) else value
+            run, made = wave[index], Response(value) if isinstance(value, Exception) else value
             if made.model is not None:
                 store.keep_model(run.head, made.model)
             if isinstance(made.outcome, Exception):
@@ -189,16 +191,6 @@ def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:
             f"{job.label} scores at chance level on {task.data.name}: "
             f"{', '.join(found)}, where guessing gives {100 / len(task.candidates):.1f}. Check the "
             "loss history, and that each description belongs to its class.",
-            ZslkitWarning,
-            stacklevel=5,
-        )
-
-
-def _warn_of_collapse(job: Job, result: Result) -> None:
-    if seeds := result._collapsed():
-        warnings.warn(
-            f"{job.label} seems to have collapsed on {job.task.data.name} with {seeds}: its loss "
-            "ends at the margin. Try a lower lr, less dropout or a wider network.",
             ZslkitWarning,
             stacklevel=5,
         )

@@ -23,7 +23,8 @@ import zslkit
 from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BUILT_IN
-from zslkit.errors import Unsuited, ZslkitError, ZslkitWarning
+from zslkit.data.splits import draw_classes
+from zslkit.errors import Unsupported, ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.params import DataOptions
@@ -43,8 +44,7 @@ def class_folds(data: Dataset) -> list[Dataset]:
     size = len(data.val_classes)
     others = data.seen[~data.seen.isin(data.val_classes)]
     more = 0 if size >= ENOUGH_CLASSES else min(MOST_FOLDS - 1, len(others) // size)
-    drawn = np.random.default_rng(0).permutation(len(others))[: more * size].reshape(more, size)
-    return [data, *(replace(data, val_classes=others[np.sort(fold)]) for fold in drawn)]
+    return [data, *(replace(data, val_classes=f) for f in draw_classes(others, [size] * more))]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Search:
         dataset = options.model_dump(exclude_defaults=True)
         if options.data != BUILT_IN and (path := Path(options.data).expanduser()).is_dir():
             dataset["data"] = str(path.absolute())
-        settings = registry.settings_of(self.start) | self.chosen
+        settings = registry.parameters_of(self.start) | self.chosen
         settings.pop("device", None)  # belongs to the machine
         values = {"datasets": [dataset], "methods": [name], "overrides": {name: settings}}
         made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
@@ -109,14 +109,14 @@ def search(
     except ImportError:
         raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
     name = registry.name_of(type(method))
-    space = {k: v for k, v in method._space(setting, shots).items() if k not in pinned}
+    space = {k: v for k, v in method.search_space_for(setting, shots).items() if k not in pinned}
     if not space:
-        raise Unsuited(
+        raise Unsupported(
             f"{name} has nothing to tune: its search_space is empty, or all of it is set."
         )
     if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
         raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a setting.')
-    tasks = [Task.pose(fold, setting, "validation", shots) for fold in class_folds(data)]
+    tasks = [Task.of(fold, setting, "validation", shots) for fold in class_folds(data)]
     store = Store(out, keeps_models=False)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=2 * BATCH - 1)
@@ -179,4 +179,4 @@ def _aim(task: Task) -> str:
 
 
 def _achieved(result: Result) -> float:
-    return result.mean[_aim(result._task)]
+    return result.mean[_aim(result.task)]

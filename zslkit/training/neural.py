@@ -1,25 +1,46 @@
 """What the methods that learn by gradient descent share: networks, precision and the fit."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from zslkit.estimator.base import Method
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Seed
-from zslkit.maths.gaussians import Gaussian
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Seed, estimator
 from zslkit.training.layers import Dropout
 from zslkit.training.loop import shuffled, train
 
-# A triplet loss hardly resists one huge variance, as it moves all distances alike. Past this
-# limit fp32 loses their differences, the gradient is rounding error, and the variance overflows.
-LOG_VAR_LIMIT = 20.0
+
+class Networks(nn.ModuleDict):
+    """A method's networks. `networks("decoder", z, a)` runs one on its inputs, side by side.
+
+    With `bfloat16` they compute in it, but only in training. What they return is always fp32.
+    """
+
+    def __init__(self, networks: dict[str, nn.Module], bfloat16: bool) -> None:
+        super().__init__(networks)
+        self.in_bfloat16 = bfloat16
+
+    def forward(self, name: str, *inputs: Tensor) -> Tensor:
+        rows = inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
+        reduced = self.training and self.in_bfloat16
+        with torch.autocast(rows.device.type, torch.bfloat16, reduced, cache_enabled=False):
+            return self[name](rows).float()
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class Neural(Method):
-    """A subclass writes `_networks`, `_labelled_terms`, and `_scores` or `_scorer`."""
+    """A subclass writes `_networks`, `_loss_terms`, and `_scores` or `_scorer`.
+
+    Parameters:
+        epochs: Passes over the training rows. All are run: nothing stops early.
+        batch_size: The most rows in one step.
+        lr: Adam's learning rate.
+        schedule: "cosine" lowers the rate to zero during training, and "constant" keeps it.
+
+    Attributes:
+        networks_: The trained networks, by name.
+    """
 
     epochs: Count
     batch_size: BatchSize
@@ -32,9 +53,10 @@ class Neural(Method):
     threads: Count = 1
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
+        """New networks for inputs of these widths, by name."""
         raise NotImplementedError
 
-    def _labelled_terms(
+    def _loss_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
         """The named parts of one batch's loss. `progress` runs from 0 to 1."""
@@ -42,7 +64,7 @@ class Neural(Method):
 
     def _groups(self, lr: float) -> list[dict[str, Any]]:
         """Adam's parameter groups, one for each network."""
-        reduced = self.precision_ == "bf16"
+        reduced = self.networks_.in_bfloat16
         return [
             {"params": network.parameters(), "lr": lr * self._lr_factor(name), "reduced": reduced}
             for name, network in self.networks_.items()
@@ -52,11 +74,12 @@ class Neural(Method):
         return 1.0
 
     def _build(self) -> None:
-        self.networks_ = nn.ModuleDict(self._networks(self.n_features_in_, len(self.columns_)))
+        networks = self._networks(self.n_features_in_, len(self.columns_))
+        self.networks_ = Networks(networks, bfloat16=self.precision_ == "bf16")
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
-            return self._labelled_terms(X[rows], y[rows], descriptions, progress)
+            return self._loss_terms(X[rows], y[rows], descriptions, progress)
 
         self.history_ = train(
             self._groups(self.lr),
@@ -64,23 +87,8 @@ class Neural(Method):
             lambda: shuffled(len(X), self.batch_size, X.device),
             epochs=self.epochs,
             schedule=self.schedule,
-            name=f"{self._title()}, seed {self.seed}",
+            name=f"{self.display_name}, seed {self.seed}",
         )
-
-    def _forward(self, network: str, *inputs: Tensor) -> Tensor:
-        """A network's output for the inputs, side by side.
-
-        Only the networks run in bfloat16, and only in training. What they return is fp32.
-        """
-        rows = inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
-        reduced = self.networks_.training and self.precision_ == "bf16"
-        with torch.autocast(rows.device.type, torch.bfloat16, reduced, cache_enabled=False):
-            return self.networks_[network](rows).float()
-
-    def _embed(self, network: str, *inputs: Tensor) -> Gaussian:
-        """For a network that ends in a mean and a log-variance."""
-        mean, log_var = self._forward(network, *inputs).chunk(2, dim=1)
-        return Gaussian(mean, log_var.clamp(-LOG_VAR_LIMIT, LOG_VAR_LIMIT))
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:

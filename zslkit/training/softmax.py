@@ -36,7 +36,7 @@ def from_samples(
     content = table.descriptions.cpu().numpy().tobytes()
     key = table.labels, content, table.seen.tolist(), model.get_params()
     if _latest.get(model.networks_, [None])[0] != key:
-        name = f"{model._title()} softmax, seed {model.seed}"
+        name = f"{model.display_name} softmax, seed {model.seed}"
         _latest[model.networks_] = key, _train(sampler(table), counts, lr, name)
     weight, bias = _latest[model.networks_][1]
     back = torch.tensor(order).argsort()

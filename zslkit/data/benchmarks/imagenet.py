@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from zslkit.data.benchmarks.matlab import MatFile
-from zslkit.data.dataset import Dataset, draw_val_classes
+from zslkit.data.dataset import Dataset
+from zslkit.data.splits import draw_val_classes
 from zslkit.errors import ZslkitError
 
 NAME, FILE = "ImageNet", "ImNet_2_demo_data.mat"

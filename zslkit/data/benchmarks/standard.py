@@ -1,15 +1,17 @@
 """The standard splits, which VZSL used, rebuilt by class name from a folder in any other split.
 
 Every image of a seen class trains, so there is no seen test set. Some of the test classes are
-ImageNet training classes, which the features have met: that is why the proposed splits exist.
+ImageNet classes, on which the features were trained: that is why the proposed splits exist.
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from zslkit.data.dataset import Dataset, draw_val_classes
+from zslkit.data.dataset import Dataset
+from zslkit.data.splits import draw_val_classes
 from zslkit.errors import ZslkitError
 
 AWA = "chimpanzee giant+panda leopard persian+cat pig hippopotamus humpback+whale raccoon rat seal"
@@ -55,3 +57,45 @@ def _test_classes(classes: pd.Index) -> pd.Index | None:
     wanted = TEST_CLASSES.get(len(classes), [])
     found = classes[[name.partition(".")[0] in wanted for name in classes]]
     return found if 0 < len(found) == len(wanted) else None
+
+
+def dataset(
+    folder: Path,
+    name: str,
+    features: str,
+    X: np.ndarray,
+    labels: np.ndarray,
+    attributes: pd.DataFrame,
+    seen: np.ndarray,
+    unseen: np.ndarray,
+) -> Dataset:
+    """From files that list the classes. `labels` count from 1, and `seen` and `unseen` from 0."""
+    if len(X) != len(labels):
+        raise ZslkitError(
+            f"{folder} has {len(X):,} rows of features and {len(labels):,} labels. Is a file cut "
+            "short, or transposed?"
+        )
+    if not np.isin(labels, np.arange(1, len(attributes) + 1)).all():
+        raise ZslkitError(f"The labels in {folder} must count from 1 to {len(attributes)}.")
+    y, notes = labels.astype(np.int64) - 1, []
+    known = attributes.index[np.isin(np.arange(len(attributes)), seen)]
+    if missing := int((attributes == -1).sum().sum()):
+        attributes = attributes.mask(attributes == -1)
+        attributes = attributes.fillna(attributes.loc[known].mean())
+        notes.append(
+            f"{missing} attribute values are missing (-1), and take the seen classes' mean."
+        )
+    return Dataset(
+        name=name,
+        features=features,
+        embeddings="att",
+        split="standard",
+        X=np.ascontiguousarray(X, dtype=np.float32),
+        y=attributes.index.to_numpy()[y],
+        classes=attributes.rename(columns=lambda number: f"att_{number + 1}"),
+        train=np.flatnonzero(np.isin(y, seen)),
+        test_seen=np.empty(0, dtype=np.int64),
+        test_unseen=np.flatnonzero(np.isin(y, unseen)),
+        val_classes=draw_val_classes(known),
+        notes=tuple(notes),
+    )

@@ -9,8 +9,9 @@ import pandas as pd
 
 from zslkit.data.benchmarks import standard
 from zslkit.data.benchmarks.matlab import MatFile
-from zslkit.data.dataset import Dataset, draw_val_classes
-from zslkit.errors import Absent, ZslkitError
+from zslkit.data.dataset import Dataset
+from zslkit.data.splits import draw_val_classes
+from zslkit.errors import MissingData, ZslkitError
 
 SPLITS = "_splits"
 ROW_LISTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc", "train_loc", "val_loc"]
@@ -74,12 +75,12 @@ def read(
         test_unseen=rows["test_unseen_loc"],
         val_classes=val_classes,
         notes=(*notes, *val_notes),
-        _release=release,
+        release=release,
     )
     if standard.is_standard(data):
-        return replace(data, split="standard", _release="")
+        return replace(data, split="standard", release="")
     if split and split.casefold() == "standard":
-        return standard.split(replace(data, notes=tuple(notes), _release=""))
+        return standard.split(replace(data, notes=tuple(notes), release=""))
     return data
 
 
@@ -111,7 +112,7 @@ def read_joined(
     return replace(first, classes=pd.concat(joined, axis=1), embeddings=names)
 
 
-def absent(cause: str, name: str, stems: list[str]) -> Absent:
+def absent(cause: str, name: str, stems: list[str]) -> MissingData:
     """The error for a dataset that lacks the files `stems`, with how to get each."""
     downloads, advice = {}, []
     for stem in map(str.casefold, stems):
@@ -127,7 +128,7 @@ def absent(cause: str, name: str, stems: list[str]) -> Absent:
         else:
             advice.append(f"{stem}.mat has no download: put your own in the dataset's folder.")
     commands = [f"Run {' and '.join(downloads.values())}."] if downloads else []
-    return Absent(" ".join([cause, *commands, *advice]), [] if advice else downloads)
+    return MissingData(" ".join([cause, *commands, *advice]), [] if advice else downloads)
 
 
 def _choose_files(

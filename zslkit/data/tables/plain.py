@@ -1,14 +1,13 @@
 """The plain layout: classes.csv, features.csv or features.npy, and optionally split.csv."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from zslkit.data import arrays
-from zslkit.data.dataset import Dataset, Origin
+from zslkit.data import splits
+from zslkit.data.dataset import Dataset
 from zslkit.data.images import backbones
 from zslkit.data.tables import cells, own_files, sheets
 from zslkit.data.tables.own_files import ClassTable
@@ -53,13 +52,16 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
             notes.append(
                 f"{path.name}'s numbers are used. For its sentences, set embeddings to sent."
             )
-    data = arrays.assemble(name, rows.X, np.array(y, dtype=object), classes, roles, is_test)
-    return replace(
-        data,
-        features=Path(made["backbone"]).name if "backbone" in made else data.features,
+    fields = splits.complete(np.array(y, dtype=object), classes, roles, is_test)
+    fields["notes"] = (*notes, *fields["notes"])
+    return Dataset(
+        name=name,
+        features=Path(made["backbone"]).name if "backbone" in made else "own",
         embeddings="sent" if sentence_model else "att",
-        notes=(*notes, *data.notes),
-        _origin=Origin(rows.names, made.get("backbone"), sentence_model),
+        X=rows.X,
+        feature_names=rows.names,
+        origin={"backbone": made.get("backbone"), "sentence_model": sentence_model},
+        **fields,
     )
 
 

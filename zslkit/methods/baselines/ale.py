@@ -9,13 +9,12 @@ counted. The descriptions stay fixed, as in its zero-shot experiments.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from dataclasses import dataclass
-
+from zslkit.estimator.parameters import estimator
 from zslkit.maths.losses import rank_weighted_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class ALE(Bilinear):
     """A bilinear score, with a rank-weighted hinge (Akata et al., 2016)."""
 

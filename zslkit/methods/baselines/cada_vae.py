@@ -9,25 +9,30 @@ Errors are L1. The weights rise over the same shares of training as in the paper
 epochs. All hidden layers here have one width, and the softmax reads a real row's latent mean.
 """
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
-from zslkit.maths.gaussians import kl_to_standard
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
+from zslkit.maths.gaussians import Gaussian, kl_to_standard
 from zslkit.methods.baselines.shared.generator import Generator
 from zslkit.training.neural import mlp
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class CADAVAE(Generator):
     """Latent codes from two aligned variational autoencoders (Schönfeld et al., 2019).
 
-    `prior_weight`, `cross_weight` and `alignment_weight` are the final β, γ and δ.
-    `feature_weight` multiplies the mean error of a feature, where the paper sums over its 2,048
-    features, which vary far less than scaled ones.
+    Parameters:
+        hidden: The width of each hidden layer.
+        latent: The number of dimensions of the shared latent space.
+        dropout: The share of the image encoder's hidden units that is dropped in training.
+        prior_weight: The final β, on the KL terms.
+        cross_weight: The final γ, on the cross-reconstruction.
+        alignment_weight: The final δ, on the distance between the two Gaussians.
+        feature_weight: The factor on the mean error of a feature. The paper sums over its 2,048
+            features, which vary far less than scaled ones.
     """
 
     hidden: Count = 1024
@@ -50,7 +55,7 @@ class CADAVAE(Generator):
         "feature_weight": (50.0, 2000.0),
         "alignment_weight": (1.0, 20.0),
     }
-    _printed_name = "CADA-VAE"
+    display_name = "CADA-VAE"
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         return {
@@ -60,14 +65,17 @@ class CADAVAE(Generator):
             "to_descriptions": mlp(self.latent, self.hidden, attributes, 0.0),
         }
 
-    def _labelled_terms(
+    def _loss_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
         def ramp(start: float, end: float) -> float:
             return min(1.0, max(0.0, (progress - start) / (end - start)))
 
         own = descriptions[y]
-        images, classes = self._embed("images", X), self._embed("classes", self._condition(own))
+        images, classes = (
+            Gaussian.of(self.networks_("images", X)),
+            Gaussian.of(self.networks_("classes", self._condition(own))),
+        )
         codes = torch.cat([images.sample(), classes.sample()])
         # Each is a pair: the error when decoded from the image's code, and from the description's.
         x_errors = self.feature_weight * self._errors("to_features", codes, X) / X.shape[1]
@@ -82,11 +90,11 @@ class CADAVAE(Generator):
         }
 
     def _errors(self, decoder: str, codes: Tensor, target: Tensor) -> Tensor:
-        decoded = self._forward(decoder, codes).view(2, *target.shape)
+        decoded = self.networks_(decoder, codes).view(2, *target.shape)
         return (decoded - target).abs().sum(2).mean(1)
 
     def _represent(self, X: Tensor) -> Tensor:
-        return self._embed("images", X).mean
+        return Gaussian.of(self.networks_("images", X)).mean
 
     def _generate(self, descriptions: Tensor) -> Tensor:
-        return self._embed("classes", self._condition(descriptions)).sample()
+        return Gaussian.of(self.networks_("classes", self._condition(descriptions))).sample()

@@ -8,22 +8,23 @@ It is trained with Adam, not L-BFGS. The paper's novelty detector, which decides
 unseen classes, is left out; `calibrate` serves that end.
 """
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import Dropout
 from zslkit.training.neural import Neural
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class CMT(Refitting, Neural):
     """A network that maps images to descriptions (Socher et al., 2013).
 
-    `dropout` is the share of features dropped.
+    Parameters:
+        hidden: The width of the hidden layer.
+        dropout: The share of features that is dropped in training.
     """
 
     hidden: Count = 512
@@ -45,13 +46,13 @@ class CMT(Refitting, Neural):
         first = nn.Linear(features, self.hidden)
         return {"images": nn.Sequential(Dropout(self.dropout), first, nn.Tanh(), last)}
 
-    def _labelled_terms(
+    def _loss_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
         return {"squared error": (self._mapped(X) - descriptions[y]).square().sum(1).mean()}
 
     def _mapped(self, X: Tensor) -> Tensor:
-        return self._forward("images", X / self.n_features_in_**0.5)
+        return self.networks_("images", X / self.n_features_in_**0.5)
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
         """Descriptions have one length, so the nearest is that with the greatest product."""

@@ -11,7 +11,6 @@ Here it has no ReLU, since the features are centred, and training drops some of 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -19,18 +18,21 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from zslkit.estimator.inputs import Candidates
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import dropout
 from zslkit.training.neural import Neural
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class CNZSL(Refitting, Neural):
     """A class-normalised network from descriptions to classifiers (Skorokhodov et al., 2021).
 
-    `scale` is γ², and `dropout` the share of features dropped. `seen_factor` multiplies the scores
-    of seen classes, as the authors do in the generalized setting.
+    Parameters:
+        hidden: The width of each hidden layer.
+        scale: γ², the factor on the cosine.
+        seen_factor: Multiplies the scores of seen classes, as the authors do in `gzsl`.
+        dropout: The share of features that is dropped in training.
     """
 
     hidden: Count = 1024
@@ -47,10 +49,10 @@ class CNZSL(Refitting, Neural):
         "scale": (5.0, 50.0),
         "dropout": (0.0, 0.7),
     }
-    _later_settings = ("seen_factor",)
-    _printed_name = "CN-ZSL"
+    later_parameters = ("seen_factor",)
+    display_name = "CN-ZSL"
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         return self.search_space | ({"seen_factor": (0.5, 1.0)} if setting == "gzsl" else {})
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
@@ -67,14 +69,14 @@ class CNZSL(Refitting, Neural):
         )
         return {"classes": network}
 
-    def _labelled_terms(
+    def _loss_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
         return {"softmax": cross_entropy(self._scores(dropout(X, self.dropout), descriptions), y)}
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
         attributes = descriptions * descriptions.shape[1] ** 0.5  # the paper's normalisation
-        return self.scale * normalize(X) @ normalize(self._forward("classes", attributes)).T
+        return self.scale * normalize(X) @ normalize(self.networks_("classes", attributes)).T
 
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         factors = torch.where(candidates.seen, self.seen_factor, 1.0)

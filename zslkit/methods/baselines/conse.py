@@ -10,7 +10,6 @@ temperature, over a least-squares classifier of the seen classes.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
@@ -18,15 +17,24 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator.parameters import Count, Positive
+from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class ConSE(ClosedForm):
     """A convex combination of the seen classes' descriptions (Norouzi et al., 2014).
 
-    `top` is T. None chooses a setting on held-out seen classes.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        penalty: The ridge penalty of the classifier of the seen classes.
+        temperature: Divides that classifier's scores before the softmax.
+        top: T, the number of seen classes that are combined.
+
+    Attributes:
+        weights_: The classifier, already divided by the temperature.
+        anchors_: The scaled descriptions of its classes.
     """
 
     penalty: Positive | None = None

@@ -11,36 +11,43 @@ Gaussians of one variance on its output. Ties go to the class whose actual value
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
-import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from zslkit.errors import Unsuited
-from zslkit.estimator.parameters import Positive
+from zslkit.errors import Unsupported
+from zslkit.estimator.parameters import Positive, estimator
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 EMBEDDING_COLUMN = re.compile(r"(sent|word2vec|w2v|glove)_\d+", re.IGNORECASE)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class DAP(ClosedForm):
     """Direct attribute prediction (Lampert et al., 2014). It needs attributes.
 
-    None chooses `penalty` on held-out seen classes.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        penalty: The ridge penalty of the attribute classifiers.
+
+    Attributes:
+        weights_: The weights that give the logit of each attribute.
+        biases_: The biases of those logits.
+        prior_logits_: The logit of each attribute's frequency among the training rows.
     """
 
     penalty: Positive | None = None
 
     _grid: ClassVar[dict[str, list[Any]]] = {"penalty": DECADES[1:]}
 
-    def _check_descriptions(self, classes: pd.DataFrame) -> None:
-        if any(EMBEDDING_COLUMN.fullmatch(str(column)) for column in classes.columns):
-            raise Unsuited(
+    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+        super().check_task(shots, unlabeled)
+        if any(EMBEDDING_COLUMN.fullmatch(str(column)) for column in columns):
+            raise Unsupported(
                 "DAP needs attributes, which a class has or lacks, and these descriptions are "
                 'embeddings of sentences or words. Set embeddings to "att", if the data has them.'
             )

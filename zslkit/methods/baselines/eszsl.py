@@ -9,22 +9,28 @@ features only halves V.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
 from torch import Tensor
 
-from zslkit.estimator.parameters import Positive
+from zslkit.estimator.parameters import Positive, estimator
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class ESZSL(ClosedForm):
     """A bilinear score by least squares (Romera-Paredes and Torr, 2015).
 
-    `feature_penalty` is γ, and `description_penalty` λ. None chooses on held-out seen classes.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        feature_penalty: γ, the ridge penalty on the side of the features.
+        description_penalty: λ, the one on the side of the descriptions.
+
+    Attributes:
+        weights_: The matrix V, [features, attributes].
     """
 
     feature_penalty: Positive | None = None

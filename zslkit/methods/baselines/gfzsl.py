@@ -10,7 +10,6 @@ too lost what it gained. Seen classes are predicted like any other, to keep scor
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -19,19 +18,33 @@ from torch.nn.functional import one_hot
 
 from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel
-from zslkit.estimator.parameters import Count, Positive
+from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.class_means import class_sums, updated
 from zslkit.maths.gaussians import Gaussian, log_density
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class GFZSL(ClosedForm):
     """Class Gaussians regressed on descriptions, also transductive (Verma and Rai, 2017).
 
-    None chooses a setting on held-out seen classes. With shots or unlabelled rows, a predicted
-    mean counts as `prior_rows` rows.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        mean_penalty: The ridge penalty of the regression for the means.
+        variance_penalty: The one for the log-variances.
+        floor: Added to every variance.
+        prior_rows: A predicted mean counts as this many rows, against shots and unlabelled rows.
+        em_steps: Steps of EM on unlabelled rows.
+
+    Attributes:
+        anchors_: The scaled descriptions that the kernel compares a class with.
+        mean_dual_: The coefficients of the regression for the means.
+        variance_dual_: Those for the log-variances.
+        usual_: The mean log-variance of the seen classes, which that regression adds to.
+        novel_means_: The means of the novel classes, after shots or unlabelled rows.
+        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     mean_penalty: Positive | None = None
@@ -45,10 +58,10 @@ class GFZSL(ClosedForm):
         "variance_penalty": DECADES[3:],
         "floor": DECADES[1:4],
     }
-    _uses_unlabeled = True
-    _later_settings = ("prior_rows", "em_steps")
+    uses_unlabeled = True
+    later_parameters = ("prior_rows", "em_steps")
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or setting == "transductive"
         return self.search_space | ({"prior_rows": (0.5, 50.0)} if adapts else {})
 

@@ -10,19 +10,22 @@ over all wrong classes, and the number of maps is fixed.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import Count
+from zslkit.estimator.parameters import Count, estimator
 from zslkit.maths.losses import all_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class LATEM(Bilinear):
-    """The best of several bilinear scores (Xian et al., 2016). `maps` is their number."""
+    """The best of several bilinear scores (Xian et al., 2016).
+
+    Parameters:
+        maps: The number of bilinear scores.
+    """
 
     maps: Count = 2
 
@@ -33,6 +36,6 @@ class LATEM(Bilinear):
         return super()._networks(self.maps * features, attributes)
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
-        classifiers = self._forward("classes", descriptions).view(-1, self.n_features_in_)
+        classifiers = self.networks_("classes", descriptions).view(-1, self.n_features_in_)
         scores = (X @ classifiers.T).view(len(X), len(descriptions), self.maps)
         return scores.amax(2) / self.n_features_in_**0.5

@@ -9,23 +9,30 @@ the features beforehand is left out, as in the rerun of Xian et al. (2018).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Literal
 
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator.parameters import Positive
+from zslkit.estimator.parameters import Positive, estimator
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class SAE(ClosedForm):
     """A linear autoencoder whose code is the description (Kodirov et al., 2017).
 
-    `direction="encoder"` compares in the space of descriptions, and `"decoder"` in that of
-    features. `code_weight` is λ. None chooses on held-out seen classes.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        code_weight: λ, on the error of the code.
+        direction: "encoder" compares in the space of descriptions, and "decoder" in that of
+            features.
+
+    Attributes:
+        weights_: The matrix W, [features, attributes].
+        direction_: The direction that was used.
     """
 
     code_weight: Positive | None = None

@@ -9,14 +9,12 @@ There is one W. The paper also weighs several, one for each kind of description.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from dataclasses import dataclass
-
-from zslkit.estimator.parameters import Positive, Rate
+from zslkit.estimator.parameters import Positive, Rate, estimator
 from zslkit.maths.losses import hardest_triplet
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class SJE(Bilinear):
     """A bilinear score, with a hinge on the best wrong class (Akata et al., 2015)."""
 

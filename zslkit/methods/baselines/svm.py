@@ -1,12 +1,12 @@
 """The few-shot baseline of VZSL Figure 3: a multiclass SVM that knows only the shots.
 
-The paper names no kernel or setting. This one is linear and one-against-the-rest, on the same
+The paper names no kernel or parameter. This one is linear and one-against-the-rest, on the same
 scaled features as every other method, with C chosen by cross-validation among the shots.
 """
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,33 +15,35 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from zslkit.errors import Unsuited
+from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Candidates, Novel
-from zslkit.estimator.parameters import Seed
+from zslkit.estimator.parameters import Seed, estimator
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
 FOLDS = 3
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class SVM(Method):
     """A linear SVM on the shots alone. It ignores descriptions, and so needs shots.
 
-    `C_` is the penalty that was chosen. A class with a single shot leaves nothing to choose it
-    by, and it is then 1.
+    Attributes:
+        C_: The penalty, chosen by cross-validation. It is 1 if a class has a single shot.
+        weights_: The weights of each class, with its bias in the last column.
+        labels_: The classes that had shots.
     """
 
     seed: Seed = 0
 
-    _uses_unlabeled, _needs_shots = False, True
+    uses_unlabeled, needs_shots = False, True
 
-    def _check_use(self, shots: bool, unlabeled: bool) -> None:
-        super()._check_use(shots, unlabeled)
+    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+        super().check_task(shots, unlabeled)
         if self.calibrate:
-            raise Unsuited("SVM cannot score seen classes, so it has nothing to calibrate.")
+            raise Unsupported("SVM cannot score seen classes, so it has nothing to calibrate.")
         if not shots:
-            raise Unsuited(
+            raise Unsupported(
                 "SVM ignores descriptions, so it needs labelled rows of the novel classes: set "
                 "shots, or name those classes in novel."
             )
@@ -54,7 +56,7 @@ class SVM(Method):
         rows, labels = novel.X.double().numpy() / length, novel.y.numpy()
         present, counts = np.unique(labels, return_counts=True)
         if len(present) < 2:
-            raise Unsuited("SVM needs labelled rows of at least two novel classes.")
+            raise Unsupported("SVM needs labelled rows of at least two novel classes.")
         svm = LinearSVC(dual=True, tol=0.01, max_iter=10_000, random_state=self.seed)
         with threadpool_limits(self.threads), warnings.catch_warnings():
             # With one row a class, scikit-learn suspects that the labels are a regression's.
@@ -72,7 +74,7 @@ class SVM(Method):
     def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
         rows = {label: row for row, label in enumerate(self.labels_)}
         if unknown := [label for label in candidates.labels if label not in rows]:
-            raise Unsuited(
+            raise Unsupported(
                 f'SVM can choose only among classes that it had shots of, and "{unknown[0]}" is '
                 "not one."
             )

@@ -11,24 +11,32 @@ is far stronger than any blend, and in the generalized setting it takes nearly e
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from zslkit.estimator.parameters import Positive
+from zslkit.estimator.parameters import Positive, estimator
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class SYNC(ClosedForm):
     """Classifiers blended from those of phantom classes (Changpinyo et al., 2016).
 
-    `width` is σ², for descriptions of unit length. `penalty` is on w, and `base_penalty` on v, in
-    units of the blends' median squared singular value. None chooses on held-out seen classes.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        penalty: The ridge penalty on the classifiers w.
+        base_penalty: The one on the bases v, in units of the blends' median squared singular value.
+        width: σ², for descriptions of unit length.
+
+    Attributes:
+        phantoms_: The descriptions b of the phantom classes.
+        bases_: Their classifiers v.
+        width_: The width that was used.
     """
 
     penalty: Positive | None = None

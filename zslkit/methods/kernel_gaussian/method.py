@@ -2,12 +2,11 @@
 
 It follows GFZSL (Verma and Rai, "A Simple Exponential Family Framework for Zero-Shot Learning",
 2017), which regresses a class's Gaussian on its description, and EXEM (Changpinyo, Chao and Sha,
-"Predicting Visual Exemplars of Unseen Classes for Zero-Shot Learning", 2017), which does so with
+"Predicting Visual Exemplars of Unseen ClassModel for Zero-Shot Learning", 2017), which does so with
 a kernel. Ours are the covariance, which includes the regression's own errors, and the selection.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar, Self
 
@@ -18,25 +17,45 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import clone
 from torch import Tensor
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import linear
 
-from zslkit import checks
 from zslkit.estimator import inputs
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Candidates, Novel
-from zslkit.estimator.parameters import Count, Positive, Seed, Share, Shrinkage, Weight
+from zslkit.estimator.parameters import Count, Positive, Seed, Share, Shrinkage, Weight, estimator
 from zslkit.maths import class_means
 from zslkit.maths.class_means import Metric, Regression, Whitening
 from zslkit.methods.kernel_gaussian import selection
-from zslkit.methods.kernel_gaussian.model import Choice, Classes, Statistics
+from zslkit.methods.kernel_gaussian.model import ClassModel, Parameters, Statistics
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class KernelGaussian(Method):
     """Class Gaussians in closed form, for every setting (this kit's own). Try it first.
 
-    A setting left at None is chosen inside `fit`, on held-out seen classes; `chosen_` has them
-    all. `balanced` assumes that the novel classes have equally many unlabelled rows.
+    A parameter left at None is chosen inside `fit`, on held-out seen classes.
+
+    Parameters:
+        power: The exponent on the descriptions. Below 1, rare attributes count for more.
+        width: Of the RBF kernel, as a multiple of the mean squared distance between descriptions.
+        ridge: The penalty of the regression from descriptions to class means.
+        shrinkage: How far the within-class covariance moves toward a multiple of the identity.
+        error_weight: The weight of the regression's errors in the covariance.
+        between_weight: The weight of the spread of the class means in the covariance.
+        evenness: How far the predicted means are moved to one common length.
+        prior_rows: A predicted mean counts as this many rows, against shots and unlabelled rows.
+        temperature: Divides the scores in `predict_proba` and in EM.
+        em_steps: Steps of EM on unlabelled rows.
+        balanced: Assumes that the novel classes have equally many unlabelled rows.
+
+    Attributes:
+        chosen_: The value used for each parameter that may be None.
+        whitening_: The map to coordinates in which the within-class covariance is the identity.
+        regression_: The kernel regression from descriptions to means in those coordinates.
+        damping_: The matrix D for which the inverse of the covariance is I - DᵀD.
+        seen_means_: The means of the seen classes.
+        novel_means_: The means of the novel classes, after shots or unlabelled rows.
+        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     power: Positive | None = None
@@ -61,25 +80,26 @@ class KernelGaussian(Method):
         "ridge": (0.01, 3.0),
         "shrinkage": (0.2, 0.95),
     }
-    _later_settings = ("balanced",)
-    _rehearsals = 4
+    later_parameters = ("balanced",)
+    _calibration_folds = 4
     _streams = True
+    description_scaling = "unit length"  # not centred, since `power` acts on the values as given
 
     def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
         """Each row's probability of each of `classes`, given that it belongs to one of them."""
         scores = self.decision_function(X, classes).astype(np.float64)
-        return softmax(scores / self._temperature(), axis=1)
+        return softmax(scores / self.softmax_temperature(), axis=1)
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        inputs.refuse_wide(X, self._title())
+        inputs.refuse_wide(X, self.display_name)
         statistics = Statistics(X, y, descriptions)
-        given = {name: getattr(self, name) for name in Choice._fields}
-        choice = selection.choose(statistics, given)
-        whitening = statistics.whitening(choice.shrinkage)
+        given = {name: getattr(self, name) for name in Parameters._fields}
+        chosen = selection.choose(statistics, given)
+        whitening = statistics.whitening(chosen.shrinkage)
         means = whitening.means(statistics.means)
-        classes = Classes.fit(descriptions, means, choice)
+        classes = ClassModel.fit(descriptions, means, chosen)
 
-        self.chosen_ = choice._asdict()
+        self.chosen_ = chosen._asdict()
         self.whitening_ = whitening._asdict()
         self.regression_ = classes.regression._asdict()
         self.damping_ = classes.metric.damping
@@ -93,7 +113,7 @@ class KernelGaussian(Method):
         sums = class_means.class_sums(whitening.rows(novel.X), novel.y, count)
         counts = novel.y.bincount(minlength=count)
         rows = torch.cat([whitening.rows(r) for r in novel.unlabeled.split(class_means.CHUNK)])
-        steps = classes.choice.em_steps if len(rows) else 0
+        steps = classes.chosen.em_steps if len(rows) else 0
         means = next(islice(classes.em(prior, sums, counts, rows, self.balanced), steps, None))
         self.novel_descriptions_, self.novel_means_ = novel.descriptions, means
 
@@ -109,18 +129,13 @@ class KernelGaussian(Method):
         weights, biases = classes.metric.classifier(means)
         return lambda X: linear(whitening.rows(X), weights, biases)
 
-    def _classes(self) -> Classes:
-        return Classes(
-            Choice(**self.chosen_), Regression(**self.regression_), Metric(self.damping_)
+    def _classes(self) -> ClassModel:
+        return ClassModel(
+            Parameters(**self.chosen_), Regression(**self.regression_), Metric(self.damping_)
         )
 
-    def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
-        """Not centred, since `power` acts on the values as they were given."""
-        table = checks.descriptions(classes, self.columns_)
-        return normalize(torch.tensor(table, device=self._device()))
-
-    def _temperature(self) -> float:
+    def softmax_temperature(self) -> float:
         return self.chosen_["temperature"]
 
-    def _understudy(self) -> Self:
+    def _calibration_model(self) -> Self:
         return clone(self).set_params(**self.chosen_)

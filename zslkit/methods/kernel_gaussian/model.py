@@ -14,11 +14,14 @@ from zslkit.maths.class_means import Metric, Regression, Whitening
 
 SAMPLE = 512  # rows that measure the usual length
 EM_COOLING, EM_COLDEST = 0.88, 0.4  # factors on the fitted temperature: by step, and its floor
-EM_WEIGHT = 4.0  # of a row against the prior, whose worth was chosen to resist a few noisy shots
+EM_WEIGHT = 4.0  # of a row in EM, since `prior_rows` was chosen to resist a few noisy shots
+# Estimated class sizes vary even when the true ones are equal. So they are ignored up to the
+# first coefficient of variation, and have their full power from the second.
+EVEN, UNEVEN, SIZE_POWER = 0.35, 0.8, 0.6
 
 
-class Choice(NamedTuple):
-    """The settings, each at the value that it has until it is chosen."""
+class Parameters(NamedTuple):
+    """The parameters, each at the value that it has until it is chosen."""
 
     power: float = 0.7
     width: float = 16.0
@@ -39,14 +42,15 @@ class Statistics:
         self.X, self.y, self.descriptions = X, y, descriptions
         self.counts = y.bincount()
         self.means = class_means.class_sums(X, y, len(descriptions)) / self.counts[:, None]
-        self.fold_of = holdout.folds(len(descriptions)).to(X.device)
+        self.folds = holdout.folds(y, len(descriptions))
         self.scatters = [
-            class_means.scatter(X, y, self.means, (self.fold_of[y] == fold).nonzero()[:, 0])
-            for fold in range(int(self.fold_of.max()) + 1)
+            class_means.scatter(X, y, self.means, fold.held_rows.nonzero()[:, 0])
+            for fold in self.folds
         ]
 
     def whitening(self, shrinkage: float, without: int = -1) -> Whitening:
-        kept = self.fold_of != without
+        """From all classes, or from all but those of the fold with that number."""
+        kept = self.counts > 0 if without < 0 else ~self.folds[without].held
         rows = kept[self.y].nonzero()[:, 0]
         total = sum(part for fold, part in enumerate(self.scatters) if fold != without)
         sample = self.X[rows[:: max(1, len(rows) // SAMPLE)]]
@@ -54,38 +58,38 @@ class Statistics:
         return Whitening.fit(within, shrinkage, self.means[kept].mean(0), sample)
 
 
-class Classes(NamedTuple):
+class ClassModel(NamedTuple):
     """Where a class lies, in whitened coordinates, and how far a row is from it."""
 
-    choice: Choice
+    chosen: Parameters
     regression: Regression
     metric: Metric
 
     @classmethod
-    def fit(cls, descriptions: Tensor, means: Tensor, choice: Choice) -> "Classes":
-        compressed = class_means.compress(descriptions, choice.power)
-        regression = Regression.fit(compressed, means, choice.width, choice.ridge)
+    def fit(cls, descriptions: Tensor, means: Tensor, chosen: Parameters) -> "ClassModel":
+        compressed = class_means.compress(descriptions, chosen.power)
+        regression = Regression.fit(compressed, means, chosen.width, chosen.ridge)
         errors = [
-            (means - regression.left_out) * (choice.error_weight / len(means)) ** 0.5,
-            means * (choice.between_weight / len(means)) ** 0.5,
+            (means - regression.left_out) * (chosen.error_weight / len(means)) ** 0.5,
+            means * (chosen.between_weight / len(means)) ** 0.5,
         ]
-        return cls(choice, regression, Metric.of(torch.cat(errors)))
+        return cls(chosen, regression, Metric.of(torch.cat(errors)))
 
     def predict(self, descriptions: Tensor) -> Tensor:
         """Means from descriptions alone. None depends on the other descriptions."""
-        means = self.regression.predict(class_means.compress(descriptions, self.choice.power))
+        means = self.regression.predict(class_means.compress(descriptions, self.chosen.power))
         usual = self.metric.lengths(self.regression.left_out).mean()
-        return self.metric.even(means, self.choice.evenness, usual)
+        return self.metric.even(means, self.chosen.evenness, usual)
 
     def seen(self, means: Tensor, counts: Tensor) -> Tensor:
-        """The seen classes' means, as if they were novel ones with many shots: a fair contest.
+        """The seen classes' means, treated like novel ones with many shots, so that both compete.
 
-        With a handful of classes the regression explains nothing, and so it gets no say. Its share
-        is at most that of the variance which it explains.
+        With very few classes the regression explains nothing. So its share of a mean is at most
+        the share of the variance that it explains.
         """
-        predicted, worth = self.regression.left_out, self.choice.prior_rows
+        predicted, prior_rows = self.regression.left_out, self.chosen.prior_rows
         explained = 1 - (means - predicted).square().sum() / means.square().sum().clamp(min=1e-12)
-        share = (worth / (worth + counts[:, None])).minimum(explained.clamp(min=0))
+        share = (prior_rows / (prior_rows + counts[:, None])).minimum(explained.clamp(min=0))
         return means.lerp(predicted, share)
 
     def update(self, prior: Tensor, sums: Tensor, counts: Tensor) -> Tensor:
@@ -93,7 +97,7 @@ class Classes(NamedTuple):
 
         They keep the prior's ratios of length, since the noise of a few rows lengthens a mean.
         """
-        means = class_means.updated(prior, self.choice.prior_rows, sums, counts)
+        means = class_means.updated(prior, self.chosen.prior_rows, sums, counts)
         before, after = self.metric.lengths(prior), self.metric.lengths(means)
         return means * (before / after * after.mean() / before.mean())[:, None]
 
@@ -102,19 +106,33 @@ class Classes(NamedTuple):
     ) -> Iterator[Tensor]:
         """The means after 0, 1, 2, ... steps of EM on unlabelled `rows`, on top of any shots."""
         means = self.update(prior, sums, counts)
-        first = self.scores(rows, means) / self.choice.temperature
+        first = self.scores(rows, means) / self.chosen.temperature
         sizes = first.softmax(1).sum(0)
         for step in count():
             yield means
             cooling = max(EM_COLDEST, EM_COOLING**step)
-            logits = self.scores(rows, means) / (self.choice.temperature * cooling)
+            logits = self.scores(rows, means) / (self.chosen.temperature * cooling)
             if balanced:
                 shares = self_training.balanced(logits.log_softmax(1)).exp()
             else:
-                shares = self_training.sized(logits, first / cooling, sizes)
+                shares = _with_class_sizes(logits, first / cooling, sizes)
             sizes = shares.sum(0)
             totals = sums + shares.T @ rows, counts + sizes
             means = self.update(prior, *(EM_WEIGHT * total for total in totals))
 
     def scores(self, rows: Tensor, means: Tensor) -> Tensor:
         return linear(rows, *self.metric.classifier(means))
+
+
+def _with_class_sizes(logits: Tensor, first: Tensor, sizes: Tensor) -> Tensor:
+    """Probabilities [rows, classes] under class sizes that are re-estimated from these `sizes`.
+
+    Without them, a rare class moves into a common neighbour and splits it. So the more the sizes
+    differ, the more weight they get, and so do the `first` logits, from before any step of EM.
+    """
+    for _ in range(3):
+        unevenness = ((sizes.std() / sizes.mean() - EVEN) / (UNEVEN - EVEN)).clamp(0, 1)
+        prior = SIZE_POWER * unevenness * sizes.log1p()
+        shares = (logits.lerp(first, unevenness) + prior).softmax(1)
+        sizes = shares.sum(0)
+    return shares

@@ -1,4 +1,4 @@
-"""How `KernelGaussian` chooses its settings: each fold of seen classes plays the unseen in turn."""
+"""How `KernelGaussian` chooses its parameters: each fold of seen classes is held out in turn."""
 
 import warnings
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from zslkit.errors import ZslkitWarning
 from zslkit.estimator import holdout
 from zslkit.maths import class_means, metrics, temperature
 from zslkit.maths.temperature import Scored
-from zslkit.methods.kernel_gaussian.model import Choice, Classes, Statistics
+from zslkit.methods.kernel_gaussian.model import ClassModel, Parameters, Statistics
 
 GRID = {
     "ridge": (0.003, 0.03, 0.1, 0.3, 1.0),
@@ -30,102 +30,102 @@ MOST_EM_STEPS = 12
 ROWS_PER_FOLD = 1600
 
 
-def choose(statistics: Statistics, given: dict[str, Any]) -> Choice:
-    """The `given` settings, with a value for each that is None."""
-    choice = Choice(**{name: value for name, value in given.items() if value is not None})
+def choose(statistics: Statistics, given: dict[str, Any]) -> Parameters:
+    """The `given` parameters, with a value for each that is None."""
+    chosen = Parameters(**{name: value for name, value in given.items() if value is not None})
     free = {name for name, value in given.items() if value is None}
     if not free:
-        return choice
+        return chosen
     if len(statistics.scatters) < 2:
         warnings.warn(
-            "KernelGaussian needs four seen classes to choose its settings and the temperature of "
-            "its probabilities. It uses fixed ones.",
+            "KernelGaussian needs four seen classes to choose its parameters and the temperature "
+            "of its probabilities. It uses fixed ones.",
             ZslkitWarning,
             stacklevel=2,
         )
-        return choice
-    folds = [_Fold(statistics, number) for number in range(len(statistics.scatters))]
+        return chosen
+    folds = [_FoldScorer(statistics, number) for number in range(len(statistics.scatters))]
 
-    def zero_shot(choice: Choice) -> Scored:
-        return [fold.zero_shot(choice) for fold in folds]
+    def zero_shot(chosen: Parameters) -> Scored:
+        return [fold.zero_shot(chosen) for fold in folds]
 
-    choice = _descend(choice, {k: v for k, v in GRID.items() if k in free}, zero_shot)
+    chosen = _descend(chosen, {k: v for k, v in GRID.items() if k in free}, zero_shot)
     if "prior_rows" in free:
-        tried = np.sum([fold.few_shot(choice) for fold in folds], axis=0)
-        choice = choice._replace(prior_rows=PRIOR_ROWS[tried.argmin()])
+        tried = np.sum([fold.few_shot(chosen) for fold in folds], axis=0)
+        chosen = chosen._replace(prior_rows=PRIOR_ROWS[tried.argmin()])
     if "temperature" in free:
-        choice = choice._replace(temperature=temperature.fit(zero_shot(choice))[0])
+        chosen = chosen._replace(temperature=temperature.fit(zero_shot(chosen))[0])
     if "em_steps" in free:  # on some data, EM drifts toward clusters that are not the classes
-        by_step = np.mean([fold.transductive(choice) for fold in folds], axis=0)
-        choice = choice._replace(em_steps=int(by_step.argmax()) + 1)
-    return choice
+        by_step = np.mean([fold.transductive(chosen) for fold in folds], axis=0)
+        chosen = chosen._replace(em_steps=int(by_step.argmax()) + 1)
+    return chosen
 
 
 def _descend(
-    choice: Choice, grid: dict[str, tuple[Any, ...]], score: Callable[[Choice], Scored]
-) -> Choice:
-    """Step one setting at a time to a neighbouring value, until no such step lowers the loss."""
+    chosen: Parameters, grid: dict[str, tuple[Any, ...]], score: Callable[[Parameters], Scored]
+) -> Parameters:
+    """Step one parameter at a time to a neighbouring value, until no such step lowers the loss."""
 
     @cache
-    def loss(choice: Choice) -> float:
-        return temperature.fit(score(choice))[1]
+    def loss(chosen: Parameters) -> float:
+        return temperature.fit(score(chosen))[1]
 
     while True:
-        before = choice
+        before = chosen
         for name, values in grid.items():
-            at = values.index(getattr(choice, name))
-            steps = [choice._replace(**{name: v}) for v in values[max(0, at - 1) : at + 2]]
-            choice = min([choice, *steps], key=loss)
-        if choice == before:
-            return choice
+            at = values.index(getattr(chosen, name))
+            steps = [chosen._replace(**{name: v}) for v in values[max(0, at - 1) : at + 2]]
+            chosen = min([chosen, *steps], key=loss)
+        if chosen == before:
+            return chosen
 
 
-class _Fold:
-    """Some classes held out from everything that is learned, the covariance included."""
+class _FoldScorer:
+    """Scores one fold's classes, which are held out from everything, the covariance included."""
 
     def __init__(self, statistics: Statistics, number: int) -> None:
         self.statistics, self.number = statistics, number
-        self.held = statistics.fold_of == number
-        rows = self.held[statistics.y].nonzero()[:, 0]
+        self.held, held_rows, y = statistics.folds[number]
+        rows = held_rows.nonzero()[:, 0]
         ranks = holdout.ranks(statistics.y[rows].cpu()).to(rows.device)
         taken = ranks < max(2 * max(SHOTS), ROWS_PER_FOLD // int(self.held.sum()))
         self.rows, self.ranks = rows[taken], ranks[taken]
-        self.y = statistics.y[self.rows].unique(return_inverse=True)[1]
+        self.y = y[self.rows]
         self._whitened: dict[float, tuple[Tensor, Tensor]] = {}
 
-    def zero_shot(self, choice: Choice) -> tuple[Tensor, Tensor]:
-        classes, X, means = self._fit(choice)
+    def zero_shot(self, chosen: Parameters) -> tuple[Tensor, Tensor]:
+        classes, X, means = self._fit(chosen)
         return classes.scores(X, means), self.y
 
-    def few_shot(self, choice: Choice) -> np.ndarray:
+    def few_shot(self, chosen: Parameters) -> np.ndarray:
         """The loss under each of `PRIOR_ROWS`, summed over `SHOTS`."""
-        classes, X, prior = self._fit(choice)
+        classes, X, prior = self._fit(chosen)
         losses = np.zeros(len(PRIOR_ROWS))
         for shots in SHOTS:
             if not (shot := self.ranks < shots).all():
                 sums = class_means.class_sums(X[shot], self.y[shot], len(prior))
-                for position, worth in enumerate(PRIOR_ROWS):
-                    trial = classes._replace(choice=choice._replace(prior_rows=worth))
+                for position, rows in enumerate(PRIOR_ROWS):
+                    trial = classes._replace(chosen=chosen._replace(prior_rows=rows))
                     scores = trial.scores(X, trial.update(prior, sums, self.y[shot].bincount()))
                     losses[position] += temperature.fit([(scores[~shot], self.y[~shot])])[1]
         return losses
 
-    def transductive(self, choice: Choice) -> list[float]:
+    def transductive(self, chosen: Parameters) -> list[float]:
         """The accuracy after each step of EM."""
-        classes, X, prior = self._fit(choice)
+        classes, X, prior = self._fit(chosen)
         steps = islice(classes.em(prior, 0 * prior, 0 * prior[:, 0], X), 1, MOST_EM_STEPS + 1)
         hits = (classes.scores(X, means).argmax(1) == self.y for means in steps)
         return [metrics.mean_class_accuracy(h.cpu().numpy(), self.y.cpu().numpy()) for h in hits]
 
-    def _fit(self, choice: Choice) -> tuple[Classes, Tensor, Tensor]:
+    def _fit(self, chosen: Parameters) -> tuple[ClassModel, Tensor, Tensor]:
         """The model of the other classes, the held rows, and their classes' predicted means."""
         statistics = self.statistics
-        if choice.shrinkage not in self._whitened:
-            whitening = statistics.whitening(choice.shrinkage, without=self.number)
-            self._whitened[choice.shrinkage] = (
+        if chosen.shrinkage not in self._whitened:
+            whitening = statistics.whitening(chosen.shrinkage, without=self.number)
+            self._whitened[chosen.shrinkage] = (
                 whitening.means(statistics.means[~self.held]),
                 whitening.rows(statistics.X[self.rows]),
             )
-        means, X = self._whitened[choice.shrinkage]
-        classes = Classes.fit(statistics.descriptions[~self.held], means, choice)
+        means, X = self._whitened[chosen.shrinkage]
+        classes = ClassModel.fit(statistics.descriptions[~self.held], means, chosen)
         return classes, X, classes.predict(statistics.descriptions[self.held])

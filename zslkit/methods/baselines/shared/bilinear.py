@@ -1,22 +1,25 @@
 """A bilinear score xᵀ W a, learned under a ranking loss. The loss is what sets methods apart."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import dropout
 from zslkit.training.neural import Neural
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class Bilinear(Refitting, Neural):
-    """A subclass names its `_ranking` loss. `dropout` is the share of features dropped.
+    """A subclass names its `_ranking` loss.
 
     The papers use SGD, and stop early. Here it is Adam for a fixed number of epochs, with dropout.
+
+    Parameters:
+        margin: How far the score of the true class should be above that of a wrong one.
+        dropout: The share of features that is dropped in training.
     """
 
     margin: Positive = 1.0
@@ -38,7 +41,7 @@ class Bilinear(Refitting, Neural):
         nn.init.normal_(layer.weight, std=1e-3)
         return {"classes": layer}
 
-    def _labelled_terms(
+    def _loss_terms(
         self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
     ) -> dict[str, Tensor]:
         scores = self._scores(dropout(X, self.dropout), descriptions)
@@ -46,4 +49,4 @@ class Bilinear(Refitting, Neural):
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
         """For rows of about unit length."""
-        return X @ self._forward("classes", descriptions).T / self.n_features_in_**0.5
+        return X @ self.networks_("classes", descriptions).T / self.n_features_in_**0.5

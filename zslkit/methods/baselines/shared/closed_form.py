@@ -1,16 +1,14 @@
-"""Methods with a formula for a fit, which makes it cheap to try a whole grid of settings."""
+"""Methods with a formula for a fit, which makes it cheap to try a whole grid of parameters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar, Self
 
-import torch
 from sklearn.base import clone
 from torch import Tensor
 
 from zslkit.estimator import holdout, inputs
-from zslkit.estimator.parameters import Count, Seed
+from zslkit.estimator.parameters import Count, Seed, estimator
 from zslkit.maths.least_squares import Moments
 from zslkit.maths.metrics import mean_class_accuracy
 from zslkit.methods.baselines.shared.refitting import Refitting
@@ -18,12 +16,15 @@ from zslkit.methods.baselines.shared.refitting import Refitting
 DECADES = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class ClosedForm(Refitting):
     """A subclass writes `_grid`, `_solver` and `_scores`.
 
-    A setting of the grid that is left at None is chosen inside `fit`, for zero-shot accuracy on a
-    held-out quarter of the seen classes. `chosen_` has them all.
+    A parameter of the grid that is left at None is chosen inside `fit`, for zero-shot accuracy on a
+    held-out quarter of the seen classes.
+
+    Attributes:
+        chosen_: The value used for each parameter that may be None.
     """
 
     calibrate: bool = False
@@ -42,7 +43,7 @@ class ClosedForm(Refitting):
             }
 
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
-        """Do what all settings share. The result takes the grid's settings, and ends the fit."""
+        """Do the work that all grid points share. The result takes one, and ends the fit."""
         raise NotImplementedError
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
@@ -57,29 +58,28 @@ class ClosedForm(Refitting):
             name: values if (given := getattr(self, name)) is None else [given]
             for name, values in self._grid.items()
         }
-        held = (holdout.folds(len(descriptions)) == 0).to(X.device)
+        held, held_rows, labels = holdout.folds(y, len(descriptions))[0]
         middle = {name: values[len(values) // 2] for name, values in grid.items()}
         options = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         if held.all() or len(options) == 1:
             return middle
-        position = torch.where(held, held.cumsum(0), (~held).cumsum(0)) - 1
-        solve = self._solver(X[~held[y]], position[y[~held[y]]], descriptions[~held])
-        rows, true = X[held[y]], position[y[held[y]]].cpu().numpy()
+        solve = self._solver(X[~held_rows], labels[~held_rows], descriptions[~held])
+        rows, true = X[held_rows], labels[held_rows].cpu().numpy()
 
-        def merit(settings: dict[str, Any]) -> tuple[float, int]:
-            """Of equally accurate settings, that nearest the middle of the grid."""
-            solve(**settings)
+        def score(option: dict[str, Any]) -> tuple[float, int]:
+            """Of equally accurate options, the best is the one nearest the middle of the grid."""
+            solve(**option)
             predicted = self._scores(rows, descriptions[held]).argmax(1).cpu().numpy()
-            steps = sum(abs(v.index(settings[k]) - len(v) // 2) for k, v in grid.items())
+            steps = sum(abs(v.index(option[k]) - len(v) // 2) for k, v in grid.items())
             return mean_class_accuracy(predicted == true, true), -steps
 
-        return max(options, key=merit)
+        return max(options, key=score)
 
-    def _understudy(self) -> Self:
+    def _calibration_model(self) -> Self:
         return clone(self).set_params(**self.chosen_)
 
     def _moments(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Moments:
-        inputs.refuse_wide(X, self._title())
+        inputs.refuse_wide(X, self.display_name)
         return Moments.of(self._unit(X), y, len(descriptions))
 
     def _unit(self, X: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
-"""Methods that make up examples of the unseen classes, and train a softmax on them."""
+"""Methods that generate examples of the unseen classes, and train a softmax on them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -10,7 +9,7 @@ from torch.nn.functional import linear
 
 from zslkit.estimator import holdout, inputs, scaling
 from zslkit.estimator.inputs import Candidates
-from zslkit.estimator.parameters import Count, Positive
+from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training import softmax
 from zslkit.training.neural import Neural
@@ -18,13 +17,20 @@ from zslkit.training.neural import Neural
 KEPT = 256  # the most training rows of a class that a model holds on to
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class Generator(Refitting, Neural):
     """A subclass trains its networks, and writes `_generate`.
 
-    The softmax gets `samples` real rows of each seen class, drawn with replacement, and `ratio`
-    times as many made-up ones of any other. So a saved model holds scaled training rows.
-    Descriptions enter the networks at `description_length`: longer ones are learned by heart.
+    Parameters:
+        description_length: The length at which descriptions enter the networks. With longer ones,
+            the networks memorise the seen classes.
+        samples: How many real rows of each seen class the softmax gets, drawn with replacement.
+        ratio: How many generated rows of any other class it gets, as a multiple of `samples`.
+        softmax_lr: The learning rate of the softmax.
+
+    Attributes:
+        rows_: Up to 256 scaled training rows of each class. A saved model holds them too.
+        row_counts_: How many of them each class has.
     """
 
     description_length: Positive = 3.0
@@ -32,7 +38,7 @@ class Generator(Refitting, Neural):
     ratio: Positive = 16.0
     softmax_lr: Positive = 1e-3
 
-    _later_settings: ClassVar[tuple[str, ...]] = ("samples", "ratio", "softmax_lr")
+    later_parameters: ClassVar[tuple[str, ...]] = ("samples", "ratio", "softmax_lr")
 
     def _generate(self, descriptions: Tensor) -> Tensor:
         """One example for each row of `descriptions`, as `_represent` would give it."""
@@ -42,7 +48,7 @@ class Generator(Refitting, Neural):
         """What the softmax reads of real rows."""
         return X
 
-    def _space(self, setting: str, shots: int) -> dict[str, Any]:
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         return self.search_space | ({"ratio": (1.0, 32.0)} if setting == "gzsl" else {})
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:

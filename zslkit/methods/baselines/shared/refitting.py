@@ -8,12 +8,12 @@ from zslkit.estimator.inputs import Novel
 
 
 class Refitting(Method):
-    """Given shots, it fits afresh with their classes among the seen ones."""
+    """Given shots, it fits again with their classes among the seen ones."""
 
-    _uses_unlabeled = False
+    uses_unlabeled = False
 
     def _refit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        self._assemble()
+        self._build_on_device()
         self._fit(X, y, descriptions)
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
