@@ -14,7 +14,7 @@ class Shape(NamedTuple):
     attributes: int
     seen: int
     unseen: int
-    settings: dict[str, Any]
+    parameters: dict[str, Any]
     """Those of VZSL and DETC that differ from the defaults."""
 
 

@@ -37,13 +37,13 @@ def shared(device: str) -> Iterator[dict[str, Any]]:
         (zk.VZSL, {}, {"setting": "zsl", "shots": 2}),
     ]
     with tempfile.TemporaryDirectory() as out:
-        for cls, settings, task in runs:
-            method = cls(epochs=3, adapt_rounds=3, device=device, **settings)
+        for cls, parameters, task in runs:
+            method = cls(epochs=3, adapt_rounds=3, device=device, **parameters)
             cold, cold_seconds, _ = _run(method, data, **task)
             warm, warm_seconds, log = _run(method, data, out=out, **task)
             words = [
                 cls.__name__,
-                *(f"{name}={value}" for name, value in (task | settings).items()),
+                *(f"{name}={value}" for name, value in (task | parameters).items()),
             ]
             yield {
                 "Run": " ".join(words),

@@ -34,7 +34,9 @@ def steps(device: str) -> Iterator[Row]:
     peaks = {name: measure.matmul_peak(device, name) for name in measure.precisions(device)}
     for shape, cls, batch, count in CASES:
         count *= 1 if device == "cpu" else 20
-        like = cls(batch_size=batch, epochs=count * batch // ROWS, device=device, **shape.settings)
+        like = cls(
+            batch_size=batch, epochs=count * batch // ROWS, device=device, **shape.parameters
+        )
         models: dict[str, Paper | Plain] = {"plain fp32": Plain(like)}
         models |= {f"kit {name}": clone(like).set_params(precision=name) for name in peaks}
         with FlopCounterMode(display=False) as counter:
@@ -59,7 +61,7 @@ def steps(device: str) -> Iterator[Row]:
 
 
 def table(device: str, data: zk.Dataset, seeds: int) -> Iterator[Row]:
-    """Whole runs with the default settings, scored on the validation classes."""
+    """Whole runs with the default parameters, scored on the validation classes."""
     split = data.validation()
     X, y = split.X[split.train], split.seen.get_indexer(split.y[split.train])
     truth = split.unseen.get_indexer(split.y[split.test_unseen])

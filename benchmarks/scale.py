@@ -28,8 +28,8 @@ def classes(device: str) -> Iterator[dict[str, Any]]:
 
 
 def _methods(device: str) -> list[zk.Method]:
-    settings: dict[str, Any] = IMAGENET.settings | {"epochs": 1, "device": device}
-    return [zk.VZSL(**settings), zk.DETC(**settings), zk.KernelGaussian(device=device)]
+    parameters: dict[str, Any] = IMAGENET.parameters | {"epochs": 1, "device": device}
+    return [zk.VZSL(**parameters), zk.DETC(**parameters), zk.KernelGaussian(device=device)]
 
 
 def _run(method: zk.Method, rows: int, test_rows: int) -> dict[str, Any]:

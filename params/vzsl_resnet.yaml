@@ -1,4 +1,4 @@
-# VZSL's protocol and settings on ResNet-101 features, which stand in for the paper's VGG-19.
+# VZSL's protocol and parameters on ResNet-101 features, which stand in for the paper's VGG-19.
 #   zslkit reproduce vzsl_resnet.yaml
 # The xlsa17 archive is downloaded if it is missing. No result can be ranked against the paper's.
 datasets:

@@ -11,19 +11,21 @@ from studies.plans import GENERALIZED, ROOT, TOP1, Plan
 from zslkit import files
 from zslkit.commands.reproduce import reproduce
 from zslkit.protocol.params import Params
-from zslkit.running.store import SOURCE
+from zslkit.running.keys import SOURCE
+from zslkit.running.setup import Setup
 
 
 def measure(plan: Plan, params: Params, kept: Path) -> None:
     """Replaces the folder `kept`, but only once all of the study has run."""
     out = Path(params.out).expanduser()
-    study = zk.Study(params.model_dump())
-    if not study.datasets:
-        raise zk.ZslkitError(f"{study}\ndocs/results.md says how to make the features.")
-    shutil.rmtree(out / "tuned", ignore_errors=True)  # of another study, or written again below
+    setup = Setup(params)
+    if not setup.datasets:
+        raise zk.ZslkitError(f"{setup}\ndocs/results.md says how to make the features.")
+    for folder in ("tuned", "exhibits"):  # of another study, or written again below
+        shutil.rmtree(out / folder, ignore_errors=True)
     if failed := reproduce(params, None, ROOT / "notebooks")[1]:
         raise zk.ZslkitError(f"{', '.join(failed)} failed, so {kept} is left as it was.")
-    [data] = study.datasets
+    [data] = setup.datasets
     made = {
         "date": f"{datetime.now(UTC):%Y-%m-%d}",
         "data": data.label,
@@ -31,7 +33,7 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
         "seeds": params.seeds,
         "trials": params.trials,
         "source": SOURCE,
-        **study._workers.machine(params.device, "auto"),
+        **setup.workers.machine(params.device, "auto"),
         **(run_stated(plan, params) if plan.stated else {}),
         "captions": {
             name: (out / "figures" / f"{name}.txt").read_text(encoding="utf-8").strip()
@@ -50,25 +52,25 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
 
 
 def run_stated(plan: Plan, params: Params) -> dict[str, Any]:
-    """Write each table's rows for the paper's own settings, and return the epochs that they had.
+    """Write each table's rows for the paper's own parameters, and return the epochs that they had.
 
     Neither paper states its epochs, so validation chooses them. Both keep a constant rate, which
     makes epoch n of one long run the same as a run of n epochs.
     """
-    settings = plan.stated_settings()
+    parameters = plan.stated_parameters()
     trial = zk.Study(params.model_dump() | {"seeds": 1})
-    rows = {"Paper's settings": (plan.name, settings)}
+    rows = {"Paper's settings": (plan.name, parameters)}
     [outcomes] = trial.run(rows, on="validation", peek=True).values()
     epochs = int(trial.example(outcomes).by_epoch().mean().idxmax())
 
     study = zk.Study(params.model_dump())
     for table, stated in plan.stated.items():
         rows = {
-            f"{label}, paper's settings": (plan.name, {**settings, **own, "epochs": epochs})
+            f"{label}, paper's settings": (plan.name, {**parameters, **own, "epochs": epochs})
             for label, own in stated.rows.items()
         }
         results = study.run(rows, setting=stated.setting, shots=stated.shots)
         caption = f"More rows for {table}, with epochs chosen on validation."
         metrics = GENERALIZED if stated.setting == "gzsl" else TOP1
         study.table(f"{table}_stated", caption, results, metrics)
-    return {"epochs": epochs, "most_epochs": settings["epochs"]}
+    return {"epochs": epochs, "most_epochs": parameters["epochs"]}

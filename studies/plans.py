@@ -13,10 +13,10 @@ TOP1, GENERALIZED = ["top1"], ["unseen", "seen", "harmonic"]
 
 
 class Stated(NamedTuple):
-    """One of a paper's tables, whose own rows are also run with the settings that it states."""
+    """One of a paper's tables, whose own rows are also run with the parameters that it states."""
 
     rows: Mapping[str, Mapping[str, Any]]
-    """By label, the settings that make the row."""
+    """By label, the parameters that make the row."""
     setting: str = "zsl"
     shots: int = 0
 
@@ -32,7 +32,7 @@ class Plan:
     def params(self, **changes: Any) -> Params:
         return Params.read(ROOT / "params" / f"stand_in_{self.name}.yaml", **changes)
 
-    def stated_settings(self) -> dict[str, Any]:
+    def stated_parameters(self) -> dict[str, Any]:
         paper = Params.read(ROOT / "params" / f"{self.name}_paper.yaml")
         return dict(paper.overrides[self.name] or {})
 

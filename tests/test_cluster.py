@@ -186,7 +186,7 @@ def test_unfit_workers_are_refused_before_any_run(empty, toy, monkeypatch):
         refused("has had no worker")
     shutil.copytree(files.PACKAGE, "other/zslkit")
     with Path("other/zslkit/maths/losses.py").open("a") as file:
-        file.write("# edited\n")
+        file.write("EDITED = True\n")
     empty.add(path=Path("other").resolve())
     refused("does not run the same zslkit code")
     empty.add(memory="500MB")

@@ -6,6 +6,7 @@ import yaml
 
 import zslkit as zk
 from zslkit import files
+from zslkit.protocol import notebook
 from zslkit.protocol.params import DataOptions, Params
 
 
@@ -113,7 +114,7 @@ def test_every_notebook_has_the_same_parameters_and_shares_its_runs_with_quick_y
     values = {}
     exec(sources.pop(), {}, values)
     assert list(values) == [name for name in Params.model_fields if name != "only"]
-    assert values["overrides"] == Params.read(Path("quick.yaml")).overrides
+    assert notebook.params(values).overrides == Params.read(Path("quick.yaml")).overrides
 
 
 def test_a_misspelt_papermill_parameter_is_an_error():

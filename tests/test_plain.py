@@ -102,7 +102,7 @@ def test_a_transposed_array_and_a_second_copy_of_a_file_are_refused(toy):
 
 
 def test_a_dataset_folder_in_format_1_opens_with_no_model_at_hand(monkeypatch):
-    monkeypatch.setattr("zslkit.data.images.backbones._load", None)
+    monkeypatch.setattr("zslkit.data.pretrained.load_model", None)
     data = zk.load(Path(__file__).parent / "fixtures" / "dataset_format_1")
     assert (data.X.shape, data.classes.shape) == ((4, 576), (4, 384))
     assert list(data.origin.values()) == ["pixels", "sentence-transformers/all-MiniLM-L6-v2"]

@@ -109,6 +109,7 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
     assert "loss became NaN" in page
     assert "DETC Table 1:" in page
     assert "DETC Table 2:" not in page
+    assert "tables/detc_table2</code>: made with other parameters (methods" in page
 
 
 def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):

@@ -10,6 +10,7 @@ import torch
 from toy import Ridge, fit, small, unseen
 
 import zslkit as zk
+from zslkit.estimator import migrations
 from zslkit.methods.registry import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -59,6 +60,29 @@ def test_state_that_cannot_be_restored_is_refused_and_the_old_file_survives(valu
     with pytest.raises(zk.ZslkitError, match=message):
         model.save("mine.safetensors")
     assert Path("mine.safetensors").read_bytes() == before
+
+
+def test_a_parameter_that_a_file_lacks_never_takes_todays_default_in_silence(toy, monkeypatch):
+    fit(small("sje", epochs=1), toy).save("model")
+    with safetensors.safe_open("model", "pt") as file:
+        saved = json.loads(file.metadata()["zslkit"])
+    del saved["params"]["dict"]["margin"]
+    tensors = safetensors.torch.load_file("model")
+    safetensors.torch.save_file(tensors, "older", {"zslkit": json.dumps(saved)})
+    with pytest.raises(zk.ZslkitError, match="without a value for margin"):
+        zk.load_model("older")
+    monkeypatch.setitem(migrations.ADDED_PARAMETERS, "Bilinear", {"margin": 7.0})
+    assert (zk.load_model("older").margin, zk.load_model("model").margin) == (7.0, 1.0)
+
+
+def test_a_users_class_that_has_gained_a_parameter_opens_with_a_warning(toy):
+    fit(Ridge(), toy).save("model")
+
+    def init(self, penalty=1.0, power=2):
+        self.penalty, self.power = penalty, power
+
+    with pytest.warns(zk.ZslkitWarning, match="without a value for power"):
+        assert zk.load_model("model", cls=type("Ridge", (Ridge,), {"__init__": init})).power == 2
 
 
 def header(**fields):

@@ -38,7 +38,7 @@ def test_scaling_in_pieces_centres_and_normalises_as_the_formula_does(offset):
     X = (np.random.default_rng(0).normal(size=(700, 9)) + offset).astype(np.float32)
     X[300:] *= np.arange(1, 10) ** 0.001  # so that the first piece is not typical
     rows = Rows.of(X, "X")
-    scaled = scaling.features(rows, scaling.fit(rows, X[:3], torch.device("cpu")))
+    scaled = scaling.features(rows, scaling.fit(rows, X[:3], torch.device("cpu"), "standard"))
     roots = np.sign(X) * np.abs(X.astype(np.float64)) ** 0.5
     unit = roots / np.linalg.norm(roots, axis=1, keepdims=True)
     np.testing.assert_allclose(

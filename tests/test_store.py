@@ -1,3 +1,4 @@
+import importlib
 import json
 import shutil
 import subprocess
@@ -5,15 +6,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from toy import Ridge, small
 
 import zslkit as zk
-from zslkit import files
+from zslkit import files, source
+from zslkit.methods.registry import METHODS
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import Task
-from zslkit.running import store
+from zslkit.running.runs import Job, Run, compute
+from zslkit.running.store import Store
+from zslkit.running.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 QUICK = small("detc", epochs=3)
@@ -49,13 +54,15 @@ def test_whatever_can_change_a_result_makes_a_new_run(toy, fits, monkeypatch):
     zk.run(fp32, toy, on="validation", out="out")
     for setting in [{"margin": 3.0}, {"precision": "bf16"}, {"threads": 2}]:
         zk.run(small("detc", epochs=3, **{"precision": "fp32"} | setting), toy, out="out")
-    for change in [{"X": toy.X + 1}, {"classes": toy.classes + 1}, {"train": toy.train[1:]}]:
+    changes = [{"X": toy.X + 1}, {"classes": toy.classes + 1}, {"train": toy.train[1:]}]
+    for change in [*changes, {"classes": toy.classes.add_prefix("new ")}]:
         zk.run(fp32, replace(toy, **change), out="out")
-    for target in ["zslkit.running.store.SOURCE", "torch.__version__"]:
+    libraries = ["torch", "numpy", "pandas", "scipy", "sklearn"]
+    for target in ["zslkit.running.keys.SHARED", *(f"{name}.__version__" for name in libraries)]:
         with monkeypatch.context() as patch:
             patch.setattr(target, "2.99.0")
             zk.run(fp32, toy, out="out")
-    assert len(fits) == len(list(Path("out/runs").iterdir())) == 10
+    assert len(fits) == len(list(Path("out/runs").iterdir())) == 15
 
 
 def test_the_same_data_under_another_name_is_reused_and_reported_under_that_name(toy, fits):
@@ -64,14 +71,49 @@ def test_the_same_data_under_another_name_is_reused_and_reported_under_that_name
     assert fits == [0]
 
 
-def test_editing_a_loss_changes_the_source_digest(tmp_path):
-    shutil.copytree(files.PACKAGE, tmp_path / "zslkit")
-    with (tmp_path / "zslkit/maths/losses.py").open("a") as file:
-        file.write("# edited\n")
-    code = "from zslkit.running.store import SOURCE; print(SOURCE)"
-    edited = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
-    assert len(edited) == len(store.SOURCE)
-    assert edited != store.SOURCE
+def test_an_edit_repeats_exactly_the_runs_that_it_can_change(toy_folder):
+    shutil.copytree(files.PACKAGE, "zslkit")
+    code = f"""if True:
+        import json, zslkit as zk
+        from zslkit.methods import registry
+        methods = [registry.create(name, {{"epochs": 2}}) for name in ("ale", "sje")]
+        runs = [zk.run(m, {str(toy_folder)!r}, out="out").runs[0] for m in [*methods, "sae"]]
+        print(json.dumps({{run["method"]: run for run in runs}}))"""
+
+    def after(*edits):
+        for name, old, new in edits:
+            text = (path := Path("zslkit", name)).read_text("utf-8")
+            assert old in text
+            path.write_text(text.replace(old, new), "utf-8")
+        return json.loads(subprocess.check_output([sys.executable, "-B", "-c", code]))
+
+    first = after()
+    second = after(
+        ("maths/losses.py", "def soft_margin(", "# A comment.\ndef soft_margin("),
+        ("estimator/base.py", "A zero-shot classifier.", "Another docstring."),
+        ("estimator/base.py", "its fit diverged", "another message"),
+        ("data/tables/sheets.py", '"yes": "1"', '"yes": "1", "ja": "1"'),
+        ("methods/baselines/ale.py", "rank_weighted_triplets", "all_triplets"),
+    )
+    assert second | {"ale": first["ale"]} == first  # even to the seconds that they took
+    assert second["ale"]["history"] != first["ale"]["history"]
+
+    third = after(("maths/losses.py", "nearest_other + margin", "nearest_other + 2 * margin"))
+    assert third["sje"]["history"]["loss"][0] > first["sje"]["history"]["loss"][0] + 0.9
+    assert len(list(Path("out/runs").iterdir())) == len(list(Path("out/models").iterdir())) == 7
+
+
+def test_a_methods_key_covers_the_methods_that_it_builds_on(monkeypatch):
+    read = Path.read_bytes
+
+    def changed_by(name):
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "read_bytes", lambda p: read(p) + b"x = 1" * (p.name == name))
+            return {n for n, c in METHODS.items() if source.of_class(c, True) != c.source_digest}
+
+    assert changed_by("bilinear.py") == {"ale", "devise", "latem", "sje"}
+    assert changed_by("embedding.py") == {"vzsl", "detc"}
+    assert changed_by("selection.py") == {"kernel-gaussian"}
 
 
 @pytest.mark.parametrize(
@@ -97,17 +139,87 @@ def test_a_failed_run_spares_the_others(toy, monkeypatch):
     assert sorted(kept) == [1, 2]
 
 
-def test_a_method_from_outside_the_package_is_not_kept(toy):
-    zk.run(Ridge(), toy, out="out")
+MINE = """
+import torch
+import zslkit as zk
+from helper import SIGN
+
+fits = []
+
+class Mine(zk.Method):
+    def __init__(self, weight=1.0):
+        self.weight = weight
+
+    def _fit(self, X, y, descriptions):
+        fits.append(self.seed)
+        self.map_, self.unsavable_ = torch.linalg.lstsq(descriptions[y], X).solution, {1}
+
+    def _scores(self, X, descriptions):
+        return SIGN * X @ (descriptions @ self.map_).T
+"""
+
+
+@pytest.fixture
+def mine(monkeypatch, tmp_path):
+    """A user's module, which imports another of theirs."""
+    Path("own_module.py").write_text(MINE)
+    Path("helper.py").write_text("SIGN = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield importlib.import_module("own_module")
+    del sys.modules["own_module"], sys.modules["helper"]
+
+
+def test_a_users_module_has_its_records_stored_and_no_model(mine, toy):
+    first, again = (zk.run(mine.Mine(), toy, seeds=seeds, out="out") for seeds in (1, 2))
+    assert (mine.fits, again.runs[0]) == ([0, 1], first.runs[0])
+    assert [path.name for path in Path("out").iterdir()] == ["runs"]
+
+
+def test_a_record_is_never_stored_under_code_that_did_not_compute_it(mine, toy):
+    def top1():
+        return zk.run(mine.Mine(), toy, out="out").mean["top1"]
+
+    good = top1()
+    Path("helper.py").write_text("SIGN = -1")
+    assert top1() == good  # the old code still runs
+    importlib.reload(mine)
+    assert top1() == good  # and so does the old helper
+    assert len(list(Path("out/runs").iterdir())) == 1
+    importlib.reload(sys.modules["helper"])
+    importlib.reload(mine)
+    assert top1() < 10 < 70 < good
+    assert len(list(Path("out/runs").iterdir())) == 2
+
+
+def test_workers_that_hold_older_code_are_refused(mine, toy):
+    run = Run(Job.of(mine.Mine(), Task.of(toy, "zsl", "test")), 0, Workers())
+    request = run.request(Store(None))._replace(source_digest="of the caller's newer file")
+    assert "has changed. Restart" in str(compute(request).outcome)
+
+
+@pytest.mark.parametrize("module", ["__main__", "toy"])
+def test_a_method_from_a_notebook_cell_is_never_stored(module, toy):
+    exec("class Cell(Ridge): pass", names := {"__name__": module, "Ridge": Ridge})
+    zk.run(names["Cell"](), toy, out="out")
     assert list(Path("out").iterdir()) == []
 
 
-def test_a_record_in_format_1_opens_whole(toy, monkeypatch):
-    path = Path(__file__).parent / "fixtures" / "record_format_1.json"
-    monkeypatch.setattr(store.Store, "_record_path", lambda *_: path)
-    record = store.Store(None).record({})
+def test_a_parameter_that_a_record_cannot_hold_keeps_the_run_out_of_the_store(mine, toy):
+    zk.run(mine.Mine(weight=np.zeros(2000)), toy, out="out")
+    assert list(Path("out").iterdir()) == []
+
+
+def test_a_record_in_format_1_is_found_by_its_key_opens_whole_and_is_left_alone(toy, fits):
+    content = (Path(__file__).parent / "fixtures" / "record_format_1.json").read_bytes()
+    files.write(path := Path("out/runs/detc-4b46e12c10f6d702.json"), content)  # as it was named
+    record = Store(Path("out")).record(json.loads(content))
     result = Result([record], Task.of(toy, "zsl", "test"))
     table = result.predictions()
     assert result.mean["top1"] == pytest.approx(100 * (table["predicted"] == table["true"]).mean())
     assert (len(record["per_class"]), len(record["history"]["loss"])) == (6, 3)
-    assert result.to_dict().keys() == zk.run(Ridge(), toy).to_dict().keys()
+    assert result.failures() == {}
+
+    today = zk.run(zk.DETC(**record["params"]), toy, out="out")
+    assert (fits, path.read_bytes()) == ([0], content)
+    assert result.to_dict().keys() == today.to_dict().keys()

@@ -59,7 +59,7 @@ def test_the_row_for_the_papers_settings_has_the_epochs_that_validation_prefers(
     toy, toy_folder, monkeypatch
 ):
     stated = BRIEF["detc"] | {"schedule": "constant", "warmup": 0.0}
-    monkeypatch.setattr(plans.Plan, "stated_settings", lambda _: stated)
+    monkeypatch.setattr(plans.Plan, "stated_parameters", lambda _: stated)
     changes = {"datasets": [str(toy_folder)], "seeds": 1, "jobs": 1, "overrides": BRIEF}
     measure(plans.DETC, plans.DETC.params(methods=["detc"], **changes), Path("kept/detc"))
 

@@ -10,7 +10,7 @@ import zslkit as zk
 from zslkit.protocol.result import NotRun, Result
 from zslkit.protocol.task import Task
 from zslkit.reporting import leaderboard, plots, remarks
-from zslkit.running import sweep
+from zslkit.running import tuning
 from zslkit.running.runs import Job
 from zslkit.running.store import Store
 from zslkit.running.workers import Workers
@@ -77,7 +77,7 @@ def test_a_value_is_chosen_without_reading_a_test_row(toy):
     X[toy.test_seen] = X[toy.test_unseen] = float("nan")
     blanked = replace(Task.of(toy, "zsl", "test"), origin=replace(toy, X=X))
     job = Job.of(small("vzsl"), blanked)
-    [chosen] = sweep.tuned([job], "lr", [1e-9, 2e-3, 1e-8], Workers(), Store(None))
+    [chosen] = tuning.choose([job], "lr", [1e-9, 2e-3, 1e-8], Workers(), Store(None))
     assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
 
 
@@ -94,7 +94,7 @@ def test_peeking_scores_each_epoch_as_a_shorter_fit_would_and_no_table_takes_it(
         study.table("peeked", "", peeked, ["top1"])
 
 
-def test_a_tables_notes_give_the_usual_settings_once_and_each_rows_exceptions(toy):
+def test_a_tables_notes_give_the_usual_parameters_once_and_each_rows_exceptions(toy):
     rows = {
         "a": ("conse", {"top": 3}),
         "b": ("conse", {"top": 3, "penalty": 1}),

@@ -68,10 +68,12 @@ def columns(table: pd.DataFrame, fitted: list[str] | None, name: str) -> pd.Data
         return table
     missing, extra = pd.Index(fitted).difference(table.columns), table.columns.difference(fitted)
     if len(missing):
-        instead = f' It has "{extra[0]}", which the fit had not.' if len(extra) else ""
-        raise ZslkitError(f'{name} has no column "{missing[0]}", which the fit had.{instead}')
+        instead = f' It has "{extra[0]}", which was not in the training data.' if len(extra) else ""
+        raise ZslkitError(
+            f'{name} has no column "{missing[0]}", which was in the training data.{instead}'
+        )
     if len(extra):
-        raise ZslkitError(f'{name} has a column "{extra[0]}", which the fit did not have.')
+        raise ZslkitError(f'{name} has a column "{extra[0]}", which was not in the training data.')
     return table[fitted]
 
 

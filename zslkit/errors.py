@@ -1,11 +1,11 @@
-"""The ways in which the kit speaks up."""
+"""The kit's errors and warnings."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class ZslkitError(ValueError):
-    """Something that the user can put right. The message names the cause and the way out."""
+    """Something that the user can correct. The message names the cause and what to do."""
 
 
 class MissingData(ZslkitError):
@@ -17,11 +17,11 @@ class MissingData(ZslkitError):
 
 
 class Unsupported(ZslkitError):
-    """A setting asks what this data or this method cannot give, such as 20 shots from 20 rows."""
+    """This data or this method cannot do what is asked, such as 20 shots from 20 rows."""
 
 
 class ZslkitWarning(UserWarning):
-    """A result or an input deserves a second look."""
+    """A result or an input should be checked."""
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

@@ -48,12 +48,6 @@ def to_csv(table: "pd.DataFrame") -> str:
     return inert.to_csv(index=False, lineterminator="\n")
 
 
-def source_digest(*patterns: str) -> str:
-    """Of the package's files that match. The same on systems that end lines differently."""
-    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
-    return digest([path.read_text(encoding="utf-8") for path in paths])
-
-
 def digest(value: object) -> str:
     """A short, stable name for a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Which device and precision a method runs in, and a torch state that owes nothing to the past."""
+"""Which device and precision a method runs in, and a torch state that is the same every time."""
 
 import re
 from collections.abc import Iterator

@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from zslkit import checks
-from zslkit.data.images import backbones
-from zslkit.data.tables import cells, own_files
+from zslkit.data.tables import cells, own_files, sentences
 from zslkit.errors import ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.maths import metrics
@@ -39,7 +38,7 @@ def _candidates(model: Method, path: Path) -> pd.DataFrame:
     table = own_files.ClassTable.read(path)
     if name := model.origin_.get("sentence_model"):
         if "description" in table.sheet.text or not table.sheet.columns:
-            return backbones.embed(table.sentences(), name, path.parent).sort_index()
+            return sentences.embed(table.sentences(), name, path.parent).sort_index()
         if table.sheet.columns[0] not in model.columns_:
             raise ZslkitError(
                 f'The model was fitted on sentences: {path} needs a "description" column.'

@@ -68,10 +68,10 @@ def run(
         int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
     ] = None,
     on: Annotated[
-        str, Option(metavar="test|validation", help="Choose settings on validation.")
+        str, Option(metavar="test|validation", help="Choose parameters on validation.")
     ] = "test",
     params: opt.ParamsFile = None,
-    settings: opt.Settings = None,
+    assignments: opt.Assignments = None,
     out: opt.Out = None,
     jobs: opt.Jobs = None,
     scheduler: opt.Scheduler = None,
@@ -87,7 +87,7 @@ def run(
     from zslkit.protocol.params import Params
     from zslkit.running import sweep
 
-    values = opt.assignments(settings)
+    values = opt.assignments(assignments)
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):  # a user's method may print
         registry.create(method, values)  # a mistake shows before the data is read
@@ -112,25 +112,25 @@ def tune(
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
     trials: Annotated[
-        int | None, Option(min=1, metavar="N", help=f"Settings to try. [default: {TRIALS}]")
+        int | None, Option(min=1, metavar="N", help=f"Trials to run. [default: {TRIALS}]")
     ] = None,
     params: opt.ParamsFile = None,
-    settings: opt.Settings = None,
+    assignments: opt.Assignments = None,
     out: opt.Out = None,
     jobs: opt.Jobs = None,
     scheduler: opt.Scheduler = None,
 ) -> None:
-    """Search a method's settings on validation classes, and write a params file.
+    """Search a method's parameters on validation classes, and write a params file.
 
-    Prints the file's path. A setting given with --set is not searched. Run it again to resume, or
-    with more trials to go on.
+    Prints the file's path. A parameter given with --set is not searched. Run it again to resume,
+    or with more trials to continue.
     """
     from zslkit.methods import registry
     from zslkit.protocol import sources
     from zslkit.protocol.params import Params
     from zslkit.running import sweep, tuning
 
-    values = opt.assignments(settings)
+    values = opt.assignments(assignments)
     chosen = Params.read(params, trials=trials, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):
         registry.create(method, values)
@@ -146,13 +146,13 @@ def tune(
             out=folder,
             pinned=values,
         )
-        print(*search.account(), sep="\n")
+        print(*search.summary(), sep="\n")
     print(search.save(folder, options))
 
 
 @app.command()
 def methods(as_json: opt.AsJson = False) -> None:
-    """List the methods, with their settings and defaults."""
+    """List the methods, with their parameters and defaults."""
     from zslkit.methods import registry
 
     listed = []

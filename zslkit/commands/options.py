@@ -31,16 +31,16 @@ Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen
 ParamsFile = Annotated[
     Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
 ]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter. Repeatable.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def assignments(settings: list[str] | None) -> dict[str, str]:
+def assignments(texts: list[str] | None) -> dict[str, str]:
     """What --set gave."""
     values = {}
-    for text in settings or []:
+    for text in texts or []:
         name, equals, value = text.partition("=")
         if not equals:
             raise ZslkitError(f'--set takes NAME=VALUE, such as lr=1e-4, not "{text}".')

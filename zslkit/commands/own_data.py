@@ -90,7 +90,7 @@ def fit(
     embeddings: opt.Embeddings = None,
     split: opt.Split = None,
     params: opt.ParamsFile = None,
-    settings: opt.Settings = None,
+    assignments: opt.Assignments = None,
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
     from zslkit.applying import estimate
@@ -99,7 +99,7 @@ def fit(
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
 
-    values, chosen = {"calibrate": "true"} | opt.assignments(settings), Params.read(params)
+    values, chosen = {"calibrate": "true"} | opt.assignments(assignments), Params.read(params)
     model_file.refuse_to_replace_other(model)
     with redirect_stdout(sys.stderr):
         given = registry.create(method, values)
@@ -108,11 +108,11 @@ def fit(
         values.pop("seed", None)
         estimator = chosen.method(method, dataset, **values)
         estimator.seed = given.seed
-        fitted, said = estimate.fit(estimator, dataset)
+        fitted, lines = estimate.fit(estimator, dataset)
     fitted.save(model)
     if dataset.demonstration:
-        said.append(f"Measured on {dataset.title}.")
-    print(*said, f"Saved as {model}", sep="\n")
+        lines.append(f"Measured on {dataset.title}.")
+    print(*lines, f"Saved as {model}", sep="\n")
 
 
 @app.command()

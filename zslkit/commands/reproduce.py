@@ -15,13 +15,15 @@ from jupyter_client.manager import AsyncKernelManager
 
 from zslkit import files
 from zslkit.errors import ZslkitError
+from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import report
-from zslkit.study import Study
+from zslkit.reporting.exhibit import Exhibit
+from zslkit.running.setup import Setup
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
-    """Returns the report, and why each failed notebook failed. A failure spares the others."""
+    """Returns the report, and why each failed notebook failed. The others still run."""
     notebooks = sorted(folder.glob("[0-9]*.ipynb"))
     if not notebooks:
         raise ZslkitError(f"{folder} has no numbered notebooks.")
@@ -29,22 +31,29 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
         only = ",".join(params.only)
     chosen = notebooks if only is None else _select(notebooks, only)
     values = params.model_dump(exclude={"only"})
-    study = Study(values, large="too")  # a dataset that is missing shows now, before any training
-    study._workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
-    print(study, file=sys.stderr)
+    setup = Setup(params, large="too")  # a dataset that is missing shows now, before any training
+    setup.workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
+    print(setup, file=sys.stderr)
     for options in values["datasets"]:
         options["fetch"] = False  # it has been tried
 
-    failed = {}
+    failed: dict[str, str] = {}
     for number, notebook in enumerate(chosen, start=1):
         print(f"\nNotebook {number} of {len(chosen)}: {notebook.stem}", file=sys.stderr)
         started = time.perf_counter()
-        if cause := _execute(notebook, study._out / "notebooks" / notebook.name, values):
-            failed[notebook.stem] = cause
+        for path, exhibit in Exhibit.stored(setup.out).items():
+            if exhibit.notebook == notebook.stem:
+                path.unlink()  # the notebook may no longer make it
+        (failure := report.failure_file(setup.out, notebook.stem)).unlink(missing_ok=True)
+        if cause := _execute(notebook, setup.out / "notebooks" / notebook.name, values):
+            files.write(failure, failed.setdefault(notebook.stem, cause))
             print(f"{notebook.stem} failed: {cause}", file=sys.stderr)
         else:
             print(f"Done in {time.perf_counter() - started:.0f} s.", file=sys.stderr)
-    return report.write(study, params, notebooks, failed), failed
+    page, stale = report.write(setup, notebooks)
+    for name, why in stale.items():
+        print(f"Stale: {setup.out / name} was {why}.", file=sys.stderr)
+    return page, failed
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:
@@ -68,6 +77,7 @@ def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
             def __init__(self, **options: Any) -> None:
                 super().__init__(**options)
                 self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+                self.kernel_spec.env[NAME_VARIABLE] = source.stem  # type: ignore[union-attr]
                 if os.name == "posix":  # kernels that start together can race for a TCP port
                     self.transport, self.ip = "ipc", str(Path(scratch, "kernel"))
 
@@ -84,7 +94,7 @@ def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
             )
         except papermill.PapermillExecutionError as error:
             return f"{error.ename}: {error.evalue}"
-        except RuntimeError as error:  # the kernel died, for want of memory perhaps
+        except RuntimeError as error:  # the kernel died, and may have run out of memory
             return str(error)
         finally:
             if draft.exists():

@@ -26,7 +26,7 @@ class Finding(NamedTuple):
     detail: str = ""
 
 
-def require_sound(data: Dataset, scored: np.ndarray, labels: pd.Index) -> None:
+def require_valid(data: Dataset, scored: np.ndarray, labels: pd.Index) -> None:
     """Refuse a run that trains as usual and scores these rows among these classes."""
     used = np.concatenate([data.train, scored])
     for finding in (_bad_rows(data, used), _bad_descriptions(data, labels), _copies(data, scored)):

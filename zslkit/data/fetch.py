@@ -33,7 +33,7 @@ SENTENCES_SHA256 = "53f542c27e45f3ace55f4465ba2743a1c3400a329c61be7aa116e7ccb77c
 
 
 def fetch(name: str, url: str | None = None) -> str:
-    """Put a download in the data folder, unless it is there and sound. Says where it is."""
+    """Put a download in the data folder, unless it is there and correct. Says where it is."""
     downloads = {"xlsa17": _benchmarks, "cub-sent": _sentences}
     if name.casefold() not in downloads:
         hint = "It comes with xlsa17." if name.upper() in PUBLISHED else suggest(name, downloads)
@@ -96,7 +96,7 @@ def _install(url: str, archive: Path, home: Path) -> None:
 
 
 def _unpack(archive: Path, members: list[Path], folder: Path) -> None:
-    """Only the expected members are read, and the archive has no say in where they go."""
+    """Only the expected members are read, and the archive does not choose where they go."""
     with zipfile.ZipFile(archive) as source:
         for member in members:
             (folder / member).parent.mkdir(exist_ok=True)

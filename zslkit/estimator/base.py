@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from torch import Tensor, nn
 
-from zslkit import checks, files, hardware
+from zslkit import checks, files, hardware, source
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator import calibration, inputs, model_file, parameters, scaling
 from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel
@@ -74,6 +74,8 @@ class Method(BaseEstimator):
 
     display_name: ClassVar[str]
     """Its name in tables and messages. By default, the name of the class."""
+    source_digest: ClassVar[str | None]
+    """Of its own code, for the key of a run. None if that code cannot be seen."""
     search_space: ClassVar[dict[str, Any]] = {}
     """What `zslkit tune` searches. By parameter: a list of values, or a (lowest, highest) pair."""
     feature_scaling: ClassVar[scaling.FeatureScaling] = "standard"
@@ -93,6 +95,7 @@ class Method(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.display_name = vars(cls).get("display_name", cls.__name__)
+        cls.source_digest = source.of_class(cls)  # now, since the file may be edited later
 
     # What a subclass may write.
 

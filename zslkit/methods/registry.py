@@ -10,7 +10,7 @@ import numpy as np
 
 from zslkit import hardware
 from zslkit.errors import ZslkitError, suggest
-from zslkit.estimator import model_file, parameters
+from zslkit.estimator import migrations, model_file, parameters
 from zslkit.estimator.base import Method
 from zslkit.methods import baselines
 from zslkit.methods.detc import DETC
@@ -102,7 +102,7 @@ def load_model(
                 f"{path} holds a {saved}. Open it with load_model(..., cls={saved}), "
                 f"or on the command line with --method module:{saved}."
             )
-        model = cls(**restore("params", "cpu"))
+        model = cls(**migrations.parameters(cls, restore("params", "cpu")))
         if device is not None and "device" in model.get_params():
             model.device = device
         model.check_parameters()

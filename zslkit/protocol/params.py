@@ -3,6 +3,7 @@
 A params file is YAML that papermill passes to a notebook as it is.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,6 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     ValidationError,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -30,7 +30,7 @@ from zslkit.methods import registry
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
 
 
-class _Strict(BaseModel):
+class _Model(BaseModel):
     """An unknown name is an error, and one left empty takes its default."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -57,21 +57,30 @@ class _Strict(BaseModel):
         return {name: str(v) if isinstance(v, Path) else v for name, v in given.items()}
 
 
-class DataOptions(_Strict):
+class DataOptions(_Model):
     data: str = Field(min_length=1)
     features: str | None = None
     embeddings: str | None = None
     split: str | None = None
     fetch: bool = False
     """Whether to download what is missing."""
-    _given: Dataset | None = PrivateAttr(None)
+    _dataset: Dataset | None = PrivateAttr(None)
     """In a notebook, `datasets` may hold a `Dataset` itself."""
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_any_form(cls, value: Any, validate: Any) -> Self:
+        """A name or a `Dataset` stands for the mapping."""
+        data = value.name if isinstance(value, Dataset) else value
+        options = validate(data if isinstance(data, dict) else {"data": data})
+        options._dataset = value if isinstance(value, Dataset) else None
+        return options
+
     def load(self) -> Dataset:
-        return self._given or load(**self.model_dump(exclude={"fetch"}))
+        return self._dataset or load(**self.model_dump(exclude={"fetch"}))
 
 
-class Params(_Strict):
+class Params(_Model):
     datasets: list[DataOptions] = Field(default=[DataOptions(data=BUILT_IN)], min_length=1)
     seeds: PositiveInt = 1
     methods: list[str] = []
@@ -90,7 +99,7 @@ class Params(_Strict):
 
     @classmethod
     def read(cls, path: Path | None, **changes: Any) -> Self:
-        """A file's parameters, less those that `changes` sets. A shipped file goes by its name."""
+        """A file's parameters, with `changes` on top. A built-in file needs only its name."""
         values = {} if path is None else _read_yaml(path)
         if isinstance(values, dict):
             values |= {name: value for name, value in changes.items() if value is not None}
@@ -112,8 +121,16 @@ class Params(_Strict):
             )
         return merged[0] if merged else DataOptions.of(given, "options")
 
+    def digests(self, methods: Collection[str]) -> dict[str, str]:
+        """Of each parameter that can change a table of those methods."""
+        values = self.model_dump(exclude={*INCIDENTAL, "only"})
+        values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
+        names = {key: registry.name_of(registry.lookup(key)) for key in self.overrides}
+        values["overrides"] = [v for k, v in sorted(self.overrides.items()) if names[k] in methods]
+        return {name: files.digest(value) for name, value in values.items()}
+
     def skipped(self) -> list[str]:
-        """Those of `skip` that would otherwise run. A list of `methods` settles it alone."""
+        """Those of `skip` that would otherwise run. It is ignored when `methods` is given."""
         return [] if self.methods else self.skip
 
     def skip_note(self) -> str:
@@ -136,16 +153,13 @@ class Params(_Strict):
 
     @field_validator("datasets", "methods", "skip", "only", mode="before")
     @classmethod
-    def _listed(cls, value: Any, field: ValidationInfo) -> list[Any]:
-        """One item stands for a list of one, and a name or a class for its long form."""
+    def _listed(cls, value: Any) -> list[Any]:
+        """One item stands for a list of one, and a class for its name."""
         items = value if isinstance(value, list | tuple) else [value]
-        if field.field_name != "datasets":
-            return [registry.name_of(item) if isinstance(item, type) else item for item in items]
-        named = [item.name if isinstance(item, Dataset) else item for item in items]
-        return [item if isinstance(item, dict) else {"data": item} for item in named]
+        return [registry.name_of(item) if isinstance(item, type) else item for item in items]
 
     @model_validator(mode="after")
-    def _usable(self) -> Self:
+    def _check_names(self) -> Self:
         """Every mistake shows before any training, in whichever method or dataset it is."""
         for name in [*self.methods, *self.skip]:
             registry.lookup(name)
@@ -165,7 +179,7 @@ class Params(_Strict):
 
 
 def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """One method's overrides: its settings, and the mappings, which are settings by dataset."""
+    """One method's overrides: its parameters, and the mappings, which are parameters by dataset."""
     items = (block or {}).items()
     return (
         {name: value for name, value in items if not isinstance(value, dict)},

@@ -2,7 +2,7 @@
 
 import html
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from zslkit.protocol.sources import Source
 
 NOT_RUN = "not run"
+INDUCTIVE = ", inductive"  # ends the label of a row that did not use the unlabelled data
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,3 +129,7 @@ def by_dataset(results: Results) -> Iterator[tuple["Source", dict[Any, Result]]]
     for outcomes in zip(*results.values(), strict=True):
         pairs = zip(results, outcomes, strict=True)
         yield outcomes[0].data, {label: one for label, one in pairs if isinstance(one, Result)}
+
+
+def records(rows: Iterable[Sequence[Outcome]]) -> list[dict[str, Any]]:
+    return [run for row in rows for one in row if isinstance(one, Result) for run in one.runs]

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Literal
 
+from zslkit import files
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BENCHMARKS, folder_name
 from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
-from zslkit.protocol.params import DataOptions
+from zslkit.protocol.params import DataOptions, Params
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,33 @@ class Missing:
 
 
 Source = Dataset | Missing
+Large = Literal["no", "too", "only"]
+UNLISTED = Missing(imagenet.NAME, "", "", "", f"{imagenet.NAME} is not among the datasets.")
+
+
+def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
+    """ImageNet takes part in one experiment, so it is left out unless it is all that is listed.
+
+    `large="too"` keeps it. With `"only"`, the first dataset that is there replaces it if it is
+    missing, or else `glyphs` does, and then the parameters change to suit `glyphs`.
+    """
+    small = [options for options in params.datasets if not is_large(options)]
+    if large != "only":
+        found = gather(params.datasets if large == "too" else small or params.datasets)
+        missing = [source for source in found if isinstance(source, Missing)]
+        unknown = [source for source in missing if source.name not in BENCHMARKS]
+        if unknown and len(missing) == len(found):  # with nothing to run, it is a typing mistake
+            raise ZslkitError(unknown[0].reason)
+        return params, found
+    found = gather([options for options in params.datasets if is_large(options)]) or [UNLISTED]
+    if any(isinstance(source, Dataset) for source in found):
+        return params, found
+    for options in small:
+        if isinstance(stand_in := gather([options])[0], Dataset):
+            return params, [stand_in, *found]
+    quick = Params.read(files.shipped("params") / "quick.yaml")
+    changed = params.model_copy(update={"overrides": quick.overrides, "seeds": 1})
+    return changed, [*gather(quick.datasets), *found]
 
 
 def gather(listed: list[DataOptions]) -> list[Source]:
@@ -71,14 +100,6 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
             if name in failures:
                 raise MissingData(f"{error} The download failed: {failures[name]}") from None
     return options.load()
-
-
-def refuse_typing_error(sources: list[Source]) -> None:
-    """With nothing at all to run, a name that is no benchmark's is a mistake."""
-    missing = [source for source in sources if isinstance(source, Missing)]
-    unknown = [source for source in missing if source.name not in BENCHMARKS]
-    if unknown and len(missing) == len(sources):
-        raise ZslkitError(unknown[0].reason)
 
 
 def is_large(options: DataOptions) -> bool:

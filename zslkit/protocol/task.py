@@ -68,7 +68,7 @@ class Task:
                 f"{sizes.min()} rows, and one must be left to test."
             )
         scored = np.union1d(task.rows, split.test_unseen)
-        audit.require_sound(split, scored, split.seen.union(split.unseen))
+        audit.require_valid(split, scored, split.seen.union(split.unseen))
         return task
 
     def draw(self, seed: int) -> "Task":

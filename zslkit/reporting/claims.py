@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit.maths import bootstrap
-from zslkit.protocol.result import NOT_RUN, NotRun, Outcome, Result, Results, by_dataset
+from zslkit.protocol.result import INDUCTIVE, NOT_RUN, NotRun, Outcome, Result, Results, by_dataset
 from zslkit.protocol.sources import Source
 from zslkit.reporting import published
 from zslkit.reporting.tables import Panel
@@ -99,12 +99,16 @@ class Beats:
     """The setting, in words."""
     metric: str = "top1"
 
+    @property
+    def sides(self) -> list[Sequence[Outcome]]:
+        return [self.own, *self.rivals.values()]
+
     def judge(self, paper: str) -> list[Row]:
         rows = []
         rerun = [ran for _, ran in by_dataset(self.rivals)] or [{}] * len(self.own)
         for own, ran in zip(self.own, rerun, strict=True):
             others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
-            names = ", ".join(label.removesuffix(published.INDUCTIVE) for label in ran)
+            names = ", ".join(label.removesuffix(INDUCTIVE) for label in ran)
             rows += Claim(
                 "Beats those rerun",
                 f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
@@ -164,7 +168,7 @@ def panel(rows: Sequence[Row]) -> Panel:
 
 def values(rows: Sequence[Row]) -> pd.DataFrame:
     names = ["paper", "claim", "comparison", "dataset", "verdict", "difference", "low", "high"]
-    more = ["seeds", "measured_on", "published_difference", "published", "reason"]
+    more = ["seeds", "measured_on", "published_difference", "published", "reason", "stale"]
     return pd.DataFrame(list(rows), columns=[*names, *more], dtype=object)
 
 

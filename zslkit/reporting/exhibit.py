@@ -1,53 +1,83 @@
-"""Notebook outputs that the report can find again.
+"""A table, a figure or a set of verdicts, stored with what it was made from."""
 
-An exhibit's output carries the key of the study that made it, so the report is read straight
-from the executed notebooks and shows nothing that was made with other parameters.
-"""
-
-import base64
-import io
-from dataclasses import dataclass
+import json
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from zslkit import files
-from zslkit.reporting.tables import Panel
+from zslkit.errors import ZslkitError
+from zslkit.methods import registry
+from zslkit.protocol import notebook
+from zslkit.running import keys
+from zslkit.running.setup import Setup
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+FOLDER, FORMAT = "exhibits", 1
+CODE = ("method", "source", "torch", "libraries")
 
 
 @dataclass(frozen=True, repr=False)
 class Exhibit:
-    mark: dict[str, Any]
-    """The study's `key` and `data`, and any `claims`."""
+    name: str
+    """Its files under `out`, without their suffixes."""
     caption: str
     content: dict[str, str]
     """By MIME type."""
+    claims: list[dict[str, Any]]
+    runs: dict[str, dict[str, Any]]
+    """By key, the parts of each run's key that the parameters and the data do not set."""
+    parameters: dict[str, str]
+    data: list[str]
+    notebook: str | None
+    time: float
+    format: int = FORMAT
 
     @classmethod
-    def of_table(cls, mark: dict[str, Any], panels: list[Panel]) -> Self:
-        """Panels after the first are folded away."""
-        page = "".join(panel.to_html(folded=index > 0) for index, panel in enumerate(panels))
-        return cls(mark, panels[0].caption, {"text/html": page})
+    def keep(
+        cls, setup: Setup, name: str, caption: str, content: Any, runs: Any, claims: Any = ()
+    ) -> Self:
+        """Store a new one. Outside `reproduce`, it keeps the notebook of the one it replaces."""
+        path = setup.out / FOLDER / f"{name}.json"
+        made_by = notebook.name() or getattr(cls.read(path), "notebook", None)
+        code = {keys.run_key(run): {part: run[part] for part in CODE} for run in runs}
+        inputs = setup.given.digests({run["method"] for run in runs}), setup.fingerprints()
+        exhibit = cls(name, caption, content, [*claims], code, *inputs, made_by, time.time())
+        files.write(path, json.dumps(asdict(exhibit)))
+        return exhibit
 
     @classmethod
-    def of_figure(cls, mark: dict[str, Any], caption: str, figure: "Figure", stem: Path) -> Self:
-        """Also writes the figure to `stem` as .png and .pdf, and its caption as .txt."""
-        files.write(stem.with_suffix(".txt"), f"{caption}\n")
-        for suffix in ("png", "pdf"):
-            files.write(stem.with_suffix(f".{suffix}"), _render(figure, suffix, dpi=200))
-        preview = base64.b64encode(_render(figure, "png", dpi=100)).decode()
-        return cls(mark, caption, {"image/png": preview})
+    def read(cls, path: Path) -> Self | None:
+        with suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads(path.read_bytes()))
+        return None
+
+    @classmethod
+    def stored(cls, out: Path) -> dict[Path, Self]:
+        """In the order in which they were made."""
+        found = [(path, one) for path in (out / FOLDER).rglob("*.json") if (one := cls.read(path))]
+        return dict(sorted(found, key=lambda pair: pair[1].time))
+
+    def stale(self, setup: Setup) -> str:
+        """Why `setup` would not make it again, or "" if it would."""
+        now = setup.given.digests({run["method"] for run in self.runs.values()})
+        if changed := [name for name, value in now.items() if self.parameters.get(name) != value]:
+            return f"made with other parameters ({', '.join(changed)})"
+        if not set(self.data) <= set(setup.fingerprints()):
+            return "made from other data"
+        machine = setup.workers.machine(setup.params.device, "auto")
+        for method, source, *versions in {tuple(run.values()) for run in self.runs.values()}:
+            if versions != [machine["torch"], machine["libraries"]]:
+                return "made with other versions of the libraries"
+            with suppress(ZslkitError):
+                if not source or source == keys.source_of(registry.lookup(method)):
+                    continue
+            return f"made with other code for {method}"
+        return ""
 
     def __repr__(self) -> str:
         return self.caption
 
-    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        return self.content, {"zslkit": self.mark | {"caption": self.caption}}
-
-
-def _render(figure: "Figure", suffix: str, dpi: int) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=suffix, dpi=dpi)
-    return buffer.getvalue()
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return self.content

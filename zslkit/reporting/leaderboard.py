@@ -39,6 +39,6 @@ def build(
     datasets = [outcome.data.label for outcome in next(iter(gzsl.values()))]
     columns = [("", "Method"), *((name, HEADINGS[m]) for name in datasets for m in metrics)]
     table = pd.DataFrame(lines, columns=pd.MultiIndex.from_tuples(columns))
-    said = [KEY, *remarks.on(zsl), *remarks.on(gzsl)]
-    said += [*remarks.failures(calibrated, ", calibrated,"), *notes]
-    return pd.DataFrame(rows), Panel(caption, table, list(dict.fromkeys(said)))
+    all_notes = [KEY, *remarks.on(zsl), *remarks.on(gzsl)]
+    all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]
+    return pd.DataFrame(rows), Panel(caption, table, list(dict.fromkeys(all_notes)))

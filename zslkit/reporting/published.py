@@ -8,7 +8,7 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.errors import ZslkitError
-from zslkit.protocol.result import NOT_RUN, Outcome, Result
+from zslkit.protocol.result import INDUCTIVE, NOT_RUN, Outcome, Result
 from zslkit.protocol.sources import Source
 from zslkit.reporting.tables import Panel
 
@@ -16,7 +16,6 @@ CONDITIONS = ["features", "embeddings", "split", "averaging"]
 LABELS = ["dataset", "method", "source", *CONDITIONS]
 OURS, PUBLISHED = "this kit", "published"
 NOT_RERUN = "published, not rerun"
-INDUCTIVE = ", inductive"  # ends the label of a row that did without the unlabelled data
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 
 Row = dict[str, Any]

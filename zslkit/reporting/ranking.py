@@ -15,7 +15,7 @@ from zslkit.reporting.tables import Panel
 KEY = (
     "An interval is the middle 95% of a bootstrap over the test classes and the seeds. Two ranks "
     "are not separated if that of their paired difference includes zero, with no allowance for "
-    "making many comparisons. The seconds are those of one fit, with its own choice of settings."
+    "making many comparisons. The seconds are those of one fit, with its own choice of parameters."
 )
 
 

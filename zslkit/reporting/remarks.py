@@ -6,7 +6,7 @@ from typing import Any
 
 from zslkit.methods import registry
 from zslkit.protocol.result import NotRun, Result, Results, by_dataset
-from zslkit.reporting.tables import SETTINGS
+from zslkit.reporting.tables import PARAMETERS
 
 
 def on(results: Results, spread: bool = True) -> Iterator[str]:
@@ -20,7 +20,7 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
         if result.data.demonstration:
             yield f"Measured on {result.data.title}."
     yield from failures(results)
-    yield from _settings(ran)
+    yield from _parameters(ran)
     yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))
 
 
@@ -35,7 +35,7 @@ def failures(results: Results, condition: str = "") -> Iterator[str]:
                 yield f"{row} {what} with {seeds}: {how}"
 
 
-def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
+def _parameters(ran: list[tuple[str, Result]]) -> Iterator[str]:
     """What most of a method's rows have in place of its defaults, and then each row's own."""
     groups: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
     for label, result in ran:
@@ -49,16 +49,16 @@ def _settings(ran: list[tuple[str, Result]]) -> Iterator[str]:
         }
         if len(rows) == 1:
             [usual] = rows.values()
-        own = {label: _beyond(row, usual) for label, row in rows.items()}
-        parts = [_beyond(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
+        own = {label: _changed(row, usual) for label, row in rows.items()}
+        parts = [_changed(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
         if text := "; ".join(filter(None, parts)):
-            yield f"{SETTINGS} {method} on {data} beyond the defaults: {text}."
+            yield f"{PARAMETERS} {method} on {data} beyond the defaults: {text}."
 
 
-def _texts(settings: dict[str, Any]) -> dict[str, str]:
+def _texts(values: dict[str, Any]) -> dict[str, str]:
     """`calibrate` is listed only where it is set, or the constructor takes it."""
-    return {name: str(value) for name, value in ({"calibrate": False} | settings).items()}
+    return {name: str(value) for name, value in ({"calibrate": False} | values).items()}
 
 
-def _beyond(settings: dict[str, str], base: dict[str, str]) -> str:
-    return ", ".join(f"{k}={v}" for k, v in sorted(settings.items()) if v != base.get(k))
+def _changed(values: dict[str, str], base: dict[str, str]) -> str:
+    return ", ".join(f"{k}={v}" for k, v in sorted(values.items()) if v != base.get(k))

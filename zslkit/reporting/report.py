@@ -1,83 +1,79 @@
-"""report.html and the table of claims, gathered from the executed notebooks."""
+"""report.html and the table of claims, from the stored exhibits."""
 
 import json
 import platform
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import yaml
 
 import zslkit
 from zslkit import files
-from zslkit.protocol.params import INCIDENTAL, Params
-from zslkit.protocol.sources import Missing
+from zslkit.protocol.params import INCIDENTAL
 from zslkit.reporting import claims, tables
-from zslkit.running.store import SOURCE
-from zslkit.study import Study
+from zslkit.reporting.exhibit import FOLDER, Exhibit
+from zslkit.running.keys import SOURCE
+from zslkit.running.setup import Setup
 
 
-def write(study: Study, params: Params, notebooks: list[Path], failed: dict[str, str]) -> Path:
-    sections = [_section(study, notebook, failed.get(notebook.stem)) for notebook in notebooks]
-    verdicts = [row for section in sections for row in section["claims"]]
-    verdicts.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
-    tables.save(study._out / "tables" / "claims", claims.values(verdicts), [claims.panel(verdicts)])
+def failure_file(out: Path, notebook: str) -> Path:
+    """It holds the cause, for as long as the notebook's last run is a failed one."""
+    return out / FOLDER / f"{notebook}.failed"
 
-    machine = study._workers.machine(params.device, "auto")
-    settings = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
+
+def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
+    """Returns the page, and why each stored table or figure that it leaves out is stale."""
+    out, params, titles = setup.out, setup.params, {n.stem: _title(n) for n in notebooks}
+    exhibits = [(one, one.stale(setup)) for one in Exhibit.stored(out).values()]
+    exhibits.sort(key=lambda pair: pair[0].notebook or "")
+    current = [one for one, why in exhibits if not why]
+    made = sorted([*out.glob("tables/*.csv"), *out.glob("figures/*.png")])
+    reasons = {one.name: why for one, why in exhibits} | {"tables/claims": ""}
+    stems = [f"{path.parent.name}/{path.stem}" for path in made]
+    stale = {stem: why for stem in stems if (why := reasons.get(stem, "left by an earlier run"))}
+    rows = [row | {"stale": why} for one, why in exhibits if one.notebook for row in one.claims]
+    rows.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
+    verdicts = [row for row in rows if not row["stale"]]
+    tables.save(out / "tables" / "claims", claims.values(rows), [claims.panel(verdicts)])
+
+    failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
+    names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
+    machine = setup.workers.machine(params.device, "auto")
+    given = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
     template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        datasets=study.datasets,
-        missing=[source for source in study._sources if isinstance(source, Missing)],
+        datasets=setup.datasets,
+        missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
         claims=[
-            list(rows)
-            for _, rows in groupby(verdicts, lambda r: (r["paper"], r["claim"], r["comparison"]))
+            list(group)
+            for _, group in groupby(verdicts, lambda r: (r["paper"], r["claim"], r["comparison"]))
         ],
         claim_notes=claims.notes(verdicts),
         interval=claims.interval_text,
-        sections=sections,
-        params=yaml.safe_dump(
-            {"seeds": params.seeds} | settings, sort_keys=False, allow_unicode=True
-        ),
+        sections={name: titles.get(name, name) for name in names},
+        failures=failures,
+        exhibits=[one for one in current if not one.claims],
+        stale=stale,
+        params=yaml.safe_dump({"seeds": params.seeds} | given, sort_keys=False, allow_unicode=True),
         provenance={
             "Written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             "zslkit": f"{zslkit.__version__} (source digest {SOURCE})",
             "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            "torch": machine["torch"],
+            "Libraries": f"torch {machine['torch']}, {machine['libraries']}",
             "Device": machine["device"],
             'Precision under "auto"': machine["precision"],
         },
     )
-    path = study._out / "report.html"
-    files.write(path, page)
-    return path
+    files.write(out / "report.html", page)
+    return out / "report.html", stale
 
 
-def _section(study: Study, notebook: Path, failure: str | None) -> dict[str, Any]:
-    """A notebook's title, and those of its exhibits that this study's parameters and data made."""
-    try:
-        executed = _cells(study._out / "notebooks" / notebook.name)
-    except (OSError, ValueError, KeyError):
-        executed = []
-    exhibits = [
-        mark | {kind: "".join(text) for kind, text in out["data"].items()}
-        for cell in executed
-        for out in cell.get("outputs", [])
-        if (mark := out.get("metadata", {}).get("zslkit"))
-        and mark["key"] == study._mark["key"]
-        and set(mark["data"]) <= set(study._mark["data"])
-    ]
-    return {
-        "name": notebook.stem,
-        "title": "".join(_cells(notebook)[0]["source"]).splitlines()[0].lstrip("# "),
-        "exhibits": [exhibit for exhibit in exhibits if "claims" not in exhibit],
-        "claims": [row for exhibit in exhibits for row in exhibit.get("claims", [])],
-        "failure": failure,
-    }
-
-
-def _cells(notebook: Path) -> list[dict[str, Any]]:
-    return json.loads(notebook.read_bytes())["cells"]
+def _title(notebook: Path) -> str:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        first = json.loads(notebook.read_bytes())["cells"][0]
+        return "".join(first["source"]).splitlines()[0].lstrip("# ")
+    return notebook.stem

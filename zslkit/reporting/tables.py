@@ -10,7 +10,7 @@ import pandas as pd
 
 from zslkit import files
 
-SETTINGS = "Settings of"  # begins the notes that a page folds away, since they can be many
+PARAMETERS = "Parameters of"  # begins the notes that a page folds away, since they can be many
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -40,9 +40,9 @@ class Panel:
 
     def to_html(self, folded: bool = False) -> str:
         grid = self.cells.to_html(index=False, border=0, justify="left")
-        notes = _list([note for note in self.notes if not note.startswith(SETTINGS)])
-        if settings := [note for note in self.notes if note.startswith(SETTINGS)]:
-            notes += f"<details><summary>Settings</summary>{_list(settings)}</details>"
+        notes = _list([note for note in self.notes if not note.startswith(PARAMETERS)])
+        if folded_notes := [note for note in self.notes if note.startswith(PARAMETERS)]:
+            notes += f"<details><summary>Parameters</summary>{_list(folded_notes)}</details>"
         outer, head = ("details", "summary") if folded else ("div", "p")
         return (
             f'<{outer} class="panel tex2jax_ignore mathjax_ignore">'
@@ -88,6 +88,11 @@ class Panel:
             rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}" if name else "")
             first += span
         return [" & ".join(names) + r" \\", "".join(rules)]
+
+
+def page(panels: list[Panel]) -> dict[str, str]:
+    """By MIME type, for a notebook and the report. Panels after the first are folded."""
+    return {"text/html": "".join(p.to_html(folded=index > 0) for index, p in enumerate(panels))}
 
 
 def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:

@@ -36,7 +36,7 @@ WORKING_BYTES = 10**9  # what a worker needs beside the data
 LOST = (CancelledError, ConnectionError, distributed.comm.CommClosedError)
 
 
-class _Parcel(NamedTuple):
+class _Call(NamedTuple):
     """A pickled call, less the matrices that it names."""
 
     number: int
@@ -56,7 +56,7 @@ class Cluster(Workers):
         if (device, precision) not in self._machines:
             with self._connected() as client:
                 while (device, precision) not in self._machines:  # again, if all died meanwhile
-                    self._vet(client, [(device, precision)])
+                    self._check_workers(client, [(device, precision)])
         return self._machines[device, precision]
 
     def place(self, runs: int) -> str:
@@ -66,28 +66,30 @@ class Cluster(Workers):
         self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], count: int
     ) -> Iterator[tuple[int, Any]]:
         """One call at a time for each worker. Dask repeats a call whose worker dies."""
-        parcels = (self._pack(number, function, call) for number, call in enumerate(calls))
-        running: dict[distributed.Future, _Parcel] = {}
+        packeds = (self._pack(number, function, call) for number, call in enumerate(calls))
+        running: dict[distributed.Future, _Call] = {}
 
-        def submit(parcel: _Parcel) -> None:
-            future = client.submit(remote.call, parcel.content, [*parcel.matrices], pure=False)
-            running[future] = parcel
+        def submit(packed: _Call) -> None:
+            future = client.submit(remote.call, packed.content, [*packed.matrices], pure=False)
+            running[future] = packed
 
         with self._connected() as client:
-            self._vet(client, [*self._machines])
+            self._check_workers(client, [*self._machines])
             while count:
-                for parcel in islice(parcels, max(0, len(self._present(client)) - len(running))):
-                    submit(parcel)
+                for packed in islice(
+                    packeds, max(0, len(self._threads_by_worker(client)) - len(running))
+                ):
+                    submit(packed)
                 with suppress(TimeoutError), client.as_current():
                     distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
                 for future in [future for future in running if future.done()]:
-                    parcel, value = running.pop(future), self._value(client, future)
-                    if isinstance(value, remote.Unsupplied):
-                        self._supply(client, value.worker, parcel.matrices)
-                        submit(parcel)
+                    packed, value = running.pop(future), self._value(client, future)
+                    if isinstance(value, remote.NeedsMatrices):
+                        self._send_matrices(client, value.worker, packed.matrices)
+                        submit(packed)
                     else:
                         count -= 1
-                        yield parcel.number, value
+                        yield packed.number, value
 
     @contextmanager
     def _connected(self) -> Iterator[distributed.Client]:
@@ -112,7 +114,7 @@ class Cluster(Workers):
         finally:
             client.close()
 
-    def _present(self, client: distributed.Client) -> dict[str, int]:
+    def _threads_by_worker(self, client: distributed.Client) -> dict[str, int]:
         """The workers, with the threads of each."""
         deadline = time.monotonic() + WORKER_SECONDS
         while not (threads := client.nthreads()):
@@ -124,11 +126,11 @@ class Cluster(Workers):
             time.sleep(0.2)
         return threads
 
-    def _vet(
+    def _check_workers(
         self, client: distributed.Client, asked: list[tuple[str, str]], data_bytes: int = 0
     ) -> None:
         """Refuse workers that could not finish, or whose results would not match their keys."""
-        threads, needed = self._present(client), WORKING_BYTES + data_bytes
+        threads, needed = self._threads_by_worker(client), WORKING_BYTES + data_bytes
         for worker, count in threads.items():
             if count > 1:
                 raise ZslkitError(
@@ -144,7 +146,7 @@ class Cluster(Workers):
                     f"The worker {worker} may use {limit / 1e9:.1f} GB, and needs at least "
                     f"{needed / 1e9:.1f}. Raise its --memory-limit, or set it to 0 for none."
                 )
-        answers = client.run(remote.introduce, asked, workers=[*threads], on_error="return")
+        answers = client.run(remote.describe_worker, asked, workers=[*threads], on_error="return")
         for worker, answer in answers.items():
             if isinstance(answer, OSError):  # it has just died
                 continue
@@ -156,8 +158,8 @@ class Cluster(Workers):
                     f"The worker {worker} does not run the same zslkit code ({found}; here, source "
                     f"{remote.CODE}). Install this version there, and restart the workers."
                 )
-            for settings, machine in zip(asked, answer[1], strict=True):
-                if machine != (first := self._machines.setdefault(settings, machine)):
+            for pair, machine in zip(asked, answer[1], strict=True):
+                if machine != (first := self._machines.setdefault(pair, machine)):
                     raise ZslkitError(
                         f"The workers differ, and so would their results: {worker} has {machine}, "
                         f"and another has {first}. Use one kind of machine."
@@ -167,21 +169,23 @@ class Cluster(Workers):
         try:
             return future.result()
         except distributed.KilledWorker:
-            return ZslkitError("It killed several workers in turn, perhaps for want of memory.")
+            return ZslkitError("Several workers died on it. They may have run out of memory.")
         except LOST:
             raise
         except Exception as error:
-            self._vet(client, [*self._machines])  # the likeliest cause
+            self._check_workers(client, [*self._machines])  # the likeliest cause
             return ZslkitError(
                 f"The cluster could not run it: {error!r}. The scheduler and the workers need the "
                 "packages that are installed here."
             )
 
-    def _supply(
+    def _send_matrices(
         self, client: distributed.Client, worker: str, matrices: dict[str, np.ndarray]
     ) -> None:
-        """A newcomer lacks them all, and so is vetted here before its first run."""
-        self._vet(client, [*self._machines], sum(matrix.nbytes for matrix in matrices.values()))
+        """A new worker has none of them, and so is checked here before its first run."""
+        self._check_workers(
+            client, [*self._machines], sum(matrix.nbytes for matrix in matrices.values())
+        )
         with suppress(OSError, KeyError):  # it has died, and the call will go to another
             for name in client.run(remote.lacking, [*matrices], workers=[worker])[worker]:
                 matrix = matrices[name]
@@ -190,7 +194,7 @@ class Cluster(Workers):
                     rows = np.asarray(matrix[start : start + size])
                     client.run(remote.receive, name, len(matrix), start, rows, workers=[worker])
 
-    def _pack(self, number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> _Parcel:
+    def _pack(self, number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> _Call:
         names, matrices, content = self._names, {}, io.BytesIO()
 
         class Packer(cloudpickle.Pickler):
@@ -205,7 +209,7 @@ class Cluster(Workers):
                 return super().reducer_override(value)
 
         Packer(content).dump((function, call))
-        return _Parcel(number, content.getvalue(), matrices)
+        return _Call(number, content.getvalue(), matrices)
 
 
 def _is_kept(value: Any) -> bool:

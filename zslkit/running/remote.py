@@ -13,26 +13,26 @@ from typing import Any, NamedTuple
 import distributed
 import numpy as np
 
-from zslkit import files
+from zslkit import source
 from zslkit.running.workers import Machine, quietly, this_machine
 
-CODE = files.source_digest("**/*.py")
+CODE = source.of_package("**/*.py")
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 _kept: dict[str, np.ndarray] = {}  # by a digest of the content
 _arriving: dict[str, np.ndarray] = {}
 
 
-class Unsupplied(NamedTuple):
+class NeedsMatrices(NamedTuple):
     """The answer of a worker that lacks a call's matrices."""
 
     worker: str
 
 
-def introduce(asked: list[tuple[str, str]], dask_worker: Any) -> tuple[str, list[Machine]]:
+def describe_worker(asked: list[tuple[str, str]], dask_worker: Any) -> tuple[str, list[Machine]]:
     # A worker near its limit pauses until memory is freed, and here none would be.
     dask_worker.memory_manager.memory_pause_fraction = math.inf
-    return CODE, [this_machine(*settings) for settings in asked]
+    return CODE, [this_machine(*pair) for pair in asked]
 
 
 def lacking(names: list[str]) -> list[str]:
@@ -55,7 +55,7 @@ def matrix(name: str) -> np.ndarray:
 
 def call(content: bytes, names: list[str]) -> Any:
     if lacking(names):
-        return Unsupplied(distributed.get_worker().address)
+        return NeedsMatrices(distributed.get_worker().address)
     function, arguments = pickle.loads(content)
     _reuse_memory()
     return quietly(function, *arguments)

@@ -1,20 +1,23 @@
 """One run, as the caller names it and as a worker computes it. A worker writes nothing."""
 
 import time
+import uuid
 import warnings
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
+from zslkit.errors import ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.task import Task
-from zslkit.running.store import Store, describe, open_model
+from zslkit.running import keys
+from zslkit.running.store import Store, open_model
 from zslkit.running.workers import Workers
 
 
 class Job(NamedTuple):
-    """A method and a task that suit each other, with a name for messages."""
+    """A method and a task that fit together, with a name for messages."""
 
     method: Method
     task: Task
@@ -38,6 +41,8 @@ class Request(NamedTuple):
     stored: bytes | None
     """The file of the inductive fit, if the store has it."""
     wants_model: bool
+    source_digest: str | None
+    """Of the method, as the caller has it."""
 
 
 class Run:
@@ -46,13 +51,16 @@ class Run:
     def __init__(self, job: Job, seed: int, workers: Workers) -> None:
         self.method, self.task = _seeded(job.method, seed), job.task.draw(seed)
         machine = workers.machine(self.method.device, self.method.precision)
-        self.head = describe(self.method, self.task, machine)
+        self.head = keys.describe(self.method, self.task, machine)
+        self.key = keys.run_key(self.head) if self.head["source"] else uuid.uuid4().hex
         on = "" if job.task.on == "test" else f", {job.task.on}"
         self.name = f"{job.label} on {job.task.data.label}, {job.task.name}{on}, seed {seed}"
 
-    def order(self, store: Store) -> Request:
+    def request(self, store: Store) -> Request:
         stored = None if self.task.peeks else store.model(self.head)
-        return Request(self.method, self.task, stored, store.takes_model(self.head))
+        return Request(
+            self.method, self.task, stored, store.takes_model(self.head), self.method.source_digest
+        )
 
 
 class Response(NamedTuple):
@@ -66,17 +74,19 @@ class Response(NamedTuple):
     warned: tuple[Warning | str, ...] = ()
 
 
-def compute(order: Request) -> Response:
-    started, task = time.perf_counter(), order.task
-    stored = open_model(order.stored, registry.parameters_of(order.method))
-    method, content = stored or _seeded(order.method, order.method.seed), None
+def compute(request: Request) -> Response:
+    started, task = time.perf_counter(), request.task
+    stored = open_model(request.stored, registry.parameters_of(request.method))
+    method, content = stored or _seeded(request.method, request.method.seed), None
     outcome: dict[str, Any] | Exception
     with warnings.catch_warnings(record=True) as caught:
         try:
+            if request.source_digest != method.source_digest:
+                raise ZslkitError(f"The code of {method.display_name} has changed. Restart Python.")
             extras = {"by_epoch": task.peek(method)} if task.peeks else {}
             if stored is None and not task.peeks:
                 task.fit(method)
-            if stored is None and order.wants_model:
+            if stored is None and request.wants_model:
                 content = method.to_bytes()
             method = task.adapt(method)
             outcome = {
@@ -93,11 +103,11 @@ def compute(order: Request) -> Response:
     return Response(outcome, time.perf_counter() - started, stored is not None, content, warned)
 
 
-def model_files(order: Request) -> tuple[bytes, bytes]:
+def model_files(request: Request) -> tuple[bytes, bytes]:
     """Of the inductive model and of the finished one, with nothing scored."""
-    stored = open_model(order.stored, registry.parameters_of(order.method))
-    inductive = stored or order.task.fit(order.method)
-    return inductive.to_bytes(), order.task.adapt(inductive).to_bytes()
+    stored = open_model(request.stored, registry.parameters_of(request.method))
+    inductive = stored or request.task.fit(request.method)
+    return inductive.to_bytes(), request.task.adapt(inductive).to_bytes()
 
 
 def _seeded(method: Method, seed: int) -> Method:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
-from sklearn.base import clone
 
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import load
@@ -18,8 +17,9 @@ from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES, Task
+from zslkit.running.keys import fit_key
 from zslkit.running.runs import Job, Response, Run, compute, model_files
-from zslkit.running.store import Store, fit_key, open_model, run_key
+from zslkit.running.store import Store, open_model
 from zslkit.running.workers import Workers
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ def run(
     `"transductive"` (the fit also gets the unseen test rows, without labels). `shots` moves that
     many labelled rows of each unseen class from the test set to the fit.
 
-    Choose settings with `on="validation"`, which reads no test row. `jobs` seeds run at once,
+    Choose parameters with `on="validation"`, which reads no test row. `jobs` seeds run at once,
     with the same results, or else on the Dask cluster whose `scheduler` has that address. With an
     `out` folder, runs and models are kept there and reused.
     """
@@ -83,7 +83,7 @@ def attempt_all(
     if not isinstance(seeds, Integral) or seeds < 1:
         raise ZslkitError(f"seeds must be a whole number, 1 or more, not {seeds!r}.")
     groups = [[Run(job, seed, workers) for seed in range(seeds)] for job in jobs]
-    runs = {run_key(run.head): run for group in groups for run in group}
+    runs = {run.key: run for group in groups for run in group}
     records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
     if records:
         print(f"{len(records)} of {len(runs)} runs were already stored.", file=sys.stderr)
@@ -93,10 +93,10 @@ def attempt_all(
 
     results: list[Result | Exception] = []
     for job, group in zip(jobs, groups, strict=True):
-        if failed := [failures[key] for run in group if (key := run_key(run.head)) in failures]:
+        if failed := [failures[run.key] for run in group if run.key in failures]:
             results.append(failed[0])
             continue
-        own = [records[run_key(run.head)] | run.head for run in group]
+        own = [records[run.key] | run.head for run in group]
         results.append(result := Result(own, job.task))
         _warn_at_chance(job, own)
         for (what, how), which in result.failures().items():
@@ -105,43 +105,21 @@ def attempt_all(
     return results
 
 
-def tuned(
-    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: Workers, store: Store
-) -> list[Job]:
-    """The jobs, each with the value of `name` whose seed 0 has the best top-1 on validation."""
-    trials = [
-        Job(
-            clone(job.method).set_params(**{name: value}),
-            Task.of(job.task.origin, "zsl", "validation"),
-            f"{job.label} with {name}={value}",
-        )
-        for job in jobs
-        for value in values
-    ]
-    scores = iter(run_all(trials, 1, workers, store))
-    best = [max(values, key=lambda _: next(scores).mean["top1"]) for _ in jobs]
-    return [
-        job._replace(method=clone(job.method).set_params(**{name: value}))
-        for job, value in zip(jobs, best, strict=True)
-    ]
-
-
-def model(job: Job, workers: Workers, store: Store) -> Method:
-    """The finished model of seed 0. An adapted one is kept too, which a run does not do."""
-    run = Run(job, 0, workers)
+def model(run: Run, workers: Workers, store: Store) -> Method:
+    """The finished model of a run. An adapted one is kept too, which a run does not do."""
     if not store.takes_model(run.head):
         return run.task.adapt(run.task.fit(run.method))
-    adapts, settings = run.task.adapts(run.method), run.head["params"]
-    if str(settings.get("device")).startswith("cuda") and not torch.cuda.is_available():
-        settings = settings | {"device": "cpu"}  # the GPUs are the cluster's
-    if (found := open_model(store.model(run.head, adapts), settings)) is not None:
+    adapts, params = run.task.adapts(run.method), run.head["params"]
+    if str(params.get("device")).startswith("cuda") and not torch.cuda.is_available():
+        params = params | {"device": "cpu"}  # the GPUs are the cluster's
+    if (found := open_model(store.model(run.head, adapts), params)) is not None:
         return found
-    [(_, made)] = workers.map(model_files, [(run.order(store),)], 1)
+    [(_, made)] = workers.map(model_files, [(run.request(store),)], 1)
     inductive, finished = succeeded(made)
     store.keep_model(run.head, inductive)
     if adapts:
         store.keep_model(run.head, finished, adapted=True)
-    return cast(Method, open_model(finished, settings))
+    return cast(Method, open_model(finished, params))
 
 
 def _complete(
@@ -160,15 +138,17 @@ def _complete(
     records: dict[str, dict[str, Any]] = {}
     failures: dict[str, Exception] = {}
     for wave in filter(None, waves):
-        for index, value in workers.map(compute, ((run.order(store),) for run in wave), len(wave)):
+        for index, value in workers.map(
+            compute, ((run.request(store),) for run in wave), len(wave)
+        ):
             run, made = wave[index], Response(value) if isinstance(value, Exception) else value
             if made.model is not None:
                 store.keep_model(run.head, made.model)
             if isinstance(made.outcome, Exception):
-                failures[run_key(run.head)] = made.outcome
+                failures[run.key] = made.outcome
                 summary = f"failed. {made.outcome}"
             else:
-                store.keep_record(records.setdefault(run_key(run.head), run.head | made.outcome))
+                store.keep_record(records.setdefault(run.key, run.head | made.outcome))
                 scores = made.outcome["metrics"].items()
                 summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
                 summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"

@@ -1,4 +1,4 @@
-"""Choosing a method's settings on validation classes, with Optuna.
+"""Choosing a method's parameters on validation classes, with Optuna.
 
 The sampler is seeded and every trial is a stored run. So a search resumes by replaying itself,
 needs no database, and gives the same result with any number of workers.
@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +29,20 @@ from zslkit.errors import Unsupported, ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.params import DataOptions
-from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES, Task
 from zslkit.running import sweep
+from zslkit.running.keys import SOURCE
 from zslkit.running.runs import Job
-from zslkit.running.store import SOURCE, Store
+from zslkit.running.store import Store
 from zslkit.running.workers import Workers
 
 BATCH = 4  # trials proposed together, before any of their scores is known
 ENOUGH_CLASSES, MOST_FOLDS = 30, 3
+
+Candidates = tuple[Method, Sequence[Task], dict[str, dict[str, Any]]]
+"""A method, the validation tasks to score it on, and by label, the values to try."""
+Score = float | ZslkitError
+"""Or why the training stopped."""
 
 
 def class_folds(data: Dataset) -> list[Dataset]:
@@ -56,15 +62,15 @@ class Search:
     trials: pd.DataFrame
     tasks: Sequence[Task]
 
-    def account(self) -> list[str]:
-        """How the settings were chosen, in sentences."""
+    def summary(self) -> list[str]:
+        """How the parameters were chosen, in sentences."""
         task, scores = self.tasks[0], self.trials["score"]
         return [
             f"Chosen on the validation classes of {task.origin.title}. No test row was used.",
-            f"Aim: {METRIC_NAMES[_aim(task)]} in the {task.name} setting, with seed 0, over "
+            f"Metric: {METRIC_NAMES[_metric(task)]} in the {task.name} setting, with seed 0, over "
             f"{len(self.tasks)} fold(s) of {len(task.data.unseen)} classes.",
             f"Trials: {len(scores)} (Optuna's TPE), of which {scores.isna().sum()} failed. Trial 0 "
-            f"had the starting settings and scored {scores[0]:.1f}.",
+            f"had the starting values and scored {scores[0]:.1f}.",
             f"The best is trial {scores.idxmax()}, with {scores.max():.1f}. As the best of "
             "several, that is optimistic: score the test set once, and report that.",
         ]
@@ -78,11 +84,11 @@ class Search:
         dataset = options.model_dump(exclude_defaults=True)
         if options.data != BUILT_IN and (path := Path(options.data).expanduser()).is_dir():
             dataset["data"] = str(path.absolute())
-        settings = registry.parameters_of(self.start) | self.chosen
-        settings.pop("device", None)  # belongs to the machine
-        values = {"datasets": [dataset], "methods": [name], "overrides": {name: settings}}
+        params = registry.parameters_of(self.start) | self.chosen
+        params.pop("device", None)  # belongs to the machine
+        values = {"datasets": [dataset], "methods": [name], "overrides": {name: params}}
         made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
-        notes = [*self.account(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
+        notes = [*self.summary(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
         head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
         files.write(folder / f"{stem}.csv", files.to_csv(self.trials.reset_index(names="trial")))
         path = folder / f"{stem}.yaml"
@@ -101,7 +107,7 @@ def search(
     shots: int = 0,
     pinned: Collection[str] = (),
 ) -> Search:
-    """Try `trials` settings of the method's own space, less the `pinned` ones."""
+    """Try `trials` points of the method's own space, without the `pinned` parameters."""
     try:
         with warnings.catch_warnings():  # in a notebook, of widgets for a bar that is never shown
             warnings.filterwarnings("ignore", "IProgress not found")
@@ -115,7 +121,7 @@ def search(
             f"{name} has nothing to tune: its search_space is empty, or all of it is set."
         )
     if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
-        raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a setting.')
+        raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a parameter.')
     tasks = [Task.of(fold, setting, "validation", shots) for fold in class_folds(data)]
     store = Store(out, keeps_models=False)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -123,26 +129,38 @@ def search(
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
     tried: list[dict[str, Any]] = []
-    outcomes: list[float | ZslkitError] = []
+    outcomes: list[Score] = []
     for start in range(0, trials, BATCH):
         asked = [study.ask() for _ in range(max(1, start), min(trials, start + BATCH))]
         batch = [{k: _propose(trial, k, values) for k, values in space.items()} for trial in asked]
         if not start:
             batch.insert(0, {k: getattr(method, k) for k in space})
-        methods = {n: clone(method).set_params(**values) for n, values in enumerate(batch, start)}
-        scores = _score(methods, tasks, workers, store)
+        candidates = {f"trial {n}": values for n, values in enumerate(batch, start)}
+        [scores] = _score([(method, tasks, candidates)], workers, store)
         for trial, score in zip(asked, scores[len(batch) - len(asked) :], strict=True):
             study.tell(trial, 0.0 if isinstance(score, Exception) else score)
         tried, outcomes = tried + batch, outcomes + scores
         best = max((s for s in outcomes if isinstance(s, float)), default=np.nan)
         print(f"{name}: {len(tried)} of {trials} trials, the best {best:.1f}.", file=sys.stderr)
 
-    failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-    if len(failures) == len(outcomes):
-        raise failures[0]
+    winner = _best(outcomes)
     table = pd.DataFrame(tried, dtype=object)
     table["score"] = [np.nan if isinstance(s, Exception) else s for s in outcomes]
-    return Search(method, tried[table["score"].idxmax()], table, tasks)
+    return Search(method, tried[winner], table, tasks)
+
+
+def choose(
+    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: Workers, store: Store
+) -> list[Job]:
+    """The jobs, each with the value of `name` that has the best top-1 on validation."""
+    groups, values = list[Candidates](), [*{str(value): value for value in values}.values()]
+    for method, task, label in jobs:
+        candidates = {f"{label} with {name}={value}": {name: value} for value in values}
+        groups.append((method, [Task.of(task.origin, "zsl", "validation")], candidates))
+    return [
+        job._replace(method=clone(job.method).set_params(**{name: values[_best(scores)]}))
+        for job, scores in zip(jobs, _score(groups, workers, store), strict=True)
+    ]
 
 
 def _propose(trial: Any, name: str, values: Any) -> Any:
@@ -157,26 +175,33 @@ def _propose(trial: Any, name: str, values: Any) -> Any:
     raise ZslkitError(f"search_space must give {name} a list, or a (lowest, highest) pair.")
 
 
-def _score(
-    methods: dict[int, Method], tasks: Sequence[Task], workers: Workers, store: Store
-) -> list[float | ZslkitError]:
-    """Each trial's mean over the folds, or why its training stopped."""
-    jobs = [Job.of(m, task, f"trial {n}") for n, m in methods.items() for task in tasks]
+def _score(groups: Sequence[Candidates], workers: Workers, store: Store) -> list[list[Score]]:
+    """The mean of each candidate over its tasks, with seed 0. All groups run side by side."""
+    jobs = [
+        Job.of(clone(method).set_params(**values), task, label)
+        for method, tasks, candidates in groups
+        for label, values in candidates.items()
+        for task in tasks
+    ]
     with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # bad trials are normal
-        outcomes = sweep.attempt_all(jobs, 1, workers, store)
-    scores: list[float | ZslkitError] = []
-    for start in range(0, len(jobs), len(tasks)):
+        outcomes = iter(sweep.attempt_all(jobs, 1, workers, store))
+
+    def mean(count: int) -> Score:
         try:
-            results = map(sweep.succeeded, outcomes[start : start + len(tasks)])
-            scores.append(statistics.fmean(map(_achieved, results)))
+            results = map(sweep.succeeded, [*islice(outcomes, count)])
+            return statistics.fmean(result.mean[_metric(result.task)] for result in results)
         except ZslkitError as error:
-            scores.append(error)
-    return scores
+            return error
+
+    return [[mean(len(tasks)) for _ in candidates] for _, tasks, candidates in groups]
 
 
-def _aim(task: Task) -> str:
+def _best(scores: Sequence[Score]) -> int:
+    """The position of the first highest score. If all failed, the first failure is raised."""
+    best = int(np.argmax([-1.0 if isinstance(score, Exception) else score for score in scores]))
+    sweep.succeeded(scores[best])
+    return best
+
+
+def _metric(task: Task) -> str:
     return "harmonic" if task.setting == "gzsl" else "top1"
-
-
-def _achieved(result: Result) -> float:
-    return result.mean[_aim(result.task)]

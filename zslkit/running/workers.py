@@ -5,6 +5,10 @@ from concurrent.futures.process import BrokenProcessPool
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+import pandas as pd
+import scipy
+import sklearn
 import torch
 from joblib import Parallel, delayed, parallel_config
 
@@ -13,7 +17,7 @@ from zslkit.errors import ZslkitError
 from zslkit.training import loop
 
 Machine = dict[str, str]
-"""What of a machine can change a result. It is part of a run's key."""
+"""The properties of a machine that can change a result. They are part of a run's key."""
 
 
 def this_machine(device: str, precision: str) -> Machine:
@@ -22,6 +26,7 @@ def this_machine(device: str, precision: str) -> Machine:
         "device": hardware.device_name(resolved),
         "precision": hardware.resolve_precision(precision, resolved),
         "torch": str(torch.__version__),
+        "libraries": ", ".join(f"{m.__name__} {m.__version__}" for m in (np, pd, scipy, sklearn)),
     }
 
 
@@ -43,7 +48,7 @@ class Workers:
         self._jobs: int = jobs
 
     def machine(self, device: str, precision: str) -> Machine:
-        """What those two settings come to, where the runs are computed."""
+        """The real device and precision for those two parameters, where the runs are computed."""
         return this_machine(device, precision)
 
     def place(self, runs: int) -> str | None:
@@ -66,7 +71,7 @@ class Workers:
             yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
         except BrokenProcessPool as error:
             raise ZslkitError(
-                "A worker died, perhaps for want of memory. Run it again with fewer jobs."
+                "A worker died. It may have run out of memory. Run it again with fewer jobs."
             ) from error
 
 

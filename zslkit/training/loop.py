@@ -73,8 +73,8 @@ def train(
             for term, mean in {"loss": loss, **means}.items():
                 history.setdefault(term, []).append(mean)
             bar.set_postfix_str(f"epoch {epoch + 1}/{epochs}, loss {loss:.3f}", refresh=False)
-            if look := after_epoch.get():
-                look()
+            if callback := after_epoch.get():
+                callback()
     return history
 
 

@@ -46,7 +46,7 @@ def from_samples(
 @torch.enable_grad()
 def _train(draw: Draw, counts: Tensor, lr: float, name: str) -> tuple[Tensor, Tensor]:
     """Short on purpose. Trained to the end, a softmax forgets how many samples each class had,
-    and that is what offsets the lean toward seen classes."""
+    and that is what corrects the bias toward seen classes."""
     labels = torch.repeat_interleave(counts)
     width = draw(labels[:0]).shape[1]
     weight = torch.zeros(len(counts), width, device=counts.device, requires_grad=True)

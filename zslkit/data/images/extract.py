@@ -10,7 +10,7 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.data.images import backbones, image_files
-from zslkit.data.tables import own_files, sheets
+from zslkit.data.tables import own_files, sentences, sheets
 from zslkit.data.tables.own_files import FORMAT, MANIFEST, ClassTable
 from zslkit.errors import ZslkitError
 
@@ -24,7 +24,7 @@ def extract(
     """
     if not source.is_dir():
         raise ZslkitError(f"{source} is not a folder.")
-    made = _claim(out)
+    made = _earlier_manifest(out)
     made["backbone"] = backbones.resolve(backbone or made.get("backbone", backbones.BACKBONE))
     found = image_files.listed(source)
     filed = [image for image in found if "/" in image]
@@ -36,10 +36,10 @@ def extract(
     labels = {image: sheets.label(_printable(image).partition("/")[0]) for image in filed}
     table = _class_table(source, out, classes, sorted(set(labels.values())))
     if table and "description" in table.sheet.text:
-        chosen = sentence_model or made.get("sentence_model", backbones.SENTENCE_MODEL)
+        chosen = sentence_model or made.get("sentence_model", sentences.MODEL)
         made["sentence_model"] = backbones.resolve(chosen)
         if all(table.sheet.text["description"]):
-            backbones.embed(table.sentences(), made["sentence_model"], out, keep=True)
+            sentences.embed(table.sentences(), made["sentence_model"], out, keep=True)
     elif sentence_model:
         made["sentence_model"] = backbones.resolve(sentence_model)
 
@@ -69,7 +69,7 @@ def extract(
     return f"{out}: {len(ids)} images{kinds}, with {X.shape[1]} features from {made['backbone']}."
 
 
-def _claim(out: Path) -> dict[str, str]:
+def _earlier_manifest(out: Path) -> dict[str, str]:
     """The manifest of an earlier extraction there. Features from anywhere else are left alone."""
     if out.is_dir() and not ((out / MANIFEST).exists() or (out / backbones.CACHE).is_dir()):
         for path in out.iterdir():

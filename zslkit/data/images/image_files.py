@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
+from zslkit.data import pretrained
 from zslkit.data.images import backbones
 from zslkit.errors import ZslkitError
 
@@ -63,7 +64,7 @@ def encode(folder: Path, ids: list[str], name: str, cache: Path | None = None) -
     """Each batch goes to `cache` as it is done, and an image that is found there is not redone."""
     known: dict[str, np.ndarray] = {}
     for part in cache.glob("*.npz") if cache else []:
-        known |= backbones.read_vectors(part)
+        known |= pretrained.read_vectors(part)
     keys = {image: _key(folder / image, image, name) for image in ids}
     pending, unreadable = [image for image in ids if keys[image] not in known], {}
     backbone = backbones.for_images(name) if pending else None
@@ -82,7 +83,7 @@ def encode(folder: Path, ids: list[str], name: str, cache: Path | None = None) -
                 done = dict(zip(batch, backbone.encode(np.stack([*batch.values()])), strict=True))
                 known |= done
                 if cache:
-                    backbones.write_vectors(cache / f"{uuid.uuid4().hex}.npz", done)
+                    pretrained.write_vectors(cache / f"{uuid.uuid4().hex}.npz", done)
             bar.update(len(pending[start : start + BATCH]))
     if not (read := [image for image in ids if image not in unreadable]):
         first = "".join(f" {image}: {why}." for image, why in list(unreadable.items())[:1])

@@ -37,18 +37,18 @@ def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
     sample = list(islice(rows, SAMPLE))
     if not sample:
         raise ZslkitError(f"{path} is empty.")
-    strengths = [_strength(cells, expected) for _, cells in sample]
-    if not any(strengths):
+    scores = [_header_score(cells, expected) for _, cells in sample]
+    if not any(scores):
         width = max(min(2, _filled(sample[-1][1])), _filled(sample[-1][1]) - 1)
-        strengths = [_filled(cells) >= width for _, cells in sample]
-    return separator, chain(sample[strengths.index(max(strengths)) :], rows)
+        scores = [_filled(cells) >= width for _, cells in sample]
+    return separator, chain(sample[scores.index(max(scores)) :], rows)
 
 
 def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _strength(cells: list[str], expected: Collection[str]) -> int:
+def _header_score(cells: list[str], expected: Collection[str]) -> int:
     """How much a row looks like the header. A title may have one of its words, but is narrower."""
     return _filled(cells) if any(key(cell) in expected for cell in cells) else 0
 
@@ -64,13 +64,13 @@ def _lines(path: Path) -> Iterator[str]:
 def _separator(path: Path, expected: Collection[str]) -> str:
     lines = list(islice((line for line in _lines(path) if line.strip('\t;|," \r\n')), SAMPLE))
 
-    def merit(separator: str) -> tuple[int, bool]:
+    def score(separator: str) -> tuple[int, bool]:
         rows = [line.replace('"', "").split(separator) for line in lines]
-        return max(_strength(row, expected) for row in rows), len(rows[-1]) > 1
+        return max(_header_score(row, expected) for row in rows), len(rows[-1]) > 1
 
     if not lines:
         return ","
-    best = max(SEPARATORS, key=merit)
+    best = max(SEPARATORS, key=score)
     per_row = sum(map(len, lines[-10:])) / len(lines[-10:])
     limits.check(path, (int(path.stat().st_size / per_row), lines[-1].count(best) + 1))
     return best
@@ -108,7 +108,9 @@ def _excel(path: Path, expected: Collection[str]) -> Iterator[Row]:
                         yield line, cells
 
             heads = {sheet.title: list(islice(rows(sheet.title), SAMPLE)) for sheet in values}
-            names = [n for n, head in heads.items() if any(_strength(c, expected) for _, c in head)]
+            names = [
+                n for n, head in heads.items() if any(_header_score(c, expected) for _, c in head)
+            ]
             names = names or [name for name, head in heads.items() if head]
             if len(names) > 1:
                 raise ZslkitError(

@@ -8,8 +8,7 @@ import pandas as pd
 
 from zslkit.data import splits
 from zslkit.data.dataset import Dataset
-from zslkit.data.images import backbones
-from zslkit.data.tables import cells, own_files, sheets
+from zslkit.data.tables import cells, own_files, sentences, sheets
 from zslkit.data.tables.own_files import ClassTable
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
@@ -44,8 +43,8 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
 
     notes, sentence_model = [], None
     if (embeddings or "").casefold() == "sent" or not table.sheet.columns:
-        sentence_model = made.get("sentence_model", backbones.SENTENCE_MODEL)
-        classes = backbones.embed(table.sentences(), sentence_model, folder)
+        sentence_model = made.get("sentence_model", sentences.MODEL)
+        classes = sentences.embed(table.sentences(), sentence_model, folder)
     else:
         classes = table.attributes()
         if "description" in table.sheet.text and not embeddings:

@@ -5,7 +5,7 @@ Socher, Ganjoo, Manning and Ng, "Zero-Shot Learning Through Cross-Modal Transfer
     loss = ‖a_y - W₂ tanh(W₁ x)‖²,    and the nearest description wins
 
 It is trained with Adam, not L-BFGS. The paper's novelty detector, which decides between seen and
-unseen classes, is left out; `calibrate` serves that end.
+unseen classes, is left out; `calibrate` has that purpose.
 """
 
 from typing import Any, ClassVar

@@ -15,7 +15,7 @@ x, hardly learns to use it. So here it sets the output weights too, as in Miyato
 The classifier p learns from real rows alongside, not beforehand. The generator has weight decay,
 and ends in no ReLU, since the features are centred.
 
-So small a generator finds a class's mean, but only a few of the directions in which its rows vary.
+Such a small generator finds a class's mean, but few of the directions in which its rows vary.
 For the softmax, each generated row therefore gets a real row's deviation from its own class mean.
 `borrowed_spread=0` turns that off, and scored lower on CUB's validation classes.
 """

@@ -1,0 +1,28 @@
+"""The one place where an old model file is brought up to date.
+
+A file holds every parameter of its model. So a new parameter needs an entry here, with the value
+under which the older files predict as they did. Without one, those files are refused: the new
+default must not apply to them in silence.
+"""
+
+import warnings
+from typing import Any
+
+from zslkit.errors import ZslkitError, ZslkitWarning
+
+ADDED_PARAMETERS: dict[str, dict[str, Any]] = {}
+"""By the name of the class that gained them. They also apply to its subclasses."""
+
+
+def parameters(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
+    """The `saved` parameters, with a value for each that `cls` has gained since."""
+    values, names = dict(saved), cls._get_param_names()  # scikit-learn's list
+    for base in cls.__mro__:
+        added = ADDED_PARAMETERS.get(base.__name__, {})
+        values = {name: value for name, value in added.items() if name in names} | values
+    if missing := ", ".join(name for name in names if name not in values):
+        message = f"This {cls.__name__} was saved without a value for {missing}."
+        if cls.__module__.startswith("zslkit."):
+            raise ZslkitError(f"{message} The file is damaged.")
+        warnings.warn(f"{message} The default is used.", ZslkitWarning, stacklevel=3)
+    return values

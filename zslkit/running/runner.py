@@ -1,0 +1,145 @@
+"""From the rows of an experiment to their results on every dataset."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from zslkit.data.dataset import Dataset
+from zslkit.errors import Unsupported
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+from zslkit.protocol import sources
+from zslkit.protocol.result import INDUCTIVE, NotRun, Results, records
+from zslkit.protocol.sources import Missing
+from zslkit.protocol.task import Task
+from zslkit.running import sweep, tuning
+from zslkit.running.runs import Job, Run
+from zslkit.running.setup import Setup
+
+Rows = Mapping[Any, tuple[str, Mapping[str, Any]]]
+"""By label: a method, and the parameters that the experiment fixes."""
+
+
+class Runner:
+    """One half of `Study`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._params = setup, setup.params
+        self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}
+
+    def wants(self, method: str) -> bool:
+        """Whether `methods` and `skip` let this one run."""
+        return self._lists(method) and not self._skips(method)
+
+    def contenders(self, *defaults: str) -> Rows:
+        """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all."""
+        every = [name for name, cls in registry.METHODS.items() if not cls.needs_shots]
+        listed = self._other_rows(self._params.methods, {}, "zsl", 0)
+        return listed or self._other_rows(defaults or every, {}, "zsl", 0)
+
+    def rivals(self, *names: str, inductive: bool = False) -> Rows:
+        """A row for each of these that `methods` allows. `inductive` labels them as such."""
+        suffix = INDUCTIVE if inductive else ""
+        return {registry.lookup(n).display_name + suffix: (n, {}) for n in names if self._lists(n)}
+
+    def tune(self, rows: Rows) -> list[str]:
+        """Give each row's method `trials` trials on each dataset, for all later runs here.
+
+        Returns what a table should say of it. The params files go to `out`/tuned.
+        """
+        trials, workers, out = self._params.trials, self._setup.workers, self._setup.out
+        if not trials:
+            return ["No method was tuned for this table."]
+        listed = [options for options in self._params.datasets if not sources.is_large(options)]
+        notes = [f"Each method had {trials} tuning trials, for Top-1 on validation classes."]
+        for options, data in zip(listed or self._params.datasets, self._setup.sources, strict=True):
+            if isinstance(data, Missing):
+                continue
+            for name in (name for name, _ in rows.values() if not self._skips(name)):
+                try:
+                    method = self._params.method(name, data)
+                    found = tuning.search(method, data, trials=trials, workers=workers, out=out)
+                except Unsupported as error:
+                    notes.append(str(error))
+                    continue
+                found.save(out / "tuned", options)
+                self._tuned[type(method), data] = found.chosen
+        return notes
+
+    def run(
+        self,
+        rows: Rows,
+        *,
+        setting: str = "zsl",
+        shots: int = 0,
+        on: str = "test",
+        others: bool = False,
+        choose: tuple[str, Sequence[Any]] | None = None,
+        peek: bool = False,
+    ) -> Results:
+        """Run each row on every dataset. What cannot be run says why, in place of its result.
+
+        `others` adds a row for any other of `methods` that suits the setting. With `choose`, a
+        parameter and its values, each row first takes the value that is best on validation.
+        `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
+        """
+        setup, wanted = self._setup, any(self._lists(name) for name, _ in rows.values())
+        extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
+        plan = {**rows, **extra}
+        cells: dict[tuple[Any, int], Job | NotRun] = {}
+        for position, data in enumerate(setup.sources):
+            for label, (name, fixed) in plan.items():
+                if isinstance(data, Missing):
+                    cells[label, position] = NotRun(data, data.reason)
+                elif label in rows and not wanted:
+                    cells[label, position] = NotRun(data, f"{name} is not among the methods.")
+                elif self._skips(name):
+                    cells[label, position] = NotRun(data, self._params.skip_note())
+                else:
+                    method = self._method(name, data, fixed)
+                    try:
+                        task = replace(Task.of(data, setting, on, shots), peeks=peek)
+                        cells[label, position] = Job.of(method, task, label)
+                    except Unsupported as error:
+                        cells[label, position] = NotRun(data, str(error))
+        jobs = [cell for cell in cells.values() if isinstance(cell, Job)]
+        if choose:
+            jobs = tuning.choose(jobs, *choose, setup.workers, setup.store)
+        results = iter(sweep.run_all(jobs, self._params.seeds, setup.workers, setup.store))
+        done = {key: c if isinstance(c, NotRun) else next(results) for key, c in cells.items()}
+        table = {label: [done[label, p] for p in range(len(setup.sources))] for label in plan}
+        setup.runs += records(table.values())
+        return table
+
+    def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
+        """The model behind seed 0 of a run: from the store, or fitted now and kept."""
+        job = Job.of(self._method(method, data, fixed), Task.of(data, setting, "test"))
+        self._setup.runs.append((run := Run(job, 0, self._setup.workers)).head)
+        return sweep.model(run, self._setup.workers, self._setup.store)
+
+    def _lists(self, method: str) -> bool:
+        listed = [registry.lookup(name) for name in self._params.methods]
+        return not listed or registry.lookup(method) in listed
+
+    def _skips(self, method: str) -> bool:
+        return registry.lookup(method) in map(registry.lookup, self._params.skipped())
+
+    def _method(self, name: str, data: Dataset, fixed: Mapping[str, Any]) -> Method:
+        tuned = self._tuned.get((registry.lookup(name), data), {})
+        return self._params.method(name, data, **{**tuned, **fixed})
+
+    def _other_rows(self, names: Sequence[str], rows: Rows, setting: str, shots: int) -> Rows:
+        taken = {registry.lookup(name) for name, _ in rows.values()}
+        others: dict[str, str] = {}
+        for name in names:
+            if (cls := registry.lookup(name)) not in taken:
+                taken.add(cls)
+                try:
+                    cls().check_task(shots > 0, setting == "transductive")
+                    others[name if cls.display_name in [*rows, *others] else cls.display_name] = (
+                        name
+                    )
+                except Unsupported as error:
+                    print(f"No row for {name}: {error}", file=sys.stderr)
+        return {label: (name, {}) for label, name in others.items()}
