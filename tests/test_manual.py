@@ -1,13 +1,13 @@
 """The README's examples run as printed, and the manual names all that is public."""
 
-import dataclasses
 import re
 import shlex
 from pathlib import Path
 
+import interface
 import pytest
 import typer.main
-from sklearn.base import BaseEstimator
+from toy import Ridge, fit
 
 import zslkit as zk
 from zslkit.commands.cli import app
@@ -18,8 +18,6 @@ from zslkit.protocol.result import Result
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 README = PAGES[ROOT / "README.md"]
-CODE = " ".join(re.findall(r"```.*?```|`[^`]+`", " ".join(PAGES.values()), re.DOTALL))
-NAMED = set(re.findall(r"--[\w-]+|\w+", CODE))
 
 
 def blocks(language):
@@ -54,20 +52,42 @@ def test_the_readmes_other_commands_name_real_targets_and_sound_params_files():
         assert all(options.fetch for options in Params.read(Path(name)).datasets)
 
 
-@pytest.mark.parametrize("cls", [zk.Dataset, zk.Study, Result, *METHODS.values()])
-def test_the_manual_names_each_public_member(cls):
-    members = set(dir(cls)) - set(dir(BaseEstimator))
-    if issubclass(cls, zk.Method):  # `zslkit methods` lists the settings
-        members -= {*cls().get_params()}
-    elif dataclasses.is_dataclass(cls):
-        members |= {field.name for field in dataclasses.fields(cls)}
-    assert {m for m in members - NAMED if not re.match(r"_|set_\w+_request", m)} == set()
+def explained(owner):
+    """The names that the manual's tables explain as `owner.name`, each in a row's first cell."""
+    cells = re.findall(r"^\| (.*?) \| \S.* \|$", "\n".join(PAGES.values()), re.MULTILINE)
+    return set(re.findall(rf"`{owner}\.(\w+)", " ".join(cells)))
 
 
-def test_the_manual_names_each_export_command_and_option():
-    program = typer.main.get_command(app).commands
-    flags = {o for c in program.values() for p in c.params for o in p.opts if o.startswith("--")}
-    assert {*zk.__all__, *program, *flags} - NAMED == set()
+@pytest.mark.parametrize(
+    ("owner", "classes"),
+    [
+        ("data", [zk.Dataset]),
+        ("study", [zk.Study]),
+        ("result", [Result]),
+        ("model", METHODS.values()),
+    ],
+)
+def test_the_manual_explains_each_public_member_and_no_other(owner, classes, toy):
+    members = {name for cls in classes for name in interface.members(cls)} - {"from_arrays"}
+    if owner == "model":  # `help()` explains the parameters, and test_methods.py checks that
+        members -= {name for cls in classes for name in cls().get_params()}
+    instance = {"study": zk.Study({"datasets": [toy]}), "model": fit(Ridge(), toy)}.get(owner, toy)
+    assert members - explained(owner) == set()
+    assert explained(owner) - members - set(vars(instance)) == set()
+
+
+def test_the_manual_explains_each_export():
+    assert explained("zk") == set(zk.__all__)
+
+
+@pytest.mark.parametrize(("name", "command"), typer.main.get_command(app).commands.items())
+def test_the_manual_gives_each_command_with_exactly_its_options(name, command):
+    texts = "".join(re.findall(r"```text\n(.*?)```", "".join(PAGES.values()), re.DOTALL))
+    [synopsis] = re.findall(rf"^zslkit {name} .*(?:\n .*)*", texts, re.MULTILINE)
+    for group, options in re.findall(r"^([A-Z]+): (.*)", texts, re.MULTILINE):
+        synopsis = synopsis.replace(group, options)
+    flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+    assert set(re.findall(r"--[\w-]+", synopsis)) == flags
 
 
 def test_each_link_within_the_manual_leads_somewhere():
