@@ -19,7 +19,7 @@ from toy import SMALL, Ridge, small
 
 import zslkit as zk
 from zslkit import files
-from zslkit.running import cluster, remote
+from zslkit.running import cluster
 from zslkit.running.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
@@ -89,20 +89,17 @@ def test_results_equal_local_ones_and_a_stored_fit_travels_both_ways(site, toy, 
     assert [path.name for path in site.folder.iterdir()] == ["scheduler.json"]
 
 
-def test_the_features_travel_once_to_each_worker(site, toy, monkeypatch):
+def test_the_features_are_sent_once_for_all_seeds(site, toy, monkeypatch):
     data = zk.Dataset.from_arrays(toy.X + 1, toy.y, toy.classes, unseen=toy.unseen)
-    sent, original = {}, distributed.Client.run
+    sent, original = [], distributed.Client.submit
 
-    def run(client, function, *arguments, **options):
-        if function is remote.receive:
-            sent.setdefault(*options["workers"], []).append(len(arguments[-1]))
-        return original(client, function, *arguments, **options)
+    def submit(client, function, first, *arguments, **options):
+        sent.append(bytes(first).count(data.X.tobytes()))
+        return original(client, function, first, *arguments, **options)
 
-    monkeypatch.setattr(distributed.Client, "run", run)
-    monkeypatch.setattr(cluster, "MOST_SENT", 128 * data.X[0].nbytes)
-    for setting in ("zsl", "gzsl"):
-        there = zk.run(QUICK, data, setting=setting, seeds=4, scheduler=site.address)
-    assert list(sent.values()) == [[128, 128, 44]] * 2
+    monkeypatch.setattr(distributed.Client, "submit", submit)
+    there = zk.run(QUICK, data, setting="gzsl", seeds=4, scheduler=site.address)
+    assert sent == [1, 0, 0, 0, 0]
     assert there.mean == zk.run(QUICK, data, setting="gzsl", seeds=4).mean
 
 

@@ -4,44 +4,40 @@ Dask's client is used directly. Its joblib backend leaves each argument on a sin
 a run is lost with that worker.
 """
 
+import ctypes
 import io
+import math
+import pickle
+import platform
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-import joblib
 import numpy as np
 
+from zslkit import source
 from zslkit.errors import ZslkitError
 from zslkit.estimator.base import Method
-from zslkit.running.workers import Machine, Workers
+from zslkit.running.workers import Machine, Workers, quietly, this_machine
 
 try:
     import cloudpickle
     import dask
     import distributed
-
-    from zslkit.running import remote
 except ImportError:
     raise ZslkitError("A scheduler needs Dask: pip install dask distributed.") from None
 
+CODE = source.of_package("**/*.py")
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30  # how long to wait for the scheduler, and for any worker
-LEAST_KEPT, MOST_SENT = 2**14, 2**26  # bytes: of a matrix that a worker keeps, and of a message
+LEAST_SHARED = 2**14  # bytes of a matrix that is sent once for all the calls that use it
 WORKING_BYTES = 10**9  # what a worker needs beside the data
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 # A call may meet one of these before the client has noticed that its scheduler is gone.
 LOST = (CancelledError, ConnectionError, distributed.comm.CommClosedError)
-
-
-class _Call(NamedTuple):
-    """A pickled call, less the matrices that it names."""
-
-    number: int
-    content: bytes
-    matrices: dict[str, np.ndarray]
 
 
 class Cluster(Workers):
@@ -50,7 +46,6 @@ class Cluster(Workers):
     def __init__(self, address: str) -> None:
         self._address = address
         self._machines: dict[tuple[str, str], Machine] = {}
-        self._names: dict[int, tuple[str, np.ndarray]] = {}  # held, so that no id is used again
 
     def machine(self, device: str, precision: str) -> Machine:
         if (device, precision) not in self._machines:
@@ -66,30 +61,30 @@ class Cluster(Workers):
         self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], count: int
     ) -> Iterator[tuple[int, Any]]:
         """One call at a time for each worker. Dask repeats a call whose worker dies."""
-        packeds = (self._pack(number, function, call) for number, call in enumerate(calls))
-        running: dict[distributed.Future, _Call] = {}
+        numbered, running, checked = enumerate(calls), dict[Any, int](), dict[str, int]()
+        shared: dict[int, tuple[np.ndarray, distributed.Future]] = {}  # held, so no id is reused
 
-        def submit(packed: _Call) -> None:
-            future = client.submit(remote.call, packed.content, [*packed.matrices], pure=False)
-            running[future] = packed
+        def submit(call: tuple[Any, ...]) -> distributed.Future:
+            content, matrices = _pack(function, call)
+            for key in matrices.keys() - shared.keys():
+                size = sum(matrix.nbytes for matrix in matrices.values())
+                self._check_workers(client, [*self._machines], size)
+                # A task, since Dask cannot replace scattered data that is lost with its worker.
+                shared[key] = matrices[key], client.submit(np.asarray, matrices[key], pure=False)
+            return client.submit(_call, content, {k: shared[k][1] for k in matrices}, pure=False)
 
         with self._connected() as client:
-            self._check_workers(client, [*self._machines])
             while count:
-                for packed in islice(
-                    packeds, max(0, len(self._threads_by_worker(client)) - len(running))
-                ):
-                    submit(packed)
+                done = [future for future in running if future.done()]
+                if (workers := self._threads_by_worker(client)) != checked:  # before any is used
+                    self._check_workers(client, [*self._machines])
+                for future in done:
+                    yield running.pop(future), self._value(client, future)
+                count, checked = count - len(done), workers
+                for number, call in islice(numbered, max(0, len(workers) - len(running))):
+                    running[submit(call)] = number
                 with suppress(TimeoutError), client.as_current():
                     distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED")
-                for future in [future for future in running if future.done()]:
-                    packed, value = running.pop(future), self._value(client, future)
-                    if isinstance(value, remote.NeedsMatrices):
-                        self._send_matrices(client, value.worker, packed.matrices)
-                        submit(packed)
-                    else:
-                        count -= 1
-                        yield packed.number, value
 
     @contextmanager
     def _connected(self) -> Iterator[distributed.Client]:
@@ -102,7 +97,7 @@ class Cluster(Workers):
                 f'No Dask scheduler answers at "{self._address}". Give the address that '
                 "`dask scheduler` printed, such as tcp://127.0.0.1:8786."
             ) from error
-        try:  # a call may carry a stored model, which Dask would warn of as a large graph
+        try:  # a call may carry a matrix or a stored model, which Dask would call a large graph
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
                 yield client
         except Exception as error:
@@ -146,17 +141,17 @@ class Cluster(Workers):
                     f"The worker {worker} may use {limit / 1e9:.1f} GB, and needs at least "
                     f"{needed / 1e9:.1f}. Raise its --memory-limit, or set it to 0 for none."
                 )
-        answers = client.run(remote.describe_worker, asked, workers=[*threads], on_error="return")
+        answers = client.run(_describe_worker, asked, workers=[*threads], on_error="return")
         for worker, answer in answers.items():
             if isinstance(answer, OSError):  # it has just died
                 continue
             if isinstance(answer, ZslkitError):
                 raise ZslkitError(f"On the worker {worker}: {answer}")
-            if isinstance(answer, Exception) or answer[0] != remote.CODE:
+            if isinstance(answer, Exception) or answer[0] != CODE:
                 found = repr(answer) if isinstance(answer, Exception) else f"source {answer[0]}"
                 raise ZslkitError(
                     f"The worker {worker} does not run the same zslkit code ({found}; here, source "
-                    f"{remote.CODE}). Install this version there, and restart the workers."
+                    f"{CODE}). Install this version there, and restart the workers."
                 )
             for pair, machine in zip(asked, answer[1], strict=True):
                 if machine != (first := self._machines.setdefault(pair, machine)):
@@ -179,45 +174,46 @@ class Cluster(Workers):
                 "packages that are installed here."
             )
 
-    def _send_matrices(
-        self, client: distributed.Client, worker: str, matrices: dict[str, np.ndarray]
-    ) -> None:
-        """A new worker has none of them, and so is checked here before its first run."""
-        self._check_workers(
-            client, [*self._machines], sum(matrix.nbytes for matrix in matrices.values())
-        )
-        with suppress(OSError, KeyError):  # it has died, and the call will go to another
-            for name in client.run(remote.lacking, [*matrices], workers=[worker])[worker]:
-                matrix = matrices[name]
-                size = max(1, MOST_SENT // matrix[0].nbytes)
-                for start in range(0, len(matrix), size):
-                    rows = np.asarray(matrix[start : start + size])
-                    client.run(remote.receive, name, len(matrix), start, rows, workers=[worker])
 
-    def _pack(self, number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> _Call:
-        names, matrices, content = self._names, {}, io.BytesIO()
+def _pack(function: Callable[..., Any], call: tuple[Any, ...]) -> tuple[bytes, dict[int, Any]]:
+    """The pickled call, and by id, the large matrices that it leaves out."""
+    matrices, content = dict[int, Any](), io.BytesIO()
 
-        class Packer(cloudpickle.Pickler):
-            def reducer_override(self, value: Any) -> Any:
-                if isinstance(value, type) and issubclass(value, Method):
-                    _send_source(value.__module__)
-                elif _is_kept(value):
-                    if id(value) not in names:
-                        names[id(value)] = joblib.hash(value), value
-                    matrices[name := names[id(value)][0]] = value
-                    return remote.matrix, (name,)
-                return super().reducer_override(value)
+    class Packer(cloudpickle.Pickler):
+        def persistent_id(self, value: Any) -> int | None:
+            if isinstance(value, type) and issubclass(value, Method):
+                _send_source(value.__module__)
+            if isinstance(value, np.ndarray) and value.ndim == 2 and value.nbytes >= LEAST_SHARED:
+                return id(matrices.setdefault(id(value), value))
+            return None
 
-        Packer(content).dump((function, call))
-        return _Call(number, content.getvalue(), matrices)
-
-
-def _is_kept(value: Any) -> bool:
-    is_matrix = isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind == "f"
-    return is_matrix and value.nbytes >= LEAST_KEPT
+    Packer(content).dump((function, call))
+    return content.getvalue(), matrices
 
 
 def _send_source(module: str) -> None:
     """A user's method travels with the call, so the workers need not have its file."""
     if module.partition(".")[0] != "zslkit" and module in sys.modules:
         cloudpickle.register_pickle_by_value(sys.modules[module])
+
+
+def _describe_worker(asked: list[tuple[str, str]], dask_worker: Any) -> tuple[str, list[Machine]]:
+    """On a worker: its code and its hardware. It is also set up for training."""
+    # A worker near its limit pauses until memory is freed, and here none would be.
+    dask_worker.memory_manager.memory_pause_fraction = math.inf
+    # Dask has glibc return freed memory at once, so each training step would map its own again.
+    # These are the thresholds to which glibc rises by itself in any other process.
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in {M_MMAP_THRESHOLD: 2**25, M_TRIM_THRESHOLD: 2**26}.items():
+            ctypes.CDLL(None).mallopt(option, size)
+    return CODE, [this_machine(*pair) for pair in asked]
+
+
+def _call(content: bytes, matrices: dict[int, np.ndarray]) -> Any:
+    """On a worker: what `_pack` packed."""
+
+    class Unpacker(pickle.Unpickler):
+        persistent_load = staticmethod(matrices.__getitem__)
+
+    function, arguments = Unpacker(io.BytesIO(content)).load()
+    return quietly(function, *arguments)
