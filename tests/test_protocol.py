@@ -114,7 +114,9 @@ def test_parallel_runs_equal_serial_ones(toy):
 def test_a_score_at_chance_warns_and_a_good_one_does_not(toy, recwarn):
     zk.run(Ridge(), toy)
     assert not recwarn
-    with pytest.warns(zk.ZslkitWarning, match="chance level on toy: Top-1 16.7 with seed 0"):
+    with pytest.warns(
+        zk.ZslkitWarning, match="chance level on toy with seed 0: for Top-1, .* 16.7"
+    ):
         zk.run(First(), toy)
 
 

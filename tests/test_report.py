@@ -13,7 +13,7 @@ from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import plots, report
 from zslkit.reporting.claims import Beats
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Setup
 
 ALL = {"tables/eszsl", "tables/sae", "figures/bars"}
 

@@ -148,6 +148,6 @@ def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
 
     good = row(Ridge(), "zsl"), row(Ridge(), "gzsl")
     _, panel = leaderboard.build("Caption", *good, row(First(), "gzsl"), [])
-    assert [note for note in panel.notes if "chance" in note] == [
-        "Mine on toy (res101, att), calibrated, scores at chance level with at least one seed."
+    assert [note.partition(":")[0] for note in panel.notes if "chance" in note] == [
+        "Mine on toy (res101, att), calibrated, scores at chance level with seed 0"
     ]

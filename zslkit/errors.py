@@ -1,7 +1,10 @@
 """The kit's errors and warnings."""
 
+import inspect
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class ZslkitError(ValueError):
@@ -22,6 +25,12 @@ class Unsupported(ZslkitError):
 
 class ZslkitWarning(UserWarning):
     """A result or an input should be checked."""
+
+
+def warn(message: str) -> None:
+    """The warning points at the user's line that led to it."""
+    inside = [frame.filename.startswith(str(Path(__file__).parent)) for frame in inspect.stack(0)]
+    warnings.warn(message, ZslkitWarning, stacklevel=[*inside, False].index(False) + 1)
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

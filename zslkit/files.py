@@ -35,10 +35,8 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
 def set_aside(path: Path) -> None:
     """Rename a file that a user may have made, instead of replacing it."""
     with path.open("rb") as file:
-        kept = path.with_name(
-            f"{path.name}.{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}.bak"
-        )
-    path.replace(kept)
+        mark = hashlib.file_digest(file, "sha256").hexdigest()[:8]
+    kept = path.replace(path.with_name(f"{path.name}.{mark}.bak"))
     print(f"{path} differed from the new one, and is now {kept.name}", file=sys.stderr)
 
 

@@ -78,7 +78,7 @@ def _parse(text: bytes) -> tuple[str, list[str]]:
             case ast.ImportFrom(module, names, level):
                 start = "." * level + (f"{module}." if module else "")
                 imports += ["." * level + (module or ""), *(start + one.name for one in names)]
-            case ast.Raise(ast.Call() as call) | (ast.Call(ast.Attribute(attr="warn")) as call):
+            case ast.Raise(ast.Call() as call) | (ast.Call(ast.Name("warn")) as call):
                 call.args = [argument for argument in call.args if not _is_text(argument)]
             case ast.Module() | ast.ClassDef() | ast.FunctionDef():
                 node.body = [

@@ -7,8 +7,7 @@ from zslkit.protocol import notebook
 from zslkit.protocol.result import NotRun
 from zslkit.protocol.sources import Large
 from zslkit.reporting.publisher import Publisher
-from zslkit.running.runner import Runner
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Runner, Setup
 
 T = TypeVar("T")
 

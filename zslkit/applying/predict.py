@@ -1,6 +1,5 @@
 """A saved model, new rows and a class table in; a table of predictions out."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.special import softmax
 
 from zslkit import checks
 from zslkit.data.tables import cells, own_files, sentences
-from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.errors import ZslkitError, warn
 from zslkit.estimator.base import Method
 from zslkit.maths import metrics
 
@@ -19,7 +18,7 @@ def predict(model: Method, source: Path, classes: Path, top: int) -> pd.DataFram
     table = _candidates(model, classes)
     ids, X = _rows(model, source)
     if (temperature := model.softmax_temperature()) is None:
-        _warn("This model's confidences are not calibrated. `zslkit fit` calibrates them.")
+        warn("This model's confidences are not calibrated. `zslkit fit` calibrates them.")
 
     def best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         p = softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
@@ -91,7 +90,7 @@ def _images(source: Path, backbone: str) -> tuple[dict[str, object], np.ndarray]
     )
     ids, X, unreadable = image_files.encode(*found, backbone)
     for image, why in unreadable.items():
-        _warn(f"Skipped {image!a}: {why}")
+        warn(f"Skipped {image!a}: {why}")
     return {"id": ids}, X
 
 
@@ -99,7 +98,3 @@ def _matched(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
     """A file's columns in the model's order and spelling."""
     spelt = table.rename(columns={cells.key(name): name for name in names})
     return checks.columns(spelt, names, str(path))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ZslkitWarning, stacklevel=3)

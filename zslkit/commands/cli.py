@@ -17,8 +17,6 @@ from zslkit.commands import options as opt
 from zslkit.commands import own_data
 from zslkit.errors import ZslkitError
 
-TRIALS = 20
-
 app = typer.Typer(
     help="Zero-shot learning with Gaussian classes: run and tune methods, reproduce two papers.",
     no_args_is_help=True,
@@ -64,12 +62,8 @@ def run(
     split: opt.Split = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
-    seeds: Annotated[
-        int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")
-    ] = None,
-    on: Annotated[
-        str, Option(metavar="test|validation", help="Choose parameters on validation.")
-    ] = "test",
+    seeds: opt.Seeds = None,
+    on: opt.On = "test",
     params: opt.ParamsFile = None,
     assignments: opt.Assignments = None,
     out: opt.Out = None,
@@ -111,9 +105,7 @@ def tune(
     split: opt.Split = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
-    trials: Annotated[
-        int | None, Option(min=1, metavar="N", help=f"Trials to run. [default: {TRIALS}]")
-    ] = None,
+    trials: opt.Trials = None,
     params: opt.ParamsFile = None,
     assignments: opt.Assignments = None,
     out: opt.Out = None,
@@ -141,7 +133,7 @@ def tune(
             dataset,
             setting=setting,
             shots=shots,
-            trials=chosen.trials or TRIALS,
+            trials=chosen.trials or opt.TRIALS,
             workers=sweep.start_workers(chosen.jobs, chosen.scheduler),
             out=folder,
             pinned=values,

@@ -7,12 +7,11 @@ from typer import Argument, Option
 
 from zslkit.errors import ZslkitError
 
+TRIALS = 20
+
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. [default: results]")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. [default: 1]")]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Send the runs to a Dask cluster, at tcp://HOST:PORT."),
-]
+Scheduler = Annotated[str | None, Option(metavar="tcp://HOST:PORT", help="A Dask cluster to use.")]
 MethodName = Annotated[str, Argument(help="A name from `zslkit methods`, or module:Class.")]
 Data = Annotated[str | None, Option(help="A dataset's name or folder. [default: glyphs]")]
 Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res101]")]
@@ -20,13 +19,8 @@ Embeddings = Annotated[
     str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
 ]
 Split = Annotated[str | None, Option(help="proposed or standard. [default: proposed]")]
-Setting = Annotated[
-    str,
-    Option(
-        metavar="zsl|gzsl|transductive",
-        help="gzsl adds the seen classes. transductive also fits on the unlabelled test rows.",
-    ),
-]
+SETTING = "gzsl adds the seen classes. transductive also fits on the unlabelled test rows."
+Setting = Annotated[str, Option(metavar="zsl|gzsl|transductive", help=SETTING)]
 Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")]
 ParamsFile = Annotated[
     Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
@@ -34,6 +28,9 @@ ParamsFile = Annotated[
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter. Repeatable.")
 ]
+Trials = Annotated[int | None, Option(min=1, metavar="N", help=f"Trials. [default: {TRIALS}]")]
+Seeds = Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")]
+On = Annotated[str, Option(metavar="test|validation", help="Choose parameters on validation.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

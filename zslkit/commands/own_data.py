@@ -11,6 +11,9 @@ from typer import Argument, Option
 from zslkit.commands import options as opt
 from zslkit.errors import MissingData, ZslkitError
 
+BACKBONE = "A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]"
+SENTENCE_MODEL = "[default: sentence-transformers/all-MiniLM-L6-v2]"
+
 app = typer.Typer()
 
 
@@ -35,17 +38,8 @@ def extract(
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="The class table. [default: IMAGES/classes.csv]")
     ] = None,
-    backbone: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]",
-        ),
-    ] = None,
-    sentence_model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="[default: sentence-transformers/all-MiniLM-L6-v2]"),
-    ] = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help=BACKBONE)] = None,
+    sentence_model: Annotated[str | None, Option(metavar="NAME", help=SENTENCE_MODEL)] = None,
 ) -> None:
     """Turn a folder of images into a dataset. Run it again to resume, or to add images.
 

@@ -19,7 +19,7 @@ from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import report
 from zslkit.reporting.exhibit import Exhibit
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Setup
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:

@@ -42,23 +42,15 @@ def findings(data: Dataset) -> list[Finding]:
     table = data.classes.loc[labels]
     twins = table.index[table.duplicated(keep=False)]
     constant = table.columns[table.loc[data.seen].nunique() < 2]
+    alike = f"nothing tells apart {_some(twins)}."
+    unused = f"nothing is learned of {_some(constant)}."
     return [
         *splits,
         _bad_rows(data, np.concatenate([data.train, test])),
         _bad_descriptions(data, labels),
         max(copies, key=lambda finding: finding.invalid),
-        Finding(
-            "classes with identical descriptions",
-            len(twins),
-            False,
-            f"nothing tells apart {_some(twins)}.",
-        ),
-        Finding(
-            "attributes constant among seen classes",
-            len(constant),
-            False,
-            f"nothing is learned of {_some(constant)}.",
-        ),
+        Finding("classes with identical descriptions", len(twins), False, alike),
+        Finding("attributes constant among seen classes", len(constant), False, unused),
         _order(data),
     ]
 

@@ -1,7 +1,6 @@
 """Features, labels, class descriptions and a split, checked against one another."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import pandas as pd
 
 from zslkit import checks
 from zslkit.data import splits
-from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.errors import ZslkitError, warn
 
 PARTS = ("train", "test_seen", "test_unseen")
 
@@ -135,7 +134,7 @@ class Dataset:
         """`check`, then give each note as a warning. Returns the dataset itself."""
         self.check()
         for note in self.notes:
-            warnings.warn(f"{self.name}: {note}", ZslkitWarning, stacklevel=3)
+            warn(f"{self.name}: {note}")
         return self
 
     def check(self) -> None:

@@ -32,6 +32,13 @@ def hold_out_rows(rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.sort(shuffled[~held]), np.sort(shuffled[held])
 
 
+def standard(y: np.ndarray, seen: pd.Index, unseen: pd.Index) -> dict[str, Any]:
+    """The fields of a `Dataset` in which every row of a seen class trains."""
+    train, test = (np.flatnonzero(pd.Index(y).isin(labels)) for labels in (seen, unseen))
+    rows = {"train": train, "test_seen": train[:0], "test_unseen": test}
+    return {"split": "standard", "y": y, "val_classes": draw_val_classes(seen), **rows}
+
+
 def roles_of(
     classes: pd.DataFrame, unseen: Iterable[Any] | None, val: Iterable[Any] | None
 ) -> pd.Series | None:

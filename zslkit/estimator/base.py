@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from zslkit import checks, files, hardware, source
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator import calibration, inputs, model_file, parameters, scaling
-from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel
+from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel, Scorer
 from zslkit.estimator.rows import Rows
 
 SCORES_PER_CHUNK = 2**22
@@ -114,19 +114,19 @@ class Method(BaseEstimator):
     def _build(self) -> None:
         """Create any `nn.Module` attributes. Runs before `_fit`, and before loading weights."""
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         """`_scores` for one class table. Override it to prepare anything once per table."""
         return lambda X: self._scores(X, candidates.descriptions)
 
-    def _calibration_model(self) -> Self:
-        """The unfitted model that calibration trains with some classes held out."""
-        return clone(self)
+    def _chosen_parameters(self) -> dict[str, Any]:
+        """Those that `_fit` has chosen, so that the fits of calibration need not choose again."""
+        return {}
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         """`search_space`, with the parameters that matter in this setting alone."""
         return self.search_space
 
-    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         """Refuse, before any training, rows or description `columns` that it cannot use."""
         name, adapts = self.display_name, type(self)._adapt is not Method._adapt
         if unlabeled and not (adapts and self.uses_unlabeled):
@@ -161,7 +161,7 @@ class Method(BaseEstimator):
         """
         self.check_parameters()
         data = FitData.of(X, y, classes, unlabeled, novel)
-        self.check_task(len(data.shots) > 0, len(data.unlabeled) > 0, classes.columns)
+        self.check_task(len(data.shots) > 0, len(data.unlabeled) > 0, tuple(classes))
         return self.fit_inductive(data).fit_adaptation(data).fit_calibration(data)
 
     def fit_inductive(self, data: FitData) -> Self:
@@ -202,7 +202,8 @@ class Method(BaseEstimator):
         """The last stage, if `calibrate` is set: the first two again, with classes held out."""
 
         def fit(part: FitData) -> calibration.MapScores:
-            return self._calibration_model().fit_inductive(part).fit_adaptation(part).map_scores
+            model = clone(self).set_params(**self._chosen_parameters())
+            return model.fit_inductive(part).fit_adaptation(part).map_scores
 
         if self.calibrate:
             with self._stage(CALIBRATION, self._device()):

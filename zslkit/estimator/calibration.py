@@ -1,6 +1,5 @@
 """The offset that removes the bias toward seen classes, chosen without a test row."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -8,7 +7,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from zslkit.errors import ZslkitWarning
+from zslkit.errors import warn
 from zslkit.estimator import holdout
 from zslkit.estimator.inputs import FitData
 from zslkit.maths import seen_unseen
@@ -27,11 +26,9 @@ def offset(data: FitData, fit: Callable[[FitData], MapScores], folds: int) -> fl
         chunks = fit(part)(best, data.X.take(rows), data.seen)
         parts.append((np.concatenate(chunks), data.y[rows], held[data.y[rows]]))
     if not parts:
-        warnings.warn(
+        warn(
             "Calibration needs four seen classes, with three rows each, so the model is not "
-            "calibrated. Set calibrate to false to do without it.",
-            ZslkitWarning,
-            stacklevel=2,
+            "calibrated. Set calibrate to false to do without it."
         )
         return 0.0
     return seen_unseen.curve(*map(np.concatenate, zip(*parts, strict=True))).best_offset()

@@ -1,6 +1,6 @@
 """What is passed to `fit` and `predict`, sorted into the forms that methods take."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,9 @@ from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.rows import Rows
 
 MOST_FEATURES = 8192
+
+Scorer = Callable[[Tensor], Tensor]
+"""Scaled rows [n, d] -> their scores for one class table, [n, c]."""
 
 
 class NotFitted(ZslkitError, NotFittedError):

@@ -5,10 +5,9 @@ under which the older files predict as they did. Without one, those files are re
 default must not apply to them in silence.
 """
 
-import warnings
 from typing import Any
 
-from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.errors import ZslkitError, warn
 
 ADDED_PARAMETERS: dict[str, dict[str, Any]] = {}
 """By the name of the class that gained them. They also apply to its subclasses."""
@@ -24,5 +23,5 @@ def parameters(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
         message = f"This {cls.__name__} was saved without a value for {missing}."
         if cls.__module__.startswith("zslkit."):
             raise ZslkitError(f"{message} The file is damaged.")
-        warnings.warn(f"{message} The default is used.", ZslkitWarning, stacklevel=3)
+        warn(f"{message} The default is used.")
     return values

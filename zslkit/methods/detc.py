@@ -6,19 +6,19 @@ The defaults are this kit's; the paper's values are in params/detc_paper.yaml.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.inputs import Candidates, Scorer
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import all_triplets, hardest_triplet, random_triplet
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.training import softmax
 from zslkit.training.layers import Dropout, SparseLinear
+from zslkit.training.loop import Terms
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
 SOFTMAX_LR = 1e-3
@@ -59,7 +59,7 @@ class DETC(GaussianEmbedding):
     samples: Count = 400
     ratio: Positive = 3.0
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "lr": (1e-4, 3e-3),
         "epochs": (5, 30),
         "dropout": (0.0, 0.7),
@@ -89,9 +89,7 @@ class DETC(GaussianEmbedding):
             SparseLinear(self.hidden, 2 * self.latent),
         )
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         """Eq. 8. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
         images = Gaussian.of(self.networks_("images", X))
         classes = Gaussian.of(self.networks_("classes", descriptions))
@@ -109,7 +107,7 @@ class DETC(GaussianEmbedding):
         advice = "Try a lower lr, less dropout or a wider network."
         return "seems to have collapsed", f"its loss ends at the margin. {advice}"
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         if self.classifier == "nearest":
             return super()._scorer(candidates)
         # Samples are centred for the softmax, which has too few steps to learn a large bias.

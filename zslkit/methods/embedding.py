@@ -1,6 +1,5 @@
 """The idea that both papers share: images and classes as Gaussians in one latent space."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
@@ -8,11 +7,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.training.loop import train
-from zslkit.training.neural import Neural
+from zslkit.training.neural import Neural, Terms
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
 ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets
@@ -39,16 +38,14 @@ class GaussianEmbedding(Neural):
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
 
-    _streams: ClassVar[bool] = True
+    _streams = True
     later_parameters: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
     def _targets(self, novel: Novel) -> Tensor:
         """If it uses unlabelled rows: what each should be classified as, [rows, novel classes]."""
         raise NotImplementedError
 
-    def _unlabeled_terms(
-        self, X: Tensor, targets: Tensor, descriptions: Tensor
-    ) -> dict[str, Tensor]:
+    def _unlabeled_terms(self, X: Tensor, targets: Tensor, descriptions: Tensor) -> Terms:
         """If it uses unlabelled rows: the named parts of their loss."""
         raise NotImplementedError
 
@@ -86,7 +83,7 @@ class GaussianEmbedding(Neural):
             draws = [torch.randint(max(1, len(rows)), (ROUND_STEPS, size)) for rows in sources]
             return list(torch.stack(draws, dim=2).to(X.device))
 
-        def loss_terms(batch: Tensor, progress: float) -> dict[str, Tensor]:
+        def loss_terms(batch: Tensor, progress: float) -> Terms:
             seen, shots, unlabeled = batch.T
             rows, labels = X[seen], y[seen]
             if len(novel.X):
@@ -107,10 +104,11 @@ class GaussianEmbedding(Neural):
             name=f"{type(self).__name__} adapting, seed {self.seed}",
         )
 
-    def _lr_factor(self, network: str) -> float:
-        return self.class_lr_factor if network == "classes" else 1.0
+    def _adam_options(self, network: str, lr: float) -> dict[str, Any]:
+        factor = self.class_lr_factor if network == "classes" else 1.0
+        return super()._adam_options(network, lr * factor)
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
         divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
         classes = Gaussian.of(self.networks_("classes", candidates.descriptions))

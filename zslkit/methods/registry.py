@@ -4,6 +4,7 @@ import json
 import os
 import pkgutil
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,27 +18,8 @@ from zslkit.methods.detc import DETC
 from zslkit.methods.kernel_gaussian import KernelGaussian
 from zslkit.methods.vzsl import VZSL
 
-METHODS: dict[str, type[Method]] = {
-    "vzsl": VZSL,
-    "detc": DETC,
-    "kernel-gaussian": KernelGaussian,
-    "svm": baselines.SVM,
-    "eszsl": baselines.ESZSL,
-    "sae": baselines.SAE,
-    "gfzsl": baselines.GFZSL,
-    "sync": baselines.SYNC,
-    "conse": baselines.ConSE,
-    "dap": baselines.DAP,
-    "devise": baselines.DeViSE,
-    "ale": baselines.ALE,
-    "sje": baselines.SJE,
-    "latem": baselines.LATEM,
-    "cmt": baselines.CMT,
-    "cn-zsl": baselines.CNZSL,
-    "cvae": baselines.CVAE,
-    "f-clswgan": baselines.FCLSWGAN,
-    "cada-vae": baselines.CADAVAE,
-}
+METHODS: dict[str, type[Method]] = {"vzsl": VZSL, "detc": DETC, "kernel-gaussian": KernelGaussian}
+METHODS |= {cls.display_name.lower(): cls for cls in attrgetter(*baselines.__all__)(baselines)}
 SLOW = ["cvae", "f-clswgan", "cada-vae"]  # minutes a fit, so the notebooks skip them unless asked
 
 

@@ -5,8 +5,7 @@ Generative Models", AAAI 2018. Eq. 1-7 are the inductive model, and Eq. 8-11 add
 The defaults are this kit's; the paper's values are in params/vzsl_paper.yaml.
 """
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
@@ -22,6 +21,7 @@ from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.maths.losses import soft_margin
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
 from zslkit.training.layers import Dropout
+from zslkit.training.loop import Terms
 
 PRIOR_SPREAD = 2.25  # the length of a class mean before training
 
@@ -59,7 +59,7 @@ class VZSL(GaussianEmbedding):
     temperature: Positive = 3.5
     balanced: bool = False
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "lr": (1e-4, 3e-3),
         "epochs": (5, 30),
         "dropout": (0.0, 0.5),
@@ -84,7 +84,7 @@ class VZSL(GaussianEmbedding):
             {"temperature": (1.0, 8.0)} if sharpens else {}
         )
 
-    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         if unlabeled and not (self.sharpen or (self.reconstruction and self.reconstruction_weight)):
             raise Unsupported(
                 "VZSL cannot use unlabeled rows with neither reconstruction nor sharpen."
@@ -111,9 +111,7 @@ class VZSL(GaussianEmbedding):
             nn.Linear(self.hidden, outputs),
         )
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         """Eq. 6, negated. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
         images, divergences = self._compare(X, descriptions)
         terms = {"margin": soft_margin(divergences, y, self.margin_weight)}
@@ -121,9 +119,7 @@ class VZSL(GaussianEmbedding):
             terms["reconstruction"] = self._reconstruction(X, images)
         return terms
 
-    def _unlabeled_terms(
-        self, X: Tensor, targets: Tensor, descriptions: Tensor
-    ) -> dict[str, Tensor]:
+    def _unlabeled_terms(self, X: Tensor, targets: Tensor, descriptions: Tensor) -> Terms:
         """Eq. 11, negated: Eq. 10 and Eq. 8. targets: log P for these rows, [batch, classes]."""
         (images, divergences), terms = self._compare(X, descriptions), {}
         if self.sharpen:

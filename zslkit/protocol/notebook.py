@@ -1,6 +1,5 @@
 """What depends on running inside a notebook: its parameters cell, its name, and its end."""
 
-import os
 import re
 import sys
 from collections.abc import Mapping
@@ -21,10 +20,6 @@ def params(namespace: Mapping[str, Any]) -> Params:
     if isinstance(file := values.get("overrides"), str):
         values["overrides"] = Params.read(Path(file)).overrides
     return Params.of(values, "parameters")
-
-
-def name() -> str | None:
-    return os.environ.get(NAME_VARIABLE)
 
 
 def end(reason: str) -> NoReturn:

@@ -7,18 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
+import pydantic
 import yaml
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    PrivateAttr,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_validator
 
 from zslkit import files, hardware
 from zslkit.data.dataset import Dataset
@@ -33,13 +24,13 @@ INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, an
 class _Model(BaseModel):
     """An unknown name is an error, and one left empty takes its default."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
 
     @classmethod
     def of(cls, values: Any, source: str) -> Self:
         try:
             return cls.model_validate(values)
-        except ValidationError as error:
+        except pydantic.ValidationError as error:
             first = error.errors()[0]
             where = "".join(f"{part}: " for part in first["loc"] if isinstance(part, str))
             cause = first["msg"].removeprefix("Value error, ")
@@ -82,17 +73,17 @@ class DataOptions(_Model):
 
 class Params(_Model):
     datasets: list[DataOptions] = Field(default=[DataOptions(data=BUILT_IN)], min_length=1)
-    seeds: PositiveInt = 1
+    seeds: pydantic.PositiveInt = 1
     methods: list[str] = []
     skip: list[str] = registry.SLOW
     """Methods that are not run, while `methods` is empty."""
     overrides: dict[str, dict[str, Any] | None] = {}
-    trials: NonNegativeInt = 0
+    trials: pydantic.NonNegativeInt = 0
     """Of tuning, for each method and dataset of the leaderboard."""
     only: list[str] = []
     """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"
-    jobs: PositiveInt = 1
+    jobs: pydantic.PositiveInt = 1
     scheduler: str | None = None
     """The address of a Dask cluster, which then does the runs."""
     out: str = "results"

@@ -80,10 +80,12 @@ class Result:
         return table.assign(true=self.task.data.y[table["row"]])
 
     def failures(self) -> dict[tuple[str, str], str]:
-        """Each `Method.training_failure` that the runs reported, with the seeds that had it."""
+        """What went wrong and how that shows, with the seeds that it happened to."""
         seeds: dict[tuple[str, str], list[str]] = {}
-        for run in filter(lambda run: run.get("failure"), self.runs):
-            seeds.setdefault(tuple(run["failure"]), []).append(f"seed {run['seed']}")
+        for run in self.runs:
+            found = [run.get("failure"), self.task.draw(run["seed"]).at_chance(run["metrics"])]
+            for what, how in filter(None, found):
+                seeds.setdefault((what, how), []).append(f"seed {run['seed']}")
         return {failure: ", ".join(names) for failure, names in seeds.items()}
 
     def __repr__(self) -> str:

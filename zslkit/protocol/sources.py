@@ -23,12 +23,6 @@ class Missing:
     reason: str
     demonstration = False
 
-    @classmethod
-    def of(cls, options: DataOptions, reason: str) -> "Missing":
-        asked = (options.features, options.embeddings, options.split)
-        features, embeddings, split = (option or "" for option in asked)
-        return cls(folder_name(options.data), features, embeddings, split, reason)
-
     @property
     def label(self) -> str:
         asked = ", ".join(filter(None, [self.features, self.embeddings, self.split]))
@@ -50,9 +44,8 @@ def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
     `large="too"` keeps it. With `"only"`, the first dataset that is there replaces it if it is
     missing, or else `glyphs` does, and then the parameters change to suit `glyphs`.
     """
-    small = [options for options in params.datasets if not is_large(options)]
     if large != "only":
-        found = gather(params.datasets if large == "too" else small or params.datasets)
+        found = gather(params.datasets if large == "too" else usual(params))
         missing = [source for source in found if isinstance(source, Missing)]
         unknown = [source for source in missing if source.name not in BENCHMARKS]
         if unknown and len(missing) == len(found):  # with nothing to run, it is a typing mistake
@@ -61,7 +54,7 @@ def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
     found = gather([options for options in params.datasets if is_large(options)]) or [UNLISTED]
     if any(isinstance(source, Dataset) for source in found):
         return params, found
-    for options in small:
+    for options in usual(params):
         if isinstance(stand_in := gather([options])[0], Dataset):
             return params, [stand_in, *found]
     quick = Params.read(files.shipped("params") / "quick.yaml")
@@ -71,14 +64,14 @@ def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
 
 def gather(listed: list[DataOptions]) -> list[Source]:
     """One source for each entry. Each download is tried once, however many entries need it."""
-    failures: dict[str, str] = {}
-    sources: list[Source] = []
+    failures, sources = dict[str, str](), list[Source]()
     for options in listed:
         try:
             with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # kept as notes
                 sources.append(load(options, failures))
         except MissingData as error:
-            sources.append(Missing.of(options, str(error)))
+            asked = options.features or "", options.embeddings or "", options.split or ""
+            sources.append(Missing(folder_name(options.data), *asked, str(error)))
     return sources
 
 
@@ -100,6 +93,10 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
             if name in failures:
                 raise MissingData(f"{error} The download failed: {failures[name]}") from None
     return options.load()
+
+
+def usual(params: Params) -> list[DataOptions]:
+    return [options for options in params.datasets if not is_large(options)] or params.datasets
 
 
 def is_large(options: DataOptions) -> bool:

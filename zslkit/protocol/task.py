@@ -105,7 +105,7 @@ class Task:
         return self.data.classes[self.data.classes.index.isin(labels)]
 
     def check(self, method: Method) -> None:
-        method.check_task(self.shots > 0, self.setting == "transductive", self.data.classes.columns)
+        method.check_task(self.shots > 0, self.setting == "transductive", tuple(self.data.classes))
 
     def fit(self, method: Method) -> Method:
         """The inductive stage, which is the same in every setting."""
@@ -178,14 +178,14 @@ class Task:
             **extras,
         }
 
-    def at_chance(self, scores: dict[str, float]) -> list[str]:
-        """The metrics among `scores` that guessing could have given."""
+    def at_chance(self, scores: dict[str, float]) -> tuple[str, str] | None:
+        """Like `Method.training_failure`, if guessing could have given one of the `scores`."""
         true, count = self.data.y[self.rows], len(self.candidates)
-        return [
-            name
-            for name, part in self._parts().items()
-            if scores[name] <= metrics.chance_ceiling(true[part], count)
-        ]
+        ceilings = {k: metrics.chance_ceiling(true[v], count) for k, v in self._parts().items()}
+        if not (low := [METRIC_NAMES[name] for name in ceilings if scores[name] <= ceilings[name]]):
+            return None
+        how = f"for {' and '.join(low)}, guessing gives {100 / count:.1f}. Check the loss history"
+        return "scores at chance level", f"{how}, and that each description belongs to its class."
 
     def _parts(self) -> dict[str, np.ndarray]:
         """The class-averaged metrics, each with its mask over `rows`."""

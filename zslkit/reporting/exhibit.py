@@ -1,6 +1,7 @@
 """A table, a figure or a set of verdicts, stored with what it was made from."""
 
 import json
+import os
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -12,7 +13,7 @@ from zslkit.errors import ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.running import keys
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Setup
 
 FOLDER, FORMAT = "exhibits", 1
 CODE = ("method", "source", "torch", "libraries")
@@ -40,7 +41,9 @@ class Exhibit:
     ) -> Self:
         """Store a new one. Outside `reproduce`, it keeps the notebook of the one it replaces."""
         path = setup.out / FOLDER / f"{name}.json"
-        made_by = notebook.name() or getattr(cls.read(path), "notebook", None)
+        made_by = os.environ.get(notebook.NAME_VARIABLE) or getattr(
+            cls.read(path), "notebook", None
+        )
         code = {keys.run_key(run): {part: run[part] for part in CODE} for run in runs}
         inputs = setup.given.digests({run["method"] for run in runs}), setup.fingerprints()
         exhibit = cls(name, caption, content, [*claims], code, *inputs, made_by, time.time())

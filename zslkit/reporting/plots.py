@@ -19,6 +19,7 @@ PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
 SPREAD = ("pi", 100)  # from the lowest seed to the highest
 COLUMNS = 3
+BELOW: dict[str, Any] = {"bbox_to_anchor": (0.5, -0.2), "frameon": False, "fontsize": 9}  # a legend
 MARKERS = "osD^vPX*<>p"  # one more than the colours, so that no pair of the two repeats
 
 
@@ -57,10 +58,7 @@ def bars(results: Results, metric: str = "top1") -> Figure:
 
 
 def curves(
-    lines: Mapping[str, Results],
-    xlabel: str,
-    metric: str = "top1",
-    levels: Results | None = None,
+    lines: Mapping[str, Results], xlabel: str, metric: str = "top1", levels: Results | None = None
 ) -> Figure:
     """A panel per dataset. Each line's results are labelled by their place on the x axis.
 
@@ -83,9 +81,7 @@ def curves(
             sns.lineplot(x=scores.index.get_level_values(0), y=scores.to_numpy(), ax=ax, **options)
         ax.set_xticks(range(len(places)), list(map(str, places)))
         ax.set(xlabel=xlabel, ylabel=_axis(metric))
-        ax.legend(
-            frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2
-        )
+        ax.legend(loc="upper center", ncols=2, **BELOW)
     figure.set_figheight(figure.get_figheight() * 1.15)
     return figure
 
@@ -107,9 +103,7 @@ def loss_curves(results: Results, adapting: bool = False) -> Figure:
         sns.lineplot(losses, x=unit, y="Loss per image", ax=ax, **options)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
-        sns.move_legend(
-            ax, "upper center", bbox_to_anchor=(0.5, -0.2), title=None, frameon=False, fontsize=9
-        )
+        sns.move_legend(ax, "upper center", title=None, **BELOW)
     figure.set_figheight(figure.get_figheight() * 1.25)
     return figure
 
@@ -138,15 +132,8 @@ def against_time(results: Results) -> Figure:
             runs, colour = result.to_frame(), _colour(result)
             seconds, scores = runs["fit_seconds"].mean(), runs["top1"]
             ax.vlines(seconds, scores.min(), scores.max(), color=colour)
-            handles[str(label)] = ax.scatter(
-                seconds,
-                scores.mean(),
-                60,
-                [colour],
-                marker=markers[label],
-                edgecolors="black",
-                lw=0.4,
-            )
+            style: dict[str, Any] = {"marker": markers[label], "edgecolors": "black", "lw": 0.4}
+            handles[str(label)] = ax.scatter(seconds, scores.mean(), 60, [colour], **style)
         ax.set(xscale="log", xlabel="Training time (s)", ylabel=_axis("top1"))
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.xaxis.set_major_formatter("{x:g}")

@@ -15,7 +15,7 @@ from zslkit.reporting import claims, leaderboard, published, ranking, remarks, t
 from zslkit.reporting.claims import Beats, Claim
 from zslkit.reporting.exhibit import Exhibit
 from zslkit.running.keys import Head
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Setup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

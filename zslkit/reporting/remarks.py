@@ -28,11 +28,8 @@ def failures(results: Results, condition: str = "") -> Iterator[str]:
     """The rows whose mean includes a seed that went wrong."""
     for data, rows in by_dataset(results):
         for label, result in rows.items():
-            row = f"{label} on {data.label}{condition}"
-            if any(result.task.draw(run["seed"]).at_chance(run["metrics"]) for run in result.runs):
-                yield f"{row} scores at chance level with at least one seed."
             for (what, how), seeds in result.failures().items():
-                yield f"{row} {what} with {seeds}: {how}"
+                yield f"{label} on {data.label}{condition} {what} with {seeds}: {how}"
 
 
 def _parameters(ran: list[tuple[str, Result]]) -> Iterator[str]:

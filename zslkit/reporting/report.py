@@ -16,7 +16,7 @@ from zslkit.protocol.params import INCIDENTAL
 from zslkit.reporting import claims, tables
 from zslkit.reporting.exhibit import FOLDER, Exhibit
 from zslkit.running.keys import SOURCE
-from zslkit.running.setup import Setup
+from zslkit.running.runner import Setup
 
 
 def failure_file(out: Path, notebook: str) -> Path:

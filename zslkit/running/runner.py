@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from zslkit.data.dataset import Dataset
@@ -10,15 +11,45 @@ from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol import sources
+from zslkit.protocol.params import Params
 from zslkit.protocol.result import INDUCTIVE, NotRun, Results, records
 from zslkit.protocol.sources import Missing
 from zslkit.protocol.task import Task
 from zslkit.running import sweep, tuning
+from zslkit.running.keys import Head
 from zslkit.running.runs import Job, Run
-from zslkit.running.setup import Setup
+from zslkit.running.store import Store
 
 Rows = Mapping[Any, tuple[str, Mapping[str, Any]]]
 """By label: a method, and the parameters that the experiment fixes."""
+
+
+class Setup:
+    """Parameters with their datasets, workers and store.
+
+    `params` differs from the `given` ones only as `sources.for_study` says.
+    """
+
+    def __init__(self, given: Params, large: sources.Large = "no") -> None:
+        self.given, self.out = given, Path(given.out).expanduser()
+        self.store = Store(self.out)
+        self.workers = sweep.start_workers(given.jobs, given.scheduler)
+        self.params, self.sources = sources.for_study(given, large)
+        self.datasets = [source for source in self.sources if isinstance(source, Dataset)]
+        self.missing = [source for source in self.sources if isinstance(source, Missing)]
+        self.runs: list[Head] = []
+        """Those that have been asked for so far."""
+
+    def fingerprints(self) -> list[str]:
+        """Of the data that was read from files, or looked for there."""
+        read = [s for s in self.sources if not s.demonstration and s is not sources.UNLISTED]
+        return [source.fingerprint for source in read]
+
+    def __str__(self) -> str:
+        lines = [line for data in self.datasets for line in (data.title, *data.notes)]
+        lines += [f"{source.label} will not be run. {source.reason}" for source in self.missing]
+        lines += [self.params.skip_note()] if self.params.skipped() else []
+        return "\n".join([*lines, f"Seeds: {self.params.seeds}"])
 
 
 class Runner:
@@ -51,9 +82,8 @@ class Runner:
         trials, workers, out = self._params.trials, self._setup.workers, self._setup.out
         if not trials:
             return ["No method was tuned for this table."]
-        listed = [options for options in self._params.datasets if not sources.is_large(options)]
         notes = [f"Each method had {trials} tuning trials, for Top-1 on validation classes."]
-        for options, data in zip(listed or self._params.datasets, self._setup.sources, strict=True):
+        for options, data in zip(sources.usual(self._params), self._setup.sources, strict=True):
             if isinstance(data, Missing):
                 continue
             for name in (name for name, _ in rows.values() if not self._skips(name)):

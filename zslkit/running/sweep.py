@@ -12,7 +12,7 @@ import torch
 
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import load
-from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.errors import ZslkitError, warn
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.result import Result
@@ -87,21 +87,16 @@ def attempt_all(
     records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
     if records:
         print(f"{len(records)} of {len(runs)} runs were already stored.", file=sys.stderr)
-    pending = [run for key, run in runs.items() if key not in records]
-    made, failures = _complete(pending, workers, store)
-    records |= made
+    records |= _complete([run for key, run in runs.items() if key not in records], workers, store)
 
     results: list[Result | Exception] = []
     for job, group in zip(jobs, groups, strict=True):
-        if failed := [failures[run.key] for run in group if run.key in failures]:
+        if failed := [one for run in group if isinstance(one := records[run.key], Exception)]:
             results.append(failed[0])
             continue
-        own = [records[run.key] | run.head for run in group]
-        results.append(result := Result(own, job.task))
-        _warn_at_chance(job, own)
+        results.append(result := Result([records[run.key] | run.head for run in group], job.task))
         for (what, how), which in result.failures().items():
-            message = f"{job.label} {what} on {job.task.data.name} with {which}: {how}"
-            warnings.warn(message, ZslkitWarning, stacklevel=4)
+            warn(f"{job.label} {what} on {job.task.data.name} with {which}: {how}")
     return results
 
 
@@ -122,10 +117,8 @@ def model(run: Run, workers: Workers, store: Store) -> Method:
     return cast(Method, open_model(finished, params))
 
 
-def _complete(
-    runs: list[Run], workers: Workers, store: Store
-) -> tuple[dict[str, dict[str, Any]], dict[str, Exception]]:
-    """The records and the failures, by key.
+def _complete(runs: list[Run], workers: Workers, store: Store) -> dict[str, Any]:
+    """Each run's record, or the error that stopped it, by key.
 
     Workers compute; only this process writes, as each result arrives.
     """
@@ -135,8 +128,7 @@ def _complete(
     waves = [[run for run in runs if (run in leaders) == first] for first in (True, False)]
     if runs and (place := workers.place(len(runs))):
         print(f"Starting {len(runs)} runs on {place}.", file=sys.stderr)
-    records: dict[str, dict[str, Any]] = {}
-    failures: dict[str, Exception] = {}
+    outcomes: dict[str, dict[str, Any] | Exception] = {}
     for wave in filter(None, waves):
         for index, value in workers.map(
             compute, ((run.request(store),) for run in wave), len(wave)
@@ -145,32 +137,15 @@ def _complete(
             if made.model is not None:
                 store.keep_model(run.head, made.model)
             if isinstance(made.outcome, Exception):
-                failures[run.key] = made.outcome
+                outcomes[run.key] = made.outcome
                 summary = f"failed. {made.outcome}"
             else:
-                store.keep_record(records.setdefault(run.key, run.head | made.outcome))
+                outcomes[run.key] = record = run.head | made.outcome
+                store.keep_record(record)
                 scores = made.outcome["metrics"].items()
                 summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
                 summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"
-            done = len(records) + len(failures)
-            print(f"[{done}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
+            print(f"[{len(outcomes)}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
             for warning in made.warned:
                 warnings.warn(warning, stacklevel=5)
-    return records, failures
-
-
-def _warn_at_chance(job: Job, records: list[dict[str, Any]]) -> None:
-    task = job.task
-    found = [
-        f"{METRIC_NAMES[name]} {record['metrics'][name]:.1f} with seed {record['seed']}"
-        for record in records
-        for name in task.draw(record["seed"]).at_chance(record["metrics"])
-    ]
-    if found:
-        warnings.warn(
-            f"{job.label} scores at chance level on {task.data.name}: "
-            f"{', '.join(found)}, where guessing gives {100 / len(task.candidates):.1f}. Check the "
-            "loss history, and that each description belongs to its class.",
-            ZslkitWarning,
-            stacklevel=5,
-        )
+    return outcomes

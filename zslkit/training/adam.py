@@ -13,15 +13,8 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 BLOCK = 2**19  # weights that are updated together, and stay in the cache meanwhile
-DEFAULTS: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "weight_decay": 0.0,
-    "amsgrad": False,
-    "maximize": False,
-    "fused": True,
-}
+DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+DEFAULTS |= {"amsgrad": False, "maximize": False, "fused": True}
 
 
 class Adam:

@@ -14,6 +14,11 @@ from tqdm import tqdm
 from zslkit.errors import ZslkitError
 from zslkit.training.adam import Adam
 
+BAR = "{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}"
+
+Terms = dict[str, Tensor]
+"""The named parts of one batch's loss."""
+
 show_progress = ContextVar("show_progress", default=True)
 """Turned off in parallel workers, whose bars would write over one another."""
 after_epoch: ContextVar[Callable[[], None] | None] = ContextVar("after_epoch", default=None)
@@ -28,7 +33,7 @@ def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tens
 
 def train(
     groups: list[dict[str, Any]],
-    loss_terms: Callable[[Tensor, float], dict[str, Tensor]],
+    loss_terms: Callable[[Tensor, float], Terms],
     epoch_batches: Callable[[], Sequence[Tensor]],
     *,
     epochs: int,
@@ -42,8 +47,10 @@ def train(
     """
     optimizers = [Adam(**group) for group in groups]
     history: dict[str, list[float]] = {}
+    options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
+    options["mininterval"] = 0.2 if sys.stderr.isatty() else 2  # a log keeps every update
 
-    with _progress(name) as bar:
+    with tqdm(total=1, desc=name, leave=False, bar_format=BAR, **options) as bar:
         for epoch in range(epochs):
             batches = epoch_batches()
             bar.total = steps = epochs * len(batches)
@@ -76,15 +83,3 @@ def train(
             if callback := after_epoch.get():
                 callback()
     return history
-
-
-def _progress(name: str) -> tqdm:
-    options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
-    return tqdm(
-        total=1,
-        desc=name,
-        leave=False,
-        mininterval=0.2 if sys.stderr.isatty() else 2,  # a log keeps every update
-        bar_format="{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}",
-        **options,
-    )

@@ -8,18 +8,16 @@ from torch import Tensor, nn
 from zslkit.estimator.base import Method
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Seed, estimator
 from zslkit.training.layers import Dropout
-from zslkit.training.loop import shuffled, train
+from zslkit.training.loop import Terms, shuffled, train
 
 
 class Networks(nn.ModuleDict):
     """A method's networks. `networks("decoder", z, a)` runs one on its inputs, side by side.
 
-    With `bfloat16` they compute in it, but only in training. What they return is always fp32.
+    With `in_bfloat16` they compute in it, but only in training. What they return is always fp32.
     """
 
-    def __init__(self, networks: dict[str, nn.Module], bfloat16: bool) -> None:
-        super().__init__(networks)
-        self.in_bfloat16 = bfloat16
+    in_bfloat16 = False
 
     def forward(self, name: str, *inputs: Tensor) -> Tensor:
         rows = inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
@@ -56,29 +54,24 @@ class Neural(Method):
         """New networks for inputs of these widths, by name."""
         raise NotImplementedError
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         """The named parts of one batch's loss. `progress` runs from 0 to 1."""
         raise NotImplementedError
 
+    def _adam_options(self, network: str, lr: float) -> dict[str, Any]:
+        return {"lr": lr, "reduced": self.networks_.in_bfloat16}
+
     def _groups(self, lr: float) -> list[dict[str, Any]]:
         """Adam's parameter groups, one for each network."""
-        reduced = self.networks_.in_bfloat16
-        return [
-            {"params": network.parameters(), "lr": lr * self._lr_factor(name), "reduced": reduced}
-            for name, network in self.networks_.items()
-        ]
-
-    def _lr_factor(self, network: str) -> float:
-        return 1.0
+        named = self.networks_.items()
+        return [{"params": net.parameters(), **self._adam_options(name, lr)} for name, net in named]
 
     def _build(self) -> None:
-        networks = self._networks(self.n_features_in_, len(self.columns_))
-        self.networks_ = Networks(networks, bfloat16=self.precision_ == "bf16")
+        self.networks_ = Networks(self._networks(self.n_features_in_, len(self.columns_)))
+        self.networks_.in_bfloat16 = self.precision_ == "bf16"
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
+        def loss_terms(rows: Tensor, progress: float) -> Terms:
             return self._loss_terms(X[rows], y[rows], descriptions, progress)
 
         self.history_ = train(

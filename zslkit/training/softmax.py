@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from zslkit.estimator.inputs import Candidates
-from zslkit.training.loop import shuffled, train
+from zslkit.training.loop import Terms, shuffled, train
 
 BATCH_SIZE = 256
 
@@ -52,7 +52,7 @@ def _train(draw: Draw, counts: Tensor, lr: float, name: str) -> tuple[Tensor, Te
     weight = torch.zeros(len(counts), width, device=counts.device, requires_grad=True)
     bias = weight.new_zeros(len(counts), requires_grad=True)
 
-    def loss_terms(rows: Tensor, progress: float) -> dict[str, Tensor]:
+    def loss_terms(rows: Tensor, progress: float) -> Terms:
         with torch.no_grad():
             samples = draw(labels[rows])
         return {"softmax": cross_entropy(linear(samples, weight, bias), labels[rows])}

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from zslkit.data import splits
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
-from zslkit.data.splits import draw_val_classes
 from zslkit.errors import ZslkitError
 
 NAME, FILE = "ImageNet", "ImNet_2_demo_data.mat"
@@ -40,18 +40,14 @@ def read(folder: Path, name: str) -> Dataset:
         index=pd.Index([*seen, *_labels(2010, unseen_ids)], name="class"),
         columns=[f"word2vec_{number + 1}" for number in range(vectors.shape[1])],
     )
+    y = np.array([*_labels(2012, train_ids), *_labels(2010, test_ids)], dtype=object)
     return Dataset(
         name=name,
         features="googlenet",
         embeddings="word2vec",
-        split="standard",
         X=np.vstack([X_train, X_test], dtype=np.float32),
-        y=np.array([*_labels(2012, train_ids), *_labels(2010, test_ids)], dtype=object),
         classes=classes,
-        train=np.arange(len(X_train)),
-        test_seen=np.empty(0, dtype=np.int64),
-        test_unseen=len(X_train) + np.arange(len(X_test)),
-        val_classes=draw_val_classes(seen),
+        **splits.standard(y, seen, classes.index[len(seen) :]),
     )
 
 

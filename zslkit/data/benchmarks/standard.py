@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from zslkit.data import splits
 from zslkit.data.dataset import Dataset
-from zslkit.data.splits import draw_val_classes
 from zslkit.errors import ZslkitError
 
 AWA = "chimpanzee giant+panda leopard persian+cat pig hippopotamus humpback+whale raccoon rat seal"
@@ -35,16 +35,8 @@ def split(data: Dataset) -> Dataset:
             f"{data.name} has no standard split. Only AwA, CUB and SUN do, and they are known by "
             "their class names."
         )
-    is_unseen = pd.Index(data.y).isin(unseen)
-    seen = data.classes.index[data.classes.index.isin(data.y[~is_unseen])]
-    return replace(
-        data,
-        split="standard",
-        train=np.flatnonzero(~is_unseen),
-        test_seen=np.empty(0, dtype=np.int64),
-        test_unseen=np.flatnonzero(is_unseen),
-        val_classes=draw_val_classes(seen),
-    )
+    seen = data.classes.index[data.classes.index.isin(data.y)].difference(unseen, sort=False)
+    return replace(data, **splits.standard(data.y, seen, unseen))
 
 
 def is_standard(data: Dataset) -> bool:
@@ -77,8 +69,8 @@ def dataset(
         )
     if not np.isin(labels, np.arange(1, len(attributes) + 1)).all():
         raise ZslkitError(f"The labels in {folder} must count from 1 to {len(attributes)}.")
-    y, notes = labels.astype(np.int64) - 1, []
-    known = attributes.index[np.isin(np.arange(len(attributes)), seen)]
+    y, notes = attributes.index.to_numpy()[labels.astype(np.int64) - 1], []
+    known, new = (attributes.index[np.isin(range(len(attributes)), c)] for c in (seen, unseen))
     if missing := int((attributes == -1).sum().sum()):
         attributes = attributes.mask(attributes == -1)
         attributes = attributes.fillna(attributes.loc[known].mean())
@@ -89,13 +81,8 @@ def dataset(
         name=name,
         features=features,
         embeddings="att",
-        split="standard",
         X=np.ascontiguousarray(X, dtype=np.float32),
-        y=attributes.index.to_numpy()[y],
         classes=attributes.rename(columns=lambda number: f"att_{number + 1}"),
-        train=np.flatnonzero(np.isin(y, seen)),
-        test_seen=np.empty(0, dtype=np.int64),
-        test_unseen=np.flatnonzero(np.isin(y, unseen)),
-        val_classes=draw_val_classes(known),
         notes=tuple(notes),
+        **splits.standard(y, known, new),
     )

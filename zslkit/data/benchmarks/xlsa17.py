@@ -190,14 +190,11 @@ def _validation_classes(
     seen, val = classes_of("trainval_loc"), classes_of("val_loc")
     if val.empty or val.isin(classes_of("train_loc")).any():
         val = draw_val_classes(seen)
-        return (
-            val,
-            "2019 release",
-            [
-                f"{file} sets no classes aside for validation (as in the 2019 release), so "
-                f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
-            ],
+        note = (
+            f"{file} sets no classes aside for validation (as in the 2019 release), so "
+            f"{len(val)} of the {len(seen)} seen classes were drawn with a fixed seed."
         )
+        return val, "2019 release", [note]
     notes = leak(rows, file)
     return val, "2016-2018 releases" if notes else "2020 release (version 2.0)", notes
 

@@ -1,6 +1,7 @@
 """Image files to feature rows."""
 
 import hashlib
+import re
 import uuid
 from pathlib import Path
 from typing import NamedTuple
@@ -14,19 +15,7 @@ from zslkit.data.images import backbones
 from zslkit.errors import ZslkitError
 
 BATCH = 32
-NOT_IMAGES = {
-    ".bak",
-    ".csv",
-    ".db",
-    ".ini",
-    ".json",
-    ".md",
-    ".npy",
-    ".npz",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-}
+NOT_IMAGES = re.compile(r"\.(bak|csv|db|ini|json|md|np[yz]|tsv|txt|xlsx)", re.IGNORECASE)
 FORMATS = ["AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"]
 
 
@@ -44,7 +33,7 @@ def listed(folder: Path) -> list[str]:
     return sorted(
         path.as_posix()
         for path in (path.relative_to(folder) for path in found)
-        if path.suffix.casefold() not in NOT_IMAGES
+        if not NOT_IMAGES.fullmatch(path.suffix)
         and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
     )
 

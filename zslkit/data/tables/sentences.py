@@ -1,14 +1,13 @@
 """From sentences that describe classes to a class table."""
 
 import hashlib
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from zslkit.data import pretrained
-from zslkit.errors import ZslkitError, ZslkitWarning
+from zslkit.errors import ZslkitError, warn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -44,7 +43,7 @@ def _sentence_vectors(texts: list[str], name: str) -> list[np.ndarray]:
         tokens = tokenizer(text, truncation=True, max_length=most, return_tensors="pt")
         if tokens["input_ids"].shape[1] == most:
             message = f'Only the first {most} tokens of "{text[:40]}..." are read.'
-            warnings.warn(message, ZslkitWarning, stacklevel=2)
+            warn(message)
         with torch.inference_mode():
             mean = model(**tokens.to(model.device)).last_hidden_state[0].mean(0)
         vectors.append((mean / mean.norm()).cpu().numpy())

@@ -9,15 +9,13 @@ Errors are L1. The weights rise over the same shares of training as in the paper
 epochs. All hidden layers here have one width, and the softmax reads a real row's latent mean.
 """
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
 from zslkit.maths.gaussians import Gaussian, kl_to_standard
 from zslkit.methods.baselines.shared.generator import Generator
-from zslkit.training.neural import mlp
+from zslkit.training.neural import Terms, mlp
 
 
 @estimator
@@ -49,7 +47,7 @@ class CADAVAE(Generator):
     ratio: Positive = 3.0
     softmax_lr: Positive = 0.005
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "lr": (2e-4, 3e-3),
         "epochs": (20, 100),
         "feature_weight": (50.0, 2000.0),
@@ -65,9 +63,7 @@ class CADAVAE(Generator):
             "to_descriptions": mlp(self.latent, self.hidden, attributes, 0.0),
         }
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         def ramp(start: float, end: float) -> float:
             return min(1.0, max(0.0, (progress - start) / (end - start)))
 

@@ -8,14 +8,12 @@ It is trained with Adam, not L-BFGS. The paper's novelty detector, which decides
 unseen classes, is left out; `calibrate` has that purpose.
 """
 
-from typing import Any, ClassVar
-
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import Dropout
-from zslkit.training.neural import Neural
+from zslkit.training.neural import Neural, Terms
 
 
 @estimator
@@ -33,11 +31,7 @@ class CMT(Refitting, Neural):
     batch_size: BatchSize = 128
     lr: Positive = 3e-3
 
-    search_space: ClassVar[dict[str, Any]] = {
-        "lr": (1e-4, 1e-2),
-        "epochs": (5, 40),
-        "dropout": (0.0, 0.7),
-    }
+    search_space = {"lr": (1e-4, 1e-2), "epochs": (5, 40), "dropout": (0.0, 0.7)}
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         last = nn.Linear(self.hidden, attributes)
@@ -46,9 +40,7 @@ class CMT(Refitting, Neural):
         first = nn.Linear(features, self.hidden)
         return {"images": nn.Sequential(Dropout(self.dropout), first, nn.Tanh(), last)}
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         return {"squared error": (self._mapped(X) - descriptions[y]).square().sum(1).mean()}
 
     def _mapped(self, X: Tensor) -> Tensor:

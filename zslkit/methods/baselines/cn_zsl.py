@@ -10,18 +10,17 @@ no learned scale, on the class table. The last layer starts with the paper's var
 Here it has no ReLU, since the features are centred, and training drops some of the features.
 """
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.inputs import Candidates, Scorer
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import dropout
-from zslkit.training.neural import Neural
+from zslkit.training.neural import Neural, Terms
 
 
 @estimator
@@ -43,7 +42,7 @@ class CNZSL(Refitting, Neural):
     batch_size: BatchSize = 256
     lr: Positive = 5e-4
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "lr": (1e-4, 5e-3),
         "epochs": (5, 40),
         "scale": (5.0, 50.0),
@@ -69,15 +68,13 @@ class CNZSL(Refitting, Neural):
         )
         return {"classes": network}
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         return {"softmax": cross_entropy(self._scores(dropout(X, self.dropout), descriptions), y)}
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
         attributes = descriptions * descriptions.shape[1] ** 0.5  # the paper's normalisation
         return self.scale * normalize(X) @ normalize(self.networks_("classes", attributes)).T
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         factors = torch.where(candidates.seen, self.seen_factor, 1.0)
         return lambda X: factors * self._scores(X, candidates.descriptions)

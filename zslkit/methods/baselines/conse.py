@@ -9,16 +9,14 @@ The paper takes p from the network that made the features. Here it is a softmax,
 temperature, over a least-squares classifier of the seen classes.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit.estimator.parameters import Count, Positive, estimator
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
 @estimator
@@ -41,12 +39,9 @@ class ConSE(ClosedForm):
     temperature: Positive | None = None
     top: Count = 10
 
-    _grid: ClassVar[dict[str, list[Any]]] = {
-        "penalty": DECADES[2:],
-        "temperature": [0.01, 0.03, 0.1, 0.3, 1.0],
-    }
+    _grid = {"penalty": DECADES[2:], "temperature": [0.01, 0.03, 0.1, 0.3, 1.0]}
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         classifiers = cache(self._moments(X, y, descriptions).ridge)
 
         def solve(penalty: float, temperature: float) -> None:

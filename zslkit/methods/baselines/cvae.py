@@ -9,15 +9,13 @@ The classifier is a softmax where the paper has an SVM, and its seen classes get
 encoder has one hidden layer, not two. `reconstruction_weight` sets the likelihood's variance.
 """
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.maths.gaussians import Gaussian, kl_to_standard
 from zslkit.methods.baselines.shared.generator import Generator
-from zslkit.training.neural import mlp
+from zslkit.training.neural import Terms, mlp
 
 
 @estimator
@@ -40,11 +38,7 @@ class CVAE(Generator):
     lr: Positive = 1e-3
     softmax_lr: Positive = 1.5e-3
 
-    search_space: ClassVar[dict[str, Any]] = {
-        "lr": (1e-4, 3e-3),
-        "epochs": (5, 40),
-        "reconstruction_weight": (0.02, 2.0),
-    }
+    search_space = {"lr": (1e-4, 3e-3), "epochs": (5, 40), "reconstruction_weight": (0.02, 2.0)}
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         return {
@@ -52,9 +46,7 @@ class CVAE(Generator):
             "decoder": mlp(self.latent + attributes, self.hidden, features, 0.0),
         }
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         condition = self._condition(descriptions[y])
         q = Gaussian.of(self.networks_("encoder", X, condition))
         error = (self.networks_("decoder", q.sample(), condition) - X).square().sum(1).mean()

@@ -11,8 +11,6 @@ Gaussians of one variance on its output. Ties go to the class whose actual value
 """
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -20,7 +18,7 @@ from torch.nn.functional import logsigmoid
 
 from zslkit.errors import Unsupported
 from zslkit.estimator.parameters import Positive, estimator
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 EMBEDDING_COLUMN = re.compile(r"(sent|word2vec|w2v|glove)_\d+", re.IGNORECASE)
 
@@ -42,9 +40,9 @@ class DAP(ClosedForm):
 
     penalty: Positive | None = None
 
-    _grid: ClassVar[dict[str, list[Any]]] = {"penalty": DECADES[1:]}
+    _grid = {"penalty": DECADES[1:]}
 
-    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         super().check_task(shots, unlabeled)
         if any(EMBEDDING_COLUMN.fullmatch(str(column)) for column in columns):
             raise Unsupported(
@@ -52,7 +50,7 @@ class DAP(ClosedForm):
                 'embeddings of sentences or words. Set embeddings to "att", if the data has them.'
             )
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         moments, has = self._moments(X, y, descriptions), (descriptions > 0).float()
         rows = has[y]
         prior = rows.mean(0).clamp(1e-6, 1 - 1e-6)

@@ -8,15 +8,13 @@ This is the paper's linear version. Y holds 0 and 1 in place of -1 and 1, which 
 features only halves V.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar
 
 from torch import Tensor
 
 from zslkit.estimator.parameters import Positive, estimator
 from zslkit.maths.least_squares import solve_ridge
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
 @estimator
@@ -36,12 +34,9 @@ class ESZSL(ClosedForm):
     feature_penalty: Positive | None = None
     description_penalty: Positive | None = None
 
-    _grid: ClassVar[dict[str, list[Any]]] = {
-        "feature_penalty": DECADES,
-        "description_penalty": DECADES,
-    }
+    _grid = {"feature_penalty": DECADES, "description_penalty": DECADES}
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         classifiers = cache(self._moments(X, y, descriptions).ridge)
 
         def solve(feature_penalty: float, description_penalty: float) -> None:

@@ -20,7 +20,7 @@ For the softmax, each generated row therefore gets a real row's deviation from i
 `borrowed_spread=0` turns that off, and scored lower on CUB's validation classes.
 """
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths.class_means import class_sums
 from zslkit.methods.baselines.shared.generator import Generator
 from zslkit.training import softmax
-from zslkit.training.neural import mlp
+from zslkit.training.neural import Terms, mlp
 
 LEAK = 0.2
 
@@ -63,7 +63,7 @@ class FCLSWGAN(Generator):
     samples: Count = 150
     ratio: Positive = 8.0
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "lr": (3e-4, 4e-3),
         "epochs": (10, 60),
         "class_weight": (0.01, 3.0),
@@ -82,17 +82,11 @@ class FCLSWGAN(Generator):
             "classifier": nn.Linear(features, len(self.seen_labels_) + len(self.novel_labels_)),
         }
 
-    def _groups(self, lr: float) -> list[dict[str, Any]]:
-        shared = {"lr": lr, "beta1": 0.5, "decoupled_weight_decay": True}
-        decay = {"generator": self.weight_decay}
-        return [
-            {"params": network.parameters(), "weight_decay": decay.get(name, 0), **shared}
-            for name, network in self.networks_.items()
-        ]
+    def _adam_options(self, network: str, lr: float) -> dict[str, Any]:
+        decay = self.weight_decay if network == "generator" else 0
+        return {"lr": lr, "beta1": 0.5, "weight_decay": decay, "decoupled_weight_decay": True}
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         """Each term reaches the weights of one network alone, so one optimiser serves all."""
         fake = self._generate(descriptions[y])
         u, v = self.networks_("critic_classes", self._condition(descriptions[y])).chunk(2, dim=1)

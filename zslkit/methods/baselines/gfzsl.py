@@ -9,20 +9,19 @@ only the means, with the prediction as their prior: on validation classes, movin
 too lost what it gained. Seen classes are predicted like any other, to keep scores on one scale.
 """
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from zslkit.estimator import inputs
-from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.class_means import class_sums, updated
 from zslkit.maths.gaussians import Gaussian, log_density
 from zslkit.maths.least_squares import solve_ridge
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
 @estimator
@@ -53,11 +52,7 @@ class GFZSL(ClosedForm):
     prior_rows: Positive = 3.0
     em_steps: Count = 10
 
-    _grid: ClassVar[dict[str, list[Any]]] = {
-        "mean_penalty": DECADES[1:5],
-        "variance_penalty": DECADES[3:],
-        "floor": DECADES[1:4],
-    }
+    _grid = {"mean_penalty": DECADES[1:5], "variance_penalty": DECADES[3:], "floor": DECADES[1:4]}
     uses_unlabeled = True
     later_parameters = ("prior_rows", "em_steps")
 
@@ -65,7 +60,7 @@ class GFZSL(ClosedForm):
         adapts = shots > 0 or setting == "transductive"
         return self.search_space | ({"prior_rows": (0.5, 50.0)} if adapts else {})
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         counts = y.bincount()[:, None]
         means = class_sums(X, y, len(descriptions)) / counts
         variances = class_sums((X - means[y]).square(), y, len(descriptions)) / counts
@@ -101,7 +96,7 @@ class GFZSL(ClosedForm):
             classes = refined(rows, torch.cat([known, guessed]))
         self.novel_descriptions_, self.novel_means_ = novel.descriptions, classes.mean
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         classes = self._predicted(candidates.descriptions)
         rows = inputs.matches(
             candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_

@@ -10,8 +10,6 @@ over all wrong classes, and the number of maps is fixed.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from typing import Any, ClassVar
-
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import Count, estimator
@@ -29,7 +27,7 @@ class LATEM(Bilinear):
 
     maps: Count = 2
 
-    search_space: ClassVar[dict[str, Any]] = Bilinear.search_space | {"maps": (2, 10)}
+    search_space = Bilinear.search_space | {"maps": (2, 10)}
     _ranking = all_triplets
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:

@@ -8,15 +8,14 @@ A row goes to the nearest class by cosine, in either space. The paper's supervis
 the features beforehand is left out, as in the rerun of Xian et al. (2018).
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit.estimator.parameters import Positive, estimator
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
 @estimator
@@ -38,12 +37,9 @@ class SAE(ClosedForm):
     code_weight: Positive | None = None
     direction: Literal["encoder", "decoder"] | None = None
 
-    _grid: ClassVar[dict[str, list[Any]]] = {
-        "code_weight": [*DECADES[2:], 1e4, 1e5],
-        "direction": ["encoder", "decoder"],
-    }
+    _grid = {"code_weight": [*DECADES[2:], 1e4, 1e5], "direction": ["encoder", "decoder"]}
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         moments = self._moments(X, y, descriptions)
         weights = cache(lambda weight: moments.autoencoder(descriptions, weight))
 

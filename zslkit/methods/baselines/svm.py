@@ -5,8 +5,6 @@ scaled features as every other method, with C chosen by cross-validation among t
 """
 
 import warnings
-from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +15,7 @@ from torch import Tensor
 
 from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
-from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Seed, estimator
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
@@ -38,7 +36,7 @@ class SVM(Method):
 
     uses_unlabeled, needs_shots = False, True
 
-    def check_task(self, shots: bool, unlabeled: bool, columns: Iterable[Any] = ()) -> None:
+    def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         super().check_task(shots, unlabeled)
         if self.calibrate:
             raise Unsupported("SVM cannot score seen classes, so it has nothing to calibrate.")
@@ -71,7 +69,7 @@ class SVM(Method):
         self.labels_ = [self.novel_labels_[position] for position in present]
         self.C_ = svm.C
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         rows = {label: row for row, label in enumerate(self.labels_)}
         if unknown := [label for label in candidates.labels if label not in rows]:
             raise Unsupported(

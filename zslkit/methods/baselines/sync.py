@@ -10,16 +10,14 @@ That gives the closed form. We also penalise the bases v: without that, a seen c
 is far stronger than any blend, and in the generalized setting it takes nearly every row.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from zslkit.estimator.parameters import Positive, estimator
 from zslkit.maths.least_squares import solve_ridge
-from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm
+from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
 @estimator
@@ -43,13 +41,9 @@ class SYNC(ClosedForm):
     base_penalty: Positive | None = None
     width: Positive | None = None
 
-    _grid: ClassVar[dict[str, list[Any]]] = {
-        "penalty": DECADES[2:6],
-        "base_penalty": DECADES[2:],
-        "width": [0.25, 1.0, 4.0, 16.0],
-    }
+    _grid = {"penalty": DECADES[2:6], "base_penalty": DECADES[2:], "width": [0.25, 1.0, 4.0, 16.0]}
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         classifiers = cache(self._moments(X, y, descriptions).ridge)
 
         def solve(penalty: float, base_penalty: float, width: float) -> None:

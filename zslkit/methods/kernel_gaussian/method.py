@@ -6,22 +6,20 @@ It follows GFZSL (Verma and Rai, "A Simple Exponential Family Framework for Zero
 a kernel. Ours are the covariance, which includes the regression's own errors, and the selection.
 """
 
-from collections.abc import Callable
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import clone
 from torch import Tensor
 from torch.nn.functional import linear
 
 from zslkit.estimator import inputs
 from zslkit.estimator.base import Method
-from zslkit.estimator.inputs import Candidates, Novel
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, Seed, Share, Shrinkage, Weight, estimator
 from zslkit.maths import class_means
 from zslkit.maths.class_means import Metric, Regression, Whitening
@@ -74,7 +72,7 @@ class KernelGaussian(Method):
     device: str = "auto"
     threads: Count = 1
 
-    search_space: ClassVar[dict[str, Any]] = {
+    search_space = {
         "power": (0.4, 1.0),
         "width": (1.0, 64.0),
         "ridge": (0.01, 3.0),
@@ -117,7 +115,7 @@ class KernelGaussian(Method):
         means = next(islice(classes.em(prior, sums, counts, rows, self.balanced), steps, None))
         self.novel_descriptions_, self.novel_means_ = novel.descriptions, means
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         whitening, classes = Whitening(**self.whitening_), self._classes()
         means = classes.predict(candidates.descriptions)
         for labels, descriptions, learned in [
@@ -137,5 +135,5 @@ class KernelGaussian(Method):
     def softmax_temperature(self) -> float:
         return self.chosen_["temperature"]
 
-    def _calibration_model(self) -> Self:
-        return clone(self).set_params(**self.chosen_)
+    def _chosen_parameters(self) -> dict[str, Any]:
+        return self.chosen_

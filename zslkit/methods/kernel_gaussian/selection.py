@@ -1,6 +1,5 @@
 """How `KernelGaussian` chooses its parameters: each fold of seen classes is held out in turn."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache
 from itertools import islice
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from zslkit.errors import ZslkitWarning
+from zslkit.errors import warn
 from zslkit.estimator import holdout
 from zslkit.maths import class_means, metrics, temperature
 from zslkit.maths.temperature import Scored
@@ -37,11 +36,9 @@ def choose(statistics: Statistics, given: dict[str, Any]) -> Parameters:
     if not free:
         return chosen
     if len(statistics.scatters) < 2:
-        warnings.warn(
+        warn(
             "KernelGaussian needs four seen classes to choose its parameters and the temperature "
-            "of its probabilities. It uses fixed ones.",
-            ZslkitWarning,
-            stacklevel=2,
+            "of its probabilities. It uses fixed ones."
         )
         return chosen
     folds = [_FoldScorer(statistics, number) for number in range(len(statistics.scatters))]

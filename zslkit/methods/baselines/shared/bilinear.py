@@ -1,14 +1,14 @@
 """A bilinear score xᵀ W a, learned under a ranking loss. The loss is what sets methods apart."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training.layers import dropout
-from zslkit.training.neural import Neural
+from zslkit.training.neural import Neural, Terms
 
 
 @estimator
@@ -28,11 +28,7 @@ class Bilinear(Refitting, Neural):
     batch_size: BatchSize = 256
     lr: Positive = 0.01
 
-    search_space: ClassVar[dict[str, Any]] = {
-        "lr": (3e-4, 3e-2),
-        "epochs": (10, 80),
-        "dropout": (0.0, 0.8),
-    }
+    search_space = {"lr": (3e-4, 3e-2), "epochs": (10, 80), "dropout": (0.0, 0.8)}
     _ranking: ClassVar[Callable[[Tensor, Tensor, float], Tensor]]
     """One of `maths.losses`, which take the scores negated."""
 
@@ -41,9 +37,7 @@ class Bilinear(Refitting, Neural):
         nn.init.normal_(layer.weight, std=1e-3)
         return {"classes": layer}
 
-    def _loss_terms(
-        self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float
-    ) -> dict[str, Tensor]:
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         scores = self._scores(dropout(X, self.dropout), descriptions)
         return {"ranking": type(self)._ranking(-scores, y, self.margin)}
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from sklearn.base import clone
 from torch import Tensor
 
 from zslkit.estimator import holdout, inputs
@@ -14,6 +13,9 @@ from zslkit.maths.metrics import mean_class_accuracy
 from zslkit.methods.baselines.shared.refitting import Refitting
 
 DECADES = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]
+
+Solve = Callable[..., None]
+"""Takes one point of the grid, and ends the fit."""
 
 
 @estimator
@@ -42,8 +44,8 @@ class ClosedForm(Refitting):
                 for name, values in cls._grid.items()
             }
 
-    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Callable[..., None]:
-        """Do the work that all grid points share. The result takes one, and ends the fit."""
+    def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
+        """Do the work that all grid points share."""
         raise NotImplementedError
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
@@ -75,8 +77,8 @@ class ClosedForm(Refitting):
 
         return max(options, key=score)
 
-    def _calibration_model(self) -> Self:
-        return clone(self).set_params(**self.chosen_)
+    def _chosen_parameters(self) -> dict[str, Any]:
+        return self.chosen_
 
     def _moments(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Moments:
         inputs.refuse_wide(X, self.display_name)

@@ -1,6 +1,5 @@
 """Methods that generate examples of the unseen classes, and train a softmax on them."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from zslkit.estimator import holdout, inputs, scaling
-from zslkit.estimator.inputs import Candidates
+from zslkit.estimator.inputs import Candidates, Scorer
 from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.training import softmax
@@ -74,7 +73,7 @@ class Generator(Refitting, Neural):
 
         return draw
 
-    def _scorer(self, candidates: Candidates) -> Callable[[Tensor], Tensor]:
+    def _scorer(self, candidates: Candidates) -> Scorer:
         weight, bias = softmax.from_samples(self, candidates, self._sampler, self.softmax_lr)
         return lambda X: linear(self._represent(X), weight, bias)
 
