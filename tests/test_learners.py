@@ -125,8 +125,11 @@ def test_cada_vae_weighs_its_four_terms_as_the_paper_schedules(
 def test_in_f_clswgan_each_network_descends_its_own_loss(toy):
     model, X, y, A = batch("f-clswgan", toy, class_weight=0.3)
     G, rows, classes, C = model.networks_.values()
-    torch.manual_seed(0)
-    ours = sum(model._loss_terms(X, y, A, 0.0).values())
+    ours = {}
+    for groups, terms in model._objectives(X, y, A):
+        torch.manual_seed(0)
+        loss = sum(terms(torch.arange(len(X)), 0.0).values())
+        ours |= {weight: loss for group in groups for weight in group["params"]}
 
     torch.manual_seed(0)
     a = 3 * A[y]
@@ -147,7 +150,8 @@ def test_in_f_clswgan_each_network_descends_its_own_loss(toy):
     }
     for network, loss in losses.items():
         weights = list(network.parameters())
-        gradients = (torch.autograd.grad(v, weights, retain_graph=True) for v in (ours, loss))
+        both = ours[weights[0]], loss
+        gradients = (torch.autograd.grad(v, weights, retain_graph=True) for v in both)
         assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 

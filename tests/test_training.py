@@ -10,7 +10,7 @@ from toy import ZERO_SHOT, Ridge, fit, small, unseen
 import zslkit as zk
 from zslkit import hardware
 from zslkit.maths.gaussians import DIVERGENCES
-from zslkit.training.loop import shuffled, train
+from zslkit.training.loop import Objective, shuffled, train
 
 both = pytest.mark.parametrize("name", ["vzsl", "detc"])
 
@@ -24,7 +24,9 @@ def test_each_epoch_sees_every_row_once_and_no_row_alone(rows, batch_size):
         return {"value": batch.float().mean() + 0 * weight.sum()}
 
     groups, options = [{"params": [weight], "lr": 0.1}], {"schedule": "constant", "name": ""}
-    history = train(groups, terms, lambda: shuffled(rows, batch_size, "cpu"), epochs=2, **options)
+    history = train(
+        [Objective(groups, terms)], lambda: shuffled(rows, batch_size, "cpu"), epochs=2, **options
+    )
     assert sorted(row for batch in batches for row in batch) == sorted([*range(rows)] * 2)
     assert all(2 <= len(batch) <= max(3, batch_size) for batch in batches)
     assert history["loss"] == pytest.approx([(rows - 1) / 2] * 2)
@@ -35,8 +37,24 @@ def test_the_schedule_sets_how_far_adam_walks_down_a_constant_slope(schedule, di
     weight = torch.zeros(1, requires_grad=True)
     options = {"epochs": 5, "schedule": schedule, "name": ""}
     groups, rows = [{"params": [weight], "lr": 0.1}], torch.zeros(2, 2)
-    train(groups, lambda *_: {"slope": -weight.sum()}, lambda: rows, **options)
+    train([Objective(groups, lambda *_: {"slope": -weight.sum()})], lambda: rows, **options)
     assert weight.item() == pytest.approx(distance, abs=1e-5)
+
+
+def test_objectives_take_turns_and_each_moves_only_its_own_weights():
+    a, b, seen = torch.zeros(1, requires_grad=True), torch.zeros(1, requires_grad=True), []
+
+    def objective(weight, name, sign):
+        def terms(batch, progress):
+            seen.append([a.item(), b.item()])
+            return {name: sign * (a + b).sum()}
+
+        return Objective([{"params": [weight], "lr": 1.0}], terms)
+
+    objectives = [objective(a, "down", 1), objective(b, "up", -1)]
+    history = train(objectives, lambda: torch.zeros(2, 2), epochs=1, schedule="constant", name="")
+    np.testing.assert_allclose(seen, [[0, 0], [-1, 0], [-1, 1], [-2, 1]], atol=1e-5)
+    assert list(history) == ["loss", "down", "up"]
 
 
 @both

@@ -10,7 +10,7 @@ from torch import Tensor
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.training.loop import train
+from zslkit.training.loop import Objective, train
 from zslkit.training.neural import Neural, Terms
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
@@ -96,8 +96,7 @@ class GaussianEmbedding(Neural):
             return terms
 
         self.adapt_history_ = train(
-            self._groups(self.lr * self.adapt_lr_factor),
-            loss_terms,
+            [Objective(self._groups(self.lr * self.adapt_lr_factor), loss_terms)],
             draw_batches,
             epochs=self.adapt_rounds,
             schedule=self.schedule,

@@ -26,7 +26,7 @@ class Adam:
     """
 
     def __init__(self, params: Any, lr: float, reduced: bool = False, **options: Any) -> None:
-        self.lr, self._options, params = lr, DEFAULTS | options, list(params)
+        self.lr, self._options, self.weights = lr, DEFAULTS | options, (params := list(params))
         self._originals = {p: p.data for p in params if reduced and p.is_cpu and p.dim() == 2}
         self._blocks = {p: [*map(_start, _split(p.data))] for p in self._originals}
         self._whole = {p: _start(p.data) for p in params if p not in self._originals}
@@ -53,7 +53,7 @@ class Adam:
                 for copy, gradient, state in zip(_split(p), _split(p.grad), blocks, strict=True):
                     self._update([(self._gradient[: len(copy)].copy_(gradient), *state)], share)
                     copy.copy_(state[0])
-        for p in (*self._whole, *self._blocks):
+        for p in self.weights:
             p.grad = None
 
     def _update(self, states: list[tuple[Tensor, ...]], share: float) -> None:

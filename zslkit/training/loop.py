@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -31,21 +32,27 @@ def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tens
     return torch.randperm(count).to(device).tensor_split(batches)
 
 
+class Objective(NamedTuple):
+    """Adam minimises the sum of `terms(batch, progress)` over the weights of the `groups`."""
+
+    groups: list[dict[str, Any]]
+    terms: Callable[[Tensor, float], Terms]
+
+
 def train(
-    groups: list[dict[str, Any]],
-    loss_terms: Callable[[Tensor, float], Terms],
+    objectives: Sequence[Objective],
     epoch_batches: Callable[[], Sequence[Tensor]],
     *,
     epochs: int,
     schedule: str,
     name: str,
 ) -> dict[str, list[float]]:
-    """Minimise the sum of `loss_terms(batch, progress)` with Adam over the `groups`.
+    """On each batch, take one step for each of the `objectives` in turn. A GAN has two.
 
     `epoch_batches()` is called as each epoch begins. `progress` runs from 0 to 1 over exactly
     `epochs` epochs. Returns the mean of each term and of their sum, by epoch.
     """
-    optimizers = [Adam(**group) for group in groups]
+    optimizers = [[Adam(**group) for group in objective.groups] for objective in objectives]
     history: dict[str, list[float]] = {}
     options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
     options["mininterval"] = 0.2 if sys.stderr.isatty() else 2  # a log keeps every update
@@ -56,17 +63,18 @@ def train(
             bar.total = steps = epochs * len(batches)
             sums = torch.zeros((), device=batches[0].device)
             with ExitStack() as stack:
-                for optimizer in optimizers:
+                for optimizer in chain(*optimizers):
                     stack.enter_context(optimizer.training())
                 for step, batch in enumerate(batches, start=epoch * len(batches)):
-                    progress = step / steps
-                    terms = loss_terms(batch, progress)
-                    values = torch.stack(list(terms.values()))
-                    values.sum().backward()
+                    progress, terms = step / steps, Terms()
                     share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
-                    for optimizer in optimizers:
-                        optimizer.step(share)
-                    sums = sums + values.detach() * len(batch)
+                    for objective, own in zip(objectives, optimizers, strict=True):
+                        terms |= (part := objective.terms(batch, progress))
+                        weights = [weight for optimizer in own for weight in optimizer.weights]
+                        torch.stack(list(part.values())).sum().backward(inputs=weights)
+                        for optimizer in own:
+                            optimizer.step(share)
+                    sums = sums + torch.stack(list(terms.values())).detach() * len(batch)
                     bar.update()
 
             # Read once an epoch, since reading a value makes a GPU wait.
@@ -75,7 +83,7 @@ def train(
             if not math.isfinite(loss):
                 raise ZslkitError(
                     f"{name}: the loss became NaN or infinite in epoch {epoch + 1} of {epochs}, "
-                    f"so training stopped. Try an lr below {optimizers[0].lr:g}."
+                    f"so training stopped. Try an lr below {optimizers[0][0].lr:g}."
                 )
             for term, mean in {"loss": loss, **means}.items():
                 history.setdefault(term, []).append(mean)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from zslkit.estimator.base import Method
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Seed, estimator
 from zslkit.training.layers import Dropout
-from zslkit.training.loop import Terms, shuffled, train
+from zslkit.training.loop import Objective, Terms, shuffled, train
 
 
 class Networks(nn.ModuleDict):
@@ -61,22 +61,26 @@ class Neural(Method):
     def _adam_options(self, network: str, lr: float) -> dict[str, Any]:
         return {"lr": lr, "reduced": self.networks_.in_bfloat16}
 
-    def _groups(self, lr: float) -> list[dict[str, Any]]:
-        """Adam's parameter groups, one for each network."""
-        named = self.networks_.items()
-        return [{"params": net.parameters(), **self._adam_options(name, lr)} for name, net in named]
+    def _groups(self, lr: float, *names: str) -> list[dict[str, Any]]:
+        """Adam's parameter groups, one for each of these networks, or else of all."""
+        weights = {name: self.networks_[name].parameters() for name in names or self.networks_}
+        return [{"params": own, **self._adam_options(name, lr)} for name, own in weights.items()]
+
+    def _objectives(self, X: Tensor, y: Tensor, descriptions: Tensor) -> list[Objective]:
+        """What the loop minimises, given the row numbers of a batch."""
+
+        def terms(rows: Tensor, progress: float) -> Terms:
+            return self._loss_terms(X[rows], y[rows], descriptions, progress)
+
+        return [Objective(self._groups(self.lr), terms)]
 
     def _build(self) -> None:
         self.networks_ = Networks(self._networks(self.n_features_in_, len(self.columns_)))
         self.networks_.in_bfloat16 = self.precision_ == "bf16"
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        def loss_terms(rows: Tensor, progress: float) -> Terms:
-            return self._loss_terms(X[rows], y[rows], descriptions, progress)
-
         self.history_ = train(
-            self._groups(self.lr),
-            loss_terms,
+            self._objectives(X, y, descriptions),
             lambda: shuffled(len(X), self.batch_size, X.device),
             epochs=self.epochs,
             schedule=self.schedule,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from zslkit.estimator.inputs import Candidates
-from zslkit.training.loop import Terms, shuffled, train
+from zslkit.training.loop import Objective, Terms, shuffled, train
 
 BATCH_SIZE = 256
 
@@ -57,12 +57,7 @@ def _train(draw: Draw, counts: Tensor, lr: float, name: str) -> tuple[Tensor, Te
             samples = draw(labels[rows])
         return {"softmax": cross_entropy(linear(samples, weight, bias), labels[rows])}
 
-    train(
-        [{"params": [weight, bias], "lr": lr}],
-        loss_terms,
-        lambda: shuffled(len(labels), BATCH_SIZE, labels.device),
-        epochs=1,
-        schedule="cosine",
-        name=name,
-    )
+    objective = Objective([{"params": [weight, bias], "lr": lr}], loss_terms)
+    batches = shuffled(len(labels), BATCH_SIZE, labels.device)
+    train([objective], lambda: batches, epochs=1, schedule="cosine", name=name)
     return weight.detach(), bias.detach()

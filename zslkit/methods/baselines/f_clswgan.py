@@ -6,9 +6,10 @@ With x' = G(z, a), and x̂ a random point between x and x':
     critic:     D(x', a) - D(x, a) + λ (‖∇ D(x̂, a)‖ - 1)²
     generator:  -D(x', a) - β log p(y | x')
 
-To suit a CPU, the networks are narrower than the paper's 4,096 units, and both learn in every
-step, not five to one. In so few steps the paper's critic, which only has the description beside
-x, hardly learns to use it. So here it sets the output weights too, as in Miyato and Koyama (2018):
+To suit a CPU, the networks are narrower than the paper's 4,096 units, and the critic takes one
+step for each of the generator's, not five. In so few steps the paper's critic, which only has the
+description beside x, hardly learns to use it. So here the description sets the output weights too,
+as in Miyato and Koyama (2018):
 
     D(x, a) = v(a) · LeakyReLU(W x + u(a)),    with u and v affine
 
@@ -24,13 +25,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, leaky_relu, linear
+from torch.autograd import grad
+from torch.nn.functional import cross_entropy, leaky_relu
 
 from zslkit.estimator.inputs import Candidates
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
 from zslkit.maths.class_means import class_sums
 from zslkit.methods.baselines.shared.generator import Generator
 from zslkit.training import softmax
+from zslkit.training.loop import Objective
 from zslkit.training.neural import Terms, mlp
 
 LEAK = 0.2
@@ -86,29 +89,34 @@ class FCLSWGAN(Generator):
         decay = self.weight_decay if network == "generator" else 0
         return {"lr": lr, "beta1": 0.5, "weight_decay": decay, "decoupled_weight_decay": True}
 
-    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
-        """Each term reaches the weights of one network alone, so one optimiser serves all."""
-        fake = self._generate(descriptions[y])
-        u, v = self.networks_("critic_classes", self._condition(descriptions[y])).chunk(2, dim=1)
-        hidden = u + self.networks_("critic_rows", torch.stack([X, fake.detach()]))
-        on_real, on_fake = (leaky_relu(hidden, LEAK) * v).sum(2)
+    def _objectives(self, X: Tensor, y: Tensor, descriptions: Tensor) -> list[Objective]:
+        def critic_terms(rows: Tensor, progress: float) -> Terms:
+            real, own = X[rows], descriptions[y[rows]]
+            fake = self._generate(own).detach()
+            between = real.lerp(fake, torch.rand_like(real[:, :1])).requires_grad_()
+            [slope] = grad(self._critic(between, own).sum(), between, create_graph=True)
+            return {
+                "critic": self._critic(torch.stack([real, fake]), own).diff(dim=0).mean(),
+                "gradient": self.gradient_weight * (slope.norm(dim=1) - 1).square().mean(),
+                "classifier": cross_entropy(self.networks_("classifier", real), y[rows]),
+            }
 
-        def gradient(units: Tensor) -> Tensor:
-            """Of D with respect to x, in closed form: autograd would need two more passes."""
-            [W] = self.networks_["critic_rows"].parameters()
-            return (torch.where(units > 0, 1.0, LEAK) * v) @ W
+        def generator_terms(rows: Tensor, progress: float) -> Terms:
+            fake = self._generate(own := descriptions[y[rows]])
+            error = cross_entropy(self.networks_("classifier", fake), y[rows])
+            return {
+                "generator": -self._critic(fake, own).mean(),
+                "class": self.class_weight * error,
+            }
 
-        slope = gradient(hidden[0].lerp(hidden[1], torch.rand_like(X[:, :1]))).norm(dim=1)
-        # Worth nothing, and yet has the gradient that D(x') has with the critic held still.
-        pull = (gradient(hidden[1]).detach() * (fake - fake.detach())).sum(1)
-        judge = [weights.detach() for weights in self.networks_["classifier"].parameters()]
-        return {
-            "critic": (on_fake - on_real).mean(),
-            "gradient": self.gradient_weight * (slope - 1).square().mean(),
-            "classifier": cross_entropy(self.networks_("classifier", X), y),
-            "generator": -(on_fake.detach() + pull).mean(),
-            "class": self.class_weight * cross_entropy(linear(fake, *judge), y),
-        }
+        critics = self._groups(self.lr, "critic_rows", "critic_classes", "classifier")
+        generator = self._groups(self.lr, "generator")
+        return [Objective(critics, critic_terms), Objective(generator, generator_terms)]
+
+    def _critic(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        """D(x, a). X: [..., batch, features] -> [..., batch]."""
+        u, v = self.networks_("critic_classes", self._condition(descriptions)).chunk(2, dim=1)
+        return (leaky_relu(self.networks_("critic_rows", X) + u, LEAK) * v).sum(-1)
 
     def _generate(self, descriptions: Tensor) -> Tensor:
         noise = torch.randn(len(descriptions), self.latent, device=descriptions.device)
