@@ -46,9 +46,8 @@ def descriptions(classes: Any, fitted: list[str] | None = None) -> np.ndarray:
             f"not a {type(classes).__name__}."
         )
     if classes.index.has_duplicates:
-        raise ZslkitError(
-            f'classes has two rows named "{classes.index[classes.index.duplicated()][0]}".'
-        )
+        label = classes.index[classes.index.duplicated()][0]
+        raise ZslkitError(f'classes has two rows named "{label}".')
     return matrix(columns(classes, fitted, "classes"), "classes")
 
 
@@ -61,9 +60,8 @@ def columns(table: pd.DataFrame, fitted: list[str] | None, name: str) -> pd.Data
     """The table with its columns in the `fitted` order."""
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
-        raise ZslkitError(
-            f'{name} has two columns named "{table.columns[table.columns.duplicated()][0]}".'
-        )
+        column = table.columns[table.columns.duplicated()][0]
+        raise ZslkitError(f'{name} has two columns named "{column}".')
     if fitted is None:
         return table
     missing, extra = pd.Index(fitted).difference(table.columns), table.columns.difference(fitted)

@@ -29,18 +29,17 @@ app.add_typer(own_data.app)
 
 @app.command()
 def reproduce(
-    params: Annotated[
-        Path | None, Argument(help="A params file, or a built-in one's name. [default: quick.yaml]")
-    ] = None,
+    params: Annotated[Path | None, Argument(help="A params file. [default: quick.yaml]")] = None,
     out: opt.Out = None,
     only: Annotated[str | None, Option(metavar="04,05", help="Notebooks, by number.")] = None,
     jobs: opt.Jobs = None,
     scheduler: opt.Scheduler = None,
-    notebooks: Annotated[
-        Path | None, Option(metavar="DIR", help="Your own copies, from `zslkit init`.")
-    ] = None,
+    notebooks: Annotated[Path | None, Option(metavar="DIR", help="Your own copies.")] = None,
 ) -> None:
-    """Run the notebooks, and write their tables, figures and report."""
+    """Run the notebooks, and write their tables, figures and report.
+
+    A built-in params file needs only its name. `zslkit init` makes copies of the notebooks.
+    """
     from zslkit import files
     from zslkit.commands.reproduce import reproduce
     from zslkit.protocol.params import Params
@@ -128,15 +127,10 @@ def tune(
         registry.create(method, values)
         options = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
         dataset, folder = sources.load(options, {}), Path(chosen.out).expanduser()
+        workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
+        start = chosen.method(method, dataset, **values)
         search = tuning.search(
-            chosen.method(method, dataset, **values),
-            dataset,
-            setting=setting,
-            shots=shots,
-            trials=chosen.trials or opt.TRIALS,
-            workers=sweep.start_workers(chosen.jobs, chosen.scheduler),
-            out=folder,
-            pinned=values,
+            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, pinned=values
         )
         print(*search.summary(), sep="\n")
     print(search.save(folder, options))

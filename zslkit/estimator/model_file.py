@@ -53,9 +53,7 @@ def refuse_to_replace_other(path: Path) -> None:
         try:
             read(path)
         except ZslkitError:
-            raise ZslkitError(
-                f"{path} is there already, and is no model. Choose another name."
-            ) from None
+            raise ZslkitError(f"{path} exists and is not a model. Choose another name.") from None
 
 
 def _encode(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:

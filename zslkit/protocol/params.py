@@ -171,11 +171,9 @@ class Params(_Model):
 
 def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """One method's overrides: its parameters, and the mappings, which are parameters by dataset."""
-    items = (block or {}).items()
-    return (
-        {name: value for name, value in items if not isinstance(value, dict)},
-        {name.casefold(): value for name, value in items if isinstance(value, dict)},
-    )
+    scopes = {name: value for name, value in (block or {}).items() if isinstance(value, dict)}
+    shared = {name: value for name, value in (block or {}).items() if name not in scopes}
+    return shared, {name.casefold(): value for name, value in scopes.items()}
 
 
 class _UniqueKeys(yaml.SafeLoader):

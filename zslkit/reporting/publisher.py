@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -28,11 +29,8 @@ class Publisher:
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
         """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
-        rows = [
-            published.row_of(str(label), outcomes[position], metrics)
-            for position in range(len(self._setup.sources))
-            for label, outcomes in results.items()
-        ]
+        cells = product(range(len(self._setup.sources)), results)
+        rows = [published.row_of(str(k), results[k][position], metrics) for position, k in cells]
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
         compared = self._compare(name, caption, rows, headings, list(remarks.on(results)))
         return self._table(name, *compared, records(results.values()))

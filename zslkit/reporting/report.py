@@ -5,6 +5,7 @@ import platform
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import jinja2
@@ -41,6 +42,7 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
 
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
     names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
+    by_claim = itemgetter("paper", "claim", "comparison")
     machine = setup.workers.machine(params.device, "auto")
     given = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
     template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
@@ -48,10 +50,7 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
         datasets=setup.datasets,
         missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
-        claims=[
-            list(group)
-            for _, group in groupby(verdicts, lambda r: (r["paper"], r["claim"], r["comparison"]))
-        ],
+        claims=[[*group] for _, group in groupby(verdicts, by_claim)],
         claim_notes=claims.notes(verdicts),
         interval=claims.interval_text,
         sections={name: titles.get(name, name) for name in names},

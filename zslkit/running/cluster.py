@@ -89,9 +89,7 @@ class Cluster(Workers):
     @contextmanager
     def _connected(self) -> Iterator[distributed.Client]:
         try:
-            client = distributed.Client(
-                self._address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
+            client = distributed.Client(self._address, None, CONNECT_SECONDS, set_as_default=False)
         except Exception as error:  # Dask has a type for each way in which an address is wrong
             raise ZslkitError(
                 f'No Dask scheduler answers at "{self._address}". Give the address that '

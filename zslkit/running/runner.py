@@ -13,7 +13,7 @@ from zslkit.methods import registry
 from zslkit.protocol import sources
 from zslkit.protocol.params import Params
 from zslkit.protocol.result import INDUCTIVE, NotRun, Results, records
-from zslkit.protocol.sources import Missing
+from zslkit.protocol.sources import Missing, Source
 from zslkit.protocol.task import Task
 from zslkit.running import sweep, tuning
 from zslkit.running.keys import Head
@@ -116,29 +116,25 @@ class Runner:
         """
         setup, wanted = self._setup, any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
-        plan = {**rows, **extra}
-        cells: dict[tuple[Any, int], Job | NotRun] = {}
-        for position, data in enumerate(setup.sources):
-            for label, (name, fixed) in plan.items():
-                if isinstance(data, Missing):
-                    cells[label, position] = NotRun(data, data.reason)
-                elif label in rows and not wanted:
-                    cells[label, position] = NotRun(data, f"{name} is not among the methods.")
-                elif self._skips(name):
-                    cells[label, position] = NotRun(data, self._params.skip_note())
-                else:
-                    method = self._method(name, data, fixed)
-                    try:
-                        task = replace(Task.of(data, setting, on, shots), peeks=peek)
-                        cells[label, position] = Job.of(method, task, label)
-                    except Unsupported as error:
-                        cells[label, position] = NotRun(data, str(error))
-        jobs = [cell for cell in cells.values() if isinstance(cell, Job)]
-        if choose:
-            jobs = tuning.choose(jobs, *choose, setup.workers, setup.store)
-        results = iter(sweep.run_all(jobs, self._params.seeds, setup.workers, setup.store))
-        done = {key: c if isinstance(c, NotRun) else next(results) for key, c in cells.items()}
-        table = {label: [done[label, p] for p in range(len(setup.sources))] for label in plan}
+
+        def plan(label: Any, name: str, fixed: Mapping[str, Any], data: Source) -> Job | NotRun:
+            if isinstance(data, Missing):
+                return NotRun(data, data.reason)
+            if label in rows and not wanted:
+                return NotRun(data, f"{name} is not among the methods.")
+            if self._skips(name):
+                return NotRun(data, self._params.skip_note())
+            try:
+                method = self._method(name, data, fixed)
+                return Job.of(method, replace(Task.of(data, setting, on, shots), peeks=peek), label)
+            except Unsupported as error:
+                return NotRun(data, str(error))
+
+        cells = {k: [plan(k, *v, d) for d in setup.sources] for k, v in {**rows, **extra}.items()}
+        jobs = [cell for row in cells.values() for cell in row if isinstance(cell, Job)]
+        jobs = tuning.choose(jobs, *choose, setup.workers, setup.store) if choose else jobs
+        done = iter(sweep.run_all(jobs, self._params.seeds, setup.workers, setup.store))
+        table = {k: [next(done) if isinstance(c, Job) else c for c in v] for k, v in cells.items()}
         setup.runs += records(table.values())
         return table
 
@@ -161,15 +157,14 @@ class Runner:
 
     def _other_rows(self, names: Sequence[str], rows: Rows, setting: str, shots: int) -> Rows:
         taken = {registry.lookup(name) for name, _ in rows.values()}
-        others: dict[str, str] = {}
+        others: dict[str, Any] = {}
         for name in names:
             if (cls := registry.lookup(name)) not in taken:
                 taken.add(cls)
                 try:
                     cls().check_task(shots > 0, setting == "transductive")
-                    others[name if cls.display_name in [*rows, *others] else cls.display_name] = (
-                        name
-                    )
+                    label = name if cls.display_name in [*rows, *others] else cls.display_name
+                    others[label] = name, {}
                 except Unsupported as error:
                     print(f"No row for {name}: {error}", file=sys.stderr)
-        return {label: (name, {}) for label, name in others.items()}
+        return others

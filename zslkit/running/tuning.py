@@ -99,7 +99,6 @@ class Search:
 def search(
     method: Method,
     data: Dataset,
-    *,
     trials: int,
     workers: Workers,
     out: Path,
@@ -117,9 +116,7 @@ def search(
     name = registry.name_of(type(method))
     space = {k: v for k, v in method.search_space_for(setting, shots).items() if k not in pinned}
     if not space:
-        raise Unsupported(
-            f"{name} has nothing to tune: its search_space is empty, or all of it is set."
-        )
+        raise Unsupported(f"{name} has nothing to tune: its search_space is empty, or all set.")
     if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
         raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a parameter.')
     tasks = [Task.of(fold, setting, "validation", shots) for fold in class_folds(data)]
@@ -157,10 +154,9 @@ def choose(
     for method, task, label in jobs:
         candidates = {f"{label} with {name}={value}": {name: value} for value in values}
         groups.append((method, [Task.of(task.origin, "zsl", "validation")], candidates))
-    return [
-        job._replace(method=clone(job.method).set_params(**{name: values[_best(scores)]}))
-        for job, scores in zip(jobs, _score(groups, workers, store), strict=True)
-    ]
+    best = [{name: values[_best(scores)]} for scores in _score(groups, workers, store)]
+    pairs = zip(jobs, best, strict=True)
+    return [job._replace(method=clone(job.method).set_params(**value)) for job, value in pairs]
 
 
 def _propose(trial: Any, name: str, values: Any) -> Any:

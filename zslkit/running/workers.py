@@ -70,9 +70,7 @@ class Workers:
         try:
             yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
         except BrokenProcessPool as error:
-            raise ZslkitError(
-                "A worker died. It may have run out of memory. Run it again with fewer jobs."
-            ) from error
+            raise ZslkitError("A worker died, perhaps out of memory. Try fewer jobs.") from error
 
 
 def _numbered(number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> tuple[int, Any]:
