@@ -27,3 +27,7 @@ def test_guessing_stays_under_the_chance_ceiling_and_modest_learning_does_not(cl
     rng, true = np.random.default_rng(0), np.repeat(np.arange(classes), rows)
     guesses = [100 * np.mean(rng.integers(classes, size=len(true)) == true) for _ in range(500)]
     assert np.quantile(guesses, 0.99) <= metrics.chance_ceiling(true, classes) < 100 / classes + 16
+
+
+def test_a_perfect_score_on_few_rows_is_not_chance():
+    assert 50 < metrics.chance_ceiling(np.arange(2).repeat(3), 2) < 100 * 5 / 6

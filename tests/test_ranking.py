@@ -1,14 +1,16 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from toy import Ridge
+from toy import Ridge, fit, problem, write_xlsa17
 
 import zslkit as zk
+from zslkit.maths import seen_unseen
 from zslkit.protocol.result import NotRun
-from zslkit.reporting import plots, ranking
+from zslkit.reporting import claims, plots, ranking
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)
@@ -80,3 +82,44 @@ def test_skipped_methods_read_not_run_unless_methods_names_them(toy):
         study = zk.Study(quick | change)
         assert not isinstance(study.run(study.rivals("cvae"))["CVAE"][0], NotRun)
     assert list(study.rivals("eszsl", "cvae")) == ["CVAE"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "metric"),
+    [("gzsl", m) for m in ("unseen", "seen", "harmonic", "ausuc")]
+    + [("zsl", m) for m in ("top1", "top5", "top1_per_image")],
+)
+def test_each_metric_is_resampled_as_a_plain_bootstrap_of_the_predictions_would(setting, metric):
+    data = zk.load(write_xlsa17(Path("noisy"), problem(unseen=14, noise=4)))
+    data = replace(data, test_unseen=np.delete(data.test_unseen, np.r_[:8, 10:18, 20:28]))
+    result = zk.run(Ridge(penalty=300), data, setting=setting)
+    [row] = ranking.rank({"a": result}, metric)
+    assert claims.resamples([result], metric)[0][0] == pytest.approx(result.mean[metric])
+
+    rows, classes = result.task.rows, result.task.candidates
+    scores = fit(Ridge(penalty=300), data).decision_function(data.X[rows], classes)
+    true, is_seen = classes.index.get_indexer(data.y[rows]), classes.index.isin(data.seen)
+    rank = (scores > scores[np.arange(len(true)), true][:, None]).sum(1)
+    rng, drawn = np.random.default_rng(0), []
+    for _ in range(400):
+        kinds = [rng.choice(c, len(c)) for c in map(np.flatnonzero, (~is_seen, is_seen))]
+        groups = [np.flatnonzero(true == c) for c in np.concatenate(kinds)]
+        hits = np.array([100 * np.mean(rank[g] < (5 if metric == "top5" else 1)) for g in groups])
+        u, s = hits[:14].mean(), hits[14:].mean() if setting == "gzsl" else 0
+        values = {"top1": u, "top5": u, "unseen": u, "seen": s, "harmonic": stats.hmean([u, s])}
+        values["top1_per_image"] = np.average(hits, weights=list(map(len, groups)))
+        if metric == "ausuc":  # a class that is drawn twice is two classes
+            at, copies = (
+                np.concatenate(groups),
+                np.repeat(range(len(groups)), list(map(len, groups))),
+            )
+            best = seen_unseen.best_seen_and_unseen(scores[at], is_seen)
+            best[:, :2] = np.where(best[:, :2] == true[at, None], copies[:, None], -1)
+            values[metric] = seen_unseen.curve(best, copies, copies < 14).area()
+        drawn.append(values[metric])
+    assert [row["low"], row["high"]] == pytest.approx(np.percentile(drawn, [2.5, 97.5]), abs=2.5)
+
+
+def test_a_metric_that_the_setting_lacks_is_refused(results):
+    with pytest.raises(zk.ZslkitError, match='zsl has no metric "seen"'):
+        ranking.build("", results, "seen")

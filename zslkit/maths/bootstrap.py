@@ -1,6 +1,6 @@
 """An interval for a difference between methods, from a paired bootstrap over classes and seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +23,18 @@ def interval(values: np.ndarray) -> Interval:
     return Interval(float(values[0]), float(low), float(high))
 
 
-def resamples(sides: Sequence[np.ndarray], unseen: np.ndarray | None = None) -> list[np.ndarray]:
+def resamples(
+    sides: Sequence[np.ndarray],
+    unseen: np.ndarray | None = None,
+    combine: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    sizes: Sequence[np.ndarray] | None = None,
+) -> list[np.ndarray]:
     """Each side's score, and then its score in each resample. A side is [seeds, classes].
 
     Every resample draws the classes and the seeds with replacement, the same for all sides. A
-    side's score is its mean accuracy, or, given the mask `unseen`, its mean H: then the seen and
-    the unseen classes are drawn apart.
+    side's score is its mean over the classes, weighted by any `sizes` (one array for each side).
+    Given the mask `unseen`, the unseen and the seen classes are drawn apart, and `combine` joins
+    their two means. By default that gives H.
     """
     rng = np.random.default_rng(0)
     seeds, classes = sides[0].shape
@@ -36,13 +42,17 @@ def resamples(sides: Sequence[np.ndarray], unseen: np.ndarray | None = None) -> 
     seed_weights = _weights(seeds, rng)
     class_weights = [_weights(group.sum(), rng) for group in groups]
 
-    def score(side: np.ndarray) -> np.ndarray:
-        means = [w @ side[:, group].T for w, group in zip(class_weights, groups, strict=True)]
-        if unseen is not None:
-            means = [2 * means[0] * means[1] / np.maximum(means[0] + means[1], 1e-12)]
-        return (means[0] * seed_weights).sum(1)
+    def score(side: np.ndarray, size: np.ndarray) -> np.ndarray:
+        pairs = zip(class_weights, groups, strict=True)
+        means = [w @ (side * size)[:, group].T / (w @ size[group])[:, None] for w, group in pairs]
+        by_seed = means[0] if unseen is None else (combine or _harmonic)(*means)
+        return (by_seed * seed_weights).sum(1)
 
-    return [score(side) for side in sides]
+    return list(map(score, sides, sizes or [np.ones(classes)] * len(sides)))
+
+
+def _harmonic(unseen: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    return 2 * unseen * seen / np.maximum(unseen + seen, 1e-12)
 
 
 def _weights(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -24,12 +24,14 @@ def chance_ceiling(true: np.ndarray, candidates: int) -> float:
 
     That is chance plus three standard deviations of guessing row by row. An untrained model
     errs class by class and so varies more: the band is therefore never narrower than chance
-    itself, or than a tenth of the way from chance to 100, whichever is less.
+    itself, or than a tenth of the way from chance to 100, whichever is less. With very few rows
+    that can pass 100, so it is never wider than half of that way.
     """
     chance = 1 / candidates
     rows = np.unique(true, return_counts=True)[1]
     sd = np.sqrt(chance * (1 - chance) * (1 / rows).sum()) / len(rows)
-    return float(100 * (chance + max(3 * sd, min(chance, (1 - chance) / 10))))
+    band = max(3 * sd, min(chance, (1 - chance) / 10))
+    return float(100 * (chance + min(band, (1 - chance) / 2)))
 
 
 def best(scores: np.ndarray, count: int) -> np.ndarray:

@@ -52,3 +52,14 @@ def curve(best: np.ndarray, true: np.ndarray, unseen: np.ndarray) -> Curve:
     lost = gained(~unseen, best[:, 0])
     edges = np.concatenate([[leads[0] - 1], leads, [leads[-1] + 1]])
     return Curve((edges[1:] + edges[:-1]) / 2, gained(unseen, best[:, 1]), lost[-1] - lost)
+
+
+def area_by_row(best: np.ndarray, true: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Each row's part in the area, from 0 to 1. The arguments are those of `curve`.
+
+    A row that is right within its own kind counts the other kind's accuracy at the offset where
+    its prediction changes. The mean class value is the area, over the seen or the unseen classes.
+    """
+    points, step = curve(best, true, unseen), np.unique(best[:, 2], return_inverse=True)[1]
+    seen_there, unseen_there = ((v[step] + v[step + 1]) / 200 for v in (points.seen, points.unseen))
+    return np.where(unseen, (best[:, 1] == true) * seen_there, (best[:, 0] == true) * unseen_there)

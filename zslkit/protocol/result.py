@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from zslkit.data.dataset import Dataset
+from zslkit.errors import ZslkitError
 from zslkit.protocol.task import METRIC_NAMES, Task
 
 if TYPE_CHECKING:
@@ -43,14 +44,24 @@ class Result:
             for name, values in self._by_metric().items()
         }
 
+    def require(self, metric: str) -> None:
+        """Refuse a metric that this setting does not have."""
+        if metric not in (known := self.runs[0]["metrics"]):
+            raise ZslkitError(
+                f'{self.task.name} has no metric "{metric}". It has {", ".join(known)}.'
+            )
+
     def to_frame(self) -> pd.DataFrame:
         """One row per seed."""
         rows = [{**run["metrics"], "fit_seconds": run["fit_seconds"]} for run in self.runs]
         return pd.DataFrame(rows, index=pd.Index([run["seed"] for run in self.runs], name="seed"))
 
     def by_class(self, metric: str = "top1") -> pd.DataFrame:
-        """Each class's accuracy, one row per seed: top-5 for `"top5"`, and otherwise top-1."""
-        key = "per_class_top5" if metric == "top5" else "per_class"
+        """Each class's accuracy, one row per seed: top-5 for `"top5"`, and otherwise top-1.
+
+        For `"ausuc"` it is the area with that class as the only unseen one, or the only seen one.
+        """
+        key = f"per_class_{metric}" if metric in ("top5", "ausuc") else "per_class"
         return pd.DataFrame([run[key] for run in self.runs], index=self.to_frame().index)
 
     def by_epoch(self) -> pd.DataFrame:

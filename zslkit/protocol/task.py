@@ -151,25 +151,26 @@ class Task:
             return metrics.best(decisions, 5)
 
         ranked = np.concatenate(model.map_scores(rank, Rows(self.data.X, rows), candidates))
-        extras = {}
+        extras: dict[str, Any] = {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
         scores = {
             name: metrics.mean_class_accuracy(correct[part], true[part])
             for name, part in self._parts().items()
         }
-        if self.setting == "gzsl":
-            scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
-            curve = seen_unseen.curve(np.concatenate(best), true, ~is_seen[true])
-            scores["ausuc"], extras = curve.area(), {"curve": curve.thinned()}
-        else:
-            scores["top1_per_image"] = float(100 * correct.mean())
-            scores["top5"] = metrics.mean_class_accuracy(in_five, true)
 
         def by_class(hits: np.ndarray) -> dict[str, float]:
             accuracy = metrics.per_class_accuracy(hits, true)
             return {str(candidates.index[c]): value for c, value in accuracy.items()}
 
+        if self.setting == "gzsl":
+            scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
+            curve = seen_unseen.curve(*(by_row := (np.concatenate(best), true, ~is_seen[true])))
+            scores["ausuc"], areas = curve.area(), by_class(seen_unseen.area_by_row(*by_row))
+            extras = {"curve": curve.thinned(), "per_class_ausuc": areas}
+        else:
+            scores["top1_per_image"] = float(100 * correct.mean())
+            scores["top5"] = metrics.mean_class_accuracy(in_five, true)
         return {
             "metrics": scores,
             "per_class": by_class(correct),

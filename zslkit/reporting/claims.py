@@ -1,5 +1,6 @@
 """Does a paper's conclusion hold? A difference, its interval, and a verdict."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zslkit.errors import ZslkitError
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import INDUCTIVE, NOT_RUN, NotRun, Outcome, Result, Results, by_dataset
 from zslkit.protocol.sources import Source
@@ -120,11 +122,28 @@ class Beats:
 
 
 def resamples(results: Sequence[Result], metric: str) -> list[np.ndarray]:
-    """`bootstrap.resamples` of results on one task."""
+    """`bootstrap.resamples` of that metric, for results on the same classes."""
+    for result in results:
+        result.require(metric)
     tables = [result.by_class(metric) for result in results]
     classes = tables[0].columns
-    unseen = classes.isin(map(str, results[0].data.unseen)) if metric == "harmonic" else None
-    return bootstrap.resamples([table[classes].to_numpy() for table in tables], unseen)
+    if any(set(table.columns) != set(classes) or len(table) != len(tables[0]) for table in tables):
+        raise ZslkitError("Results can be compared only on the same classes and seeds.")
+    sides, unseen = (
+        [t[classes].to_numpy() for t in tables],
+        classes.isin(map(str, results[0].data.unseen)),
+    )
+    match metric:
+        case "unseen" | "seen":
+            return bootstrap.resamples([side[:, unseen == (metric == "unseen")] for side in sides])
+        case "harmonic":
+            return bootstrap.resamples(sides, unseen)
+        case "ausuc":  # Both means are the area (row 0), and a draw of each kind scales it.
+            return bootstrap.resamples(sides, unseen, lambda u, s: u * s / np.maximum(u[0], 1e-12))
+        case "top1_per_image":
+            counts = [Counter(map(str, r.data.y[r.task.rows])) for r in results]
+            return bootstrap.resamples(sides, sizes=[classes.map(c).to_numpy() for c in counts])
+    return bootstrap.resamples(sides)
 
 
 def least(differences: np.ndarray) -> bootstrap.Interval:

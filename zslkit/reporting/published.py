@@ -58,6 +58,7 @@ def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
         raise ZslkitError("A run that was scored after every epoch is a diagnostic, for no table.")
     values: dict[str, Any] = {"seeds": len(outcome.runs)}
     for metric in metrics:
+        outcome.require(metric)
         values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
     row = our_row(outcome.data, label, values)
     if outcome.task.on == "validation":  # never comparable with a published figure
@@ -76,8 +77,8 @@ def compare(
     cells = read(table)
     cells = cells[cells["metric"].isin(metrics)]
     theirs = _rows(cells)
-    if table in AVERAGED:
-        datasets, [metric] = sorted(set(cells["dataset"])), metrics
+    if table in AVERAGED and len(cells):
+        datasets, [metric] = sorted(set(cells["dataset"])), set(cells["metric"])
         ours = [*ours, *_averages(ours, datasets, metric)]
         for row in _averages(list(theirs.values()), datasets, metric):
             theirs[row["dataset"], row["method"]] = row | {metric: f"{row[metric]:.2f}"}
@@ -184,7 +185,7 @@ def _as_printed(
                 grid.setdefault(f"{dataset} {heading}", {})[cell["method"]] = text
     for (dataset, method), row in rows.items():
         if dataset == "Average":
-            grid.setdefault("Average, recomputed", {})[method] = row[next(iter(metrics))]
+            grid.setdefault("Average, recomputed", {})[method] = row[cells["metric"].iloc[0]]
     grid["Status"] = {method: row["status"] for (_, method), row in rows.items()}
     printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
