@@ -18,6 +18,7 @@ overrides:
     class_dropout: 0.1
     # This kit's additions, turned off.
     warmup: 0.0
+    log_var_bound: null
     input_dropout: 0.0
     class_lr_factor: 1.0
     schedule: constant

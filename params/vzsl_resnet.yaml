@@ -15,6 +15,8 @@ overrides:
     latent: 100
     margin_weight: 1.0
     temperature: 1.0 # Eq. 9 as printed
+    unlabeled_weight: per_row # its objective is a sum over all rows
+    few_shot_classes: novel # with shots, it trains on the unseen classes alone
     dropout: 0.2 # its "rate 0.8", read as TensorFlow 1's probability to keep a unit
     # This kit's additions, turned off.
     input_dropout: 0.0

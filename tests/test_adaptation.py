@@ -140,3 +140,33 @@ def test_the_svm_predicts_as_scikit_learns_does_on_the_scaled_shots(classes, sho
     assert np.mean(predicted == oracle.predict(scaled)) > 0.98
     with pytest.raises(zk.ZslkitError, match='"class 0" is not one'):
         model.predict(toy.X, toy.classes)
+
+
+def test_per_row_weights_give_the_papers_sum_over_seen_and_unlabelled_rows(toy):
+    still = {"epochs": 1, "adapt_rounds": 1, "adapt_lr_factor": 1e-9}
+    equal, paper = (
+        adapt(
+            small("vzsl", unlabeled_weight=weight, **still), toy, transductive=True
+        ).adapt_history_
+        for weight in ("equal", "per_row")
+    )
+    ratios = {term: paper[term][0] / equal[term][0] for term in equal if term != "loss"}
+    unlabelled = dict.fromkeys(["sharpening", "unlabelled reconstruction"], 60 / 192)
+    assert ratios == pytest.approx({"margin": 1, "reconstruction": 1} | unlabelled, rel=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "competing", "rows"), [("all", 30, 64), ("novel", 6, 32)])
+def test_the_papers_few_shot_trains_on_the_novel_classes_alone(
+    classes, competing, rows, toy, monkeypatch
+):
+    steps, original = [], zk.VZSL._loss_terms
+
+    def noted(model, X, y, descriptions, progress):
+        steps.append((len(descriptions), len(X), X))
+        return original(model, X, y, descriptions, progress)
+
+    monkeypatch.setattr(zk.VZSL, "_loss_terms", noted)
+    model = adapt(small("vzsl", epochs=1, few_shot_classes=classes), toy, shots=2)
+    [shots] = model._scaled_chunks(toy.X[toy.test_unseen.reshape(6, -1)[:, :2].ravel()])
+    assert steps[-1][:2] == (competing, rows)
+    assert sum((row == shots).all(1).any() for row in steps[-1][2]) == 32

@@ -33,6 +33,14 @@ def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
     np.testing.assert_allclose(scores, saved[name], atol=1e-4, rtol=rtol)
 
 
+@pytest.mark.parametrize("name", ["vzsl", "detc"])
+def test_a_model_in_format_2_opens_and_scores_as_when_it_was_saved(name):
+    saved = json.loads((FIXTURES / "model_format_2.json").read_text())
+    model = zk.load_model(FIXTURES / f"{name}_format_2.safetensors")
+    scores = model.decision_function(saved["X"], pd.DataFrame(saved["classes"]))
+    np.testing.assert_allclose(scores, saved[name], atol=1e-4)
+
+
 @pytest.mark.parametrize("cls", [Ridge, Network])
 def test_a_users_method_is_saved_whole_and_opened_only_with_its_class(cls, toy):
     model = fit(cls(penalty=np.float64(2)), toy)
@@ -66,6 +74,7 @@ def test_a_parameter_that_a_file_lacks_never_takes_todays_default_in_silence(toy
     fit(small("sje", epochs=1), toy).save("model")
     with safetensors.safe_open("model", "pt") as file:
         saved = json.loads(file.metadata()["zslkit"])
+    saved["format"] = 1
     del saved["params"]["dict"]["margin"]
     tensors = safetensors.torch.load_file("model")
     safetensors.torch.save_file(tensors, "older", {"zslkit": json.dumps(saved)})
@@ -97,7 +106,7 @@ def header(**fields):
         (safetensors.torch.save({"x": torch.zeros(1)}), "not a zslkit model"),
         ((FIXTURES / "detc_format_1.safetensors").read_bytes()[:-9], "damaged"),
         (header(format=1), "damaged"),
-        (header(format=2), "Upgrade zslkit"),
+        (header(format=3), "Upgrade zslkit"),
     ],
     ids=["empty", "pickle", "foreign", "truncated", "incomplete", "newer"],
 )

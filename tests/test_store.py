@@ -130,6 +130,15 @@ def test_a_damaged_record_and_model_are_made_again(damage, toy, fits):
     assert fits == [0, 0]
 
 
+def test_a_model_whose_weights_were_zeroed_is_fitted_again(toy, fits):
+    zk.run(QUICK, toy, out="out")
+    [model] = Path("out/models").iterdir()
+    model.write_bytes((content := model.read_bytes())[:-8192] + bytes(4096) + content[-4096:])
+    warm = zk.run(QUICK, toy, setting="gzsl", out="out")
+    assert fits == [0, 0]
+    assert warm.mean == zk.run(QUICK, toy, setting="gzsl").mean
+
+
 def test_a_failed_run_spares_the_others(toy, monkeypatch):
     original = zk.DETC._fit
     monkeypatch.setattr(zk.DETC, "_fit", lambda m, *a: original(m, *a) if m.seed else 1 / 0)

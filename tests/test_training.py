@@ -9,7 +9,7 @@ from toy import ZERO_SHOT, Ridge, fit, small, unseen
 
 import zslkit as zk
 from zslkit import hardware
-from zslkit.maths.gaussians import DIVERGENCES
+from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.training.loop import Objective, shuffled, train
 
 both = pytest.mark.parametrize("name", ["vzsl", "detc"])
@@ -158,7 +158,9 @@ def test_a_bad_setting_is_refused_by_name(setting, toy):
 @pytest.mark.parametrize("divergence", DIVERGENCES)
 @pytest.mark.parametrize(("raw", "limit"), [(200.0, 20.0), (-200.0, -20.0)])
 def test_a_runaway_variance_stops_at_its_limit(name, divergence, raw, limit, toy, monkeypatch):
-    model = small(name, epochs=2, divergence=divergence)
+    model = small(
+        name, epochs=2, divergence=divergence, **{"log_var_bound": None} if name == "detc" else {}
+    )
     networks = type(model)._networks
 
     def runaway(self, *sizes):
@@ -172,3 +174,12 @@ def test_a_runaway_variance_stops_at_its_limit(name, divergence, raw, limit, toy
     assert np.isfinite(fit(model, toy).decision_function(X, classes)).all()
     assert set(model.encode(X).log_var[:, -1].tolist()) == {limit}
     assert set(model.encode_classes(classes).log_var[:, -1].abs().tolist()) == {abs(limit)}
+
+
+def test_detcs_variances_are_bounded_smoothly_and_keep_a_gradient(toy):
+    raw = torch.tensor([[0.0] * 3 + [-6.0, 0.1, 6.0]], requires_grad=True)
+    log_var = Gaussian.of(raw, bound=2).log_var
+    assert log_var[0].tolist() == pytest.approx([2 * math.tanh(x / 2) for x in (-6, 0.1, 6)])
+    assert (torch.autograd.grad(log_var.sum(), raw)[0][0, 3:] > 0).all()
+    bounded, free = (fit(small("detc", lr=0.05, log_var_bound=b), toy) for b in (0.5, None))
+    assert bounded.encode(toy.X).log_var.abs().max() <= 0.5 < free.encode(toy.X).log_var.abs().max()

@@ -9,7 +9,10 @@ from typing import Any
 
 from zslkit.errors import ZslkitError, warn
 
-ADDED_PARAMETERS: dict[str, dict[str, Any]] = {}
+ADDED_PARAMETERS: dict[str, dict[str, Any]] = {
+    "DETC": {"log_var_bound": None},
+    "VZSL": {"unlabeled_weight": "equal", "few_shot_classes": "all"},
+}
 """By the name of the class that gained them. They also apply to its subclasses."""
 
 

@@ -1,5 +1,6 @@
 """The saved-model format: one safetensors file, with a JSON header. Nothing in it is pickled."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 
 from zslkit.errors import ZslkitError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def content(cls: type, params: dict[str, Any], state: dict[str, Any]) -> bytes:
@@ -25,6 +26,7 @@ def content(cls: type, params: dict[str, Any], state: dict[str, Any]) -> bytes:
         "params": _encode(params, "params", tensors),
         "state": _encode(state, "state", tensors),
     }
+    header["checksum"] = _checksum(header, tensors)
     return safetensors.torch.save(tensors, {"zslkit": json.dumps(header)})
 
 
@@ -37,6 +39,8 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[..., An
             # Copied, so that the model does not depend on a mapped file that may be replaced.
             tensors = {name: file.get_tensor(name).clone() for name in names}
         newer = header["format"] > FORMAT
+        if header["format"] == FORMAT and header.pop("checksum") != _checksum(header, tensors):
+            raise ValueError("wrong checksum")  # format 1 has none
     except OSError as error:
         raise ZslkitError(f"Cannot open the model {path}: {error}.") from error
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -54,6 +58,14 @@ def refuse_to_replace_other(path: Path) -> None:
             read(path)
         except ZslkitError:
             raise ZslkitError(f"{path} exists and is not a model. Choose another name.") from None
+
+
+def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> str:
+    """safetensors notices a file that is cut short, but not one whose numbers have changed."""
+    content = hashlib.sha256(json.dumps(header).encode())
+    for name in sorted(tensors):
+        content.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
+    return content.hexdigest()
 
 
 def _encode(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:

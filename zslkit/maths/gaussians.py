@@ -23,9 +23,14 @@ class Gaussian(NamedTuple):
     log_var: Tensor
 
     @classmethod
-    def of(cls, outputs: Tensor) -> "Gaussian":
-        """From a network's outputs [n, 2k]: the means, and then the log-variances."""
+    def of(cls, outputs: Tensor, bound: float | None = None) -> "Gaussian":
+        """From a network's outputs [n, 2k]: the means, and then the log-variances.
+
+        `bound` keeps those within ±bound by a tanh. Unlike a clamp, it still passes a gradient.
+        """
         mean, log_var = outputs.chunk(2, dim=1)
+        if bound is not None:
+            log_var = bound * (log_var / bound).tanh()
         return cls(mean, log_var.clamp(-LOG_VAR_LIMIT, LOG_VAR_LIMIT))
 
     @property

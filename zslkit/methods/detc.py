@@ -8,6 +8,7 @@ The defaults are this kit's; the paper's values are in params/detc_paper.yaml.
 import math
 from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
@@ -22,6 +23,7 @@ from zslkit.training.loop import Terms
 
 LOSSES = {"hardest": hardest_triplet, "random": random_triplet, "all": all_triplets}
 SOFTMAX_LR = 1e-3
+SAMPLE = 512  # rows
 
 
 @estimator
@@ -37,9 +39,13 @@ class DETC(GaussianEmbedding):
         margin: ε in Eq. 8.
         negatives: The wrong classes in the loss: "hardest" (Eq. 7), "random" or "all" (Eq. 5).
         warmup: The share of training, at its start, that uses all negatives. The paper has 0.
+        log_var_bound: Keeps the log-variances smoothly within ± this. The paper has None.
         classifier: "nearest" class, or "softmax" for the paper's DETC*.
         samples: How many samples DETC* draws from each seen class.
         ratio: How many it draws from an unseen class, as a multiple of `samples`.
+
+    Attributes:
+        training_accuracy_: The share of a sample of the training rows that it classifies correctly.
     """
 
     hidden: Count = 1024
@@ -50,6 +56,7 @@ class DETC(GaussianEmbedding):
     margin: Positive = 1.0
     negatives: Literal["hardest", "random", "all"] = "hardest"
     warmup: Rate = 0.2
+    log_var_bound: Positive | None = 1.0
     divergence: Divergence = "wasserstein"
     epochs: Count = 15
     batch_size: BatchSize = 64
@@ -89,20 +96,34 @@ class DETC(GaussianEmbedding):
             SparseLinear(self.hidden, 2 * self.latent),
         )
 
+    def _gaussian(self, network: str, inputs: Tensor) -> Gaussian:
+        """Eq. 8 hardly resists a variance that moves all distances alike, so ours are bounded."""
+        return Gaussian.of(self.networks_(network, inputs), self.log_var_bound)
+
     def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
         """Eq. 8. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
-        images = Gaussian.of(self.networks_("images", X))
-        classes = Gaussian.of(self.networks_("classes", descriptions))
+        images = self._gaussian("images", X)
+        classes = self._gaussian("classes", descriptions)
         divergences = DIVERGENCES[self.divergence](images, classes)  # Eq. 2, [batch, classes]
         # At first the hardest negative is nearly always nearer than the true class, and Eq. 8
         # falls fastest by making all distances equal. Among many classes it may never recover.
         loss = LOSSES["all" if progress < self.warmup else self.negatives]
         return {"triplet": loss(divergences, y, self.margin)}
 
+    def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
+        super()._fit(X, y, descriptions)
+        rows = torch.arange(0, len(X), max(1, len(X) // SAMPLE), device=y.device)
+        self.networks_.eval()
+        with torch.no_grad():
+            pair = self._gaussian("images", X[rows]), self._gaussian("classes", descriptions)
+            right = DIVERGENCES[self.divergence](*pair).argmin(1) == y[rows]
+        self.training_accuracy_ = float(right.float().mean())
+
     def training_failure(self) -> tuple[str, str] | None:
-        """When all distances are equal, the triplet loss equals the margin."""
+        """At equal distances the loss equals the margin. A short fit may pass that value too."""
         losses = self.history_.get("triplet")
-        if not losses or not math.isclose(losses[-1], self.margin, rel_tol=0.02):
+        at_margin = losses and math.isclose(losses[-1], self.margin, rel_tol=0.02)
+        if not at_margin or getattr(self, "training_accuracy_", 0) > 0.5:
             return None
         advice = "Try a lower lr, less dropout or a wider network."
         return "seems to have collapsed", f"its loss ends at the margin. {advice}"
@@ -111,13 +132,11 @@ class DETC(GaussianEmbedding):
         if self.classifier == "nearest":
             return super()._scorer(candidates)
         # Samples are centred for the softmax, which has too few steps to learn a large bias.
-        centre = Gaussian.of(self.networks_("classes", candidates.descriptions)).mean.mean(0)
+        centre = self._gaussian("classes", candidates.descriptions).mean.mean(0)
 
         def sampler(table: Candidates) -> softmax.Draw:
-            mean, log_var = Gaussian.of(self.networks_("classes", table.descriptions))
+            mean, log_var = self._gaussian("classes", table.descriptions)
             return lambda y: Gaussian(mean[y] - centre, log_var[y]).sample()
 
         weight, bias = softmax.from_samples(self, candidates, sampler, SOFTMAX_LR)
-        return lambda X: linear(
-            Gaussian.of(self.networks_("images", X)).mean - centre, weight, bias
-        )
+        return lambda X: linear(self._gaussian("images", X).mean - centre, weight, bias)

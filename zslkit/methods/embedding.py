@@ -41,24 +41,32 @@ class GaussianEmbedding(Neural):
     _streams = True
     later_parameters: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
+    def _gaussian(self, network: str, inputs: Tensor) -> Gaussian:
+        return Gaussian.of(self.networks_(network, inputs))
+
     def _targets(self, novel: Novel) -> Tensor:
         """If it uses unlabelled rows: what each should be classified as, [rows, novel classes]."""
         raise NotImplementedError
 
-    def _unlabeled_terms(self, X: Tensor, targets: Tensor, descriptions: Tensor) -> Terms:
-        """If it uses unlabelled rows: the named parts of their loss."""
+    def _unlabeled_terms(
+        self, X: Tensor, targets: Tensor, descriptions: Tensor, ratio: float
+    ) -> Terms:
+        """If it uses unlabelled rows: their loss. They are `ratio` times the labelled rows."""
         raise NotImplementedError
+
+    def _shots_train_alone(self) -> bool:
+        return False
 
     def encode(self, X: ArrayLike | Tensor) -> Gaussian:
         """Each row's Gaussian: `mean` and `log_var`, both [len(X), latent], on the CPU."""
         with self._inference():
-            parts = (Gaussian.of(self.networks_("images", rows)) for rows in self._scaled_chunks(X))
+            parts = (self._gaussian("images", rows) for rows in self._scaled_chunks(X))
             return Gaussian(*torch.cat([torch.cat(p, dim=1).cpu() for p in parts]).chunk(2, dim=1))
 
     def encode_classes(self, classes: pd.DataFrame) -> Gaussian:
         """Each class's Gaussian, from its description alone, on the CPU."""
         with self._inference():
-            gaussians = Gaussian.of(self.networks_("classes", self._scaled_descriptions(classes)))
+            gaussians = self._gaussian("classes", self._scaled_descriptions(classes))
             return Gaussian(gaussians.mean.cpu(), gaussians.log_var.cpu())
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
@@ -68,9 +76,12 @@ class GaussianEmbedding(Neural):
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         """Continue training. A step has half a batch each of seen, shot and unlabelled rows.
 
-        Without the seen rows, the networks would forget how descriptions map to classes.
+        The seen rows keep the networks from forgetting how descriptions map to classes.
         """
-        shot_y = novel.y + len(descriptions)
+        if len(novel.X) and self._shots_train_alone():  # they take the place of the seen rows
+            X, y, descriptions = novel.X, novel.y, novel.descriptions
+            novel = novel._replace(X=novel.X[:0], y=novel.y[:0])
+        shot_y, ratio = novel.y + len(descriptions), len(novel.unlabeled) / (len(X) + len(novel.X))
         if len(novel.X):  # labelled rows then compete among all classes
             descriptions = torch.cat([descriptions, novel.descriptions])
         size, sources = max(2, self.batch_size // 2), [X, novel.X, novel.unlabeled]
@@ -91,7 +102,7 @@ class GaussianEmbedding(Neural):
             terms = self._loss_terms(rows, labels, descriptions, 1.0)
             if targets is not None:
                 terms |= self._unlabeled_terms(
-                    novel.unlabeled[unlabeled], targets[unlabeled], novel.descriptions
+                    novel.unlabeled[unlabeled], targets[unlabeled], novel.descriptions, ratio
                 )
             return terms
 
@@ -110,5 +121,5 @@ class GaussianEmbedding(Neural):
     def _scorer(self, candidates: Candidates) -> Scorer:
         """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
         divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
-        classes = Gaussian.of(self.networks_("classes", candidates.descriptions))
-        return lambda X: -divergence(Gaussian.of(self.networks_("images", X)), classes)
+        classes = self._gaussian("classes", candidates.descriptions)
+        return lambda X: -divergence(self._gaussian("images", X), classes)

@@ -5,7 +5,7 @@ Generative Models", AAAI 2018. Eq. 1-7 are the inductive model, and Eq. 8-11 add
 The defaults are this kit's; the paper's values are in params/vzsl_paper.yaml.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from numpy.typing import ArrayLike
@@ -41,6 +41,10 @@ class VZSL(GaussianEmbedding):
         sharpen: False leaves out Eq. 10, which gives the paper's VZSL*.
         temperature: Divides the KL in Eq. 9. The paper has 1.
         balanced: Gives each class an equal share of the unlabelled rows. It is not in the paper.
+        unlabeled_weight: "equal" gives all unlabelled rows together the weight of all labelled
+            ones. "per_row" gives every row the same weight, as the paper does.
+        few_shot_classes: With shots, "all" keeps the seen rows and classes in training. "novel"
+            trains on the novel classes alone, as the paper does.
     """
 
     hidden: Count = 1000
@@ -58,6 +62,8 @@ class VZSL(GaussianEmbedding):
     sharpen: bool = True
     temperature: Positive = 3.5
     balanced: bool = False
+    unlabeled_weight: Literal["equal", "per_row"] = "equal"
+    few_shot_classes: Literal["all", "novel"] = "all"
 
     search_space = {
         "lr": (1e-4, 3e-3),
@@ -66,7 +72,14 @@ class VZSL(GaussianEmbedding):
         "input_dropout": (0.0, 0.6),
         "class_lr_factor": (1.0, 30.0),
     }
-    later_parameters = (*GaussianEmbedding.later_parameters, "sharpen", "temperature", "balanced")
+    later_parameters = (
+        *GaussianEmbedding.later_parameters,
+        "sharpen",
+        "temperature",
+        "balanced",
+        "unlabeled_weight",
+        "few_shot_classes",
+    )
 
     def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
         """Each row decoded from its latent mean, on the CPU, in the scaled space of training."""
@@ -119,7 +132,9 @@ class VZSL(GaussianEmbedding):
             terms["reconstruction"] = self._reconstruction(X, images)
         return terms
 
-    def _unlabeled_terms(self, X: Tensor, targets: Tensor, descriptions: Tensor) -> Terms:
+    def _unlabeled_terms(
+        self, X: Tensor, targets: Tensor, descriptions: Tensor, ratio: float
+    ) -> Terms:
         """Eq. 11, negated: Eq. 10 and Eq. 8. targets: log P for these rows, [batch, classes]."""
         (images, divergences), terms = self._compare(X, descriptions), {}
         if self.sharpen:
@@ -127,7 +142,13 @@ class VZSL(GaussianEmbedding):
             terms["sharpening"] = self_training.loss(targets, log_q)
         if self.reconstruction:
             terms["unlabelled reconstruction"] = self._reconstruction(X, images)
-        return terms
+        # The paper sums over all rows. Beside the mean of Eq. 6, that gives this mean the `ratio`.
+        weight = ratio if self.unlabeled_weight == "per_row" else 1.0
+        return {name: weight * term for name, term in terms.items()}
+
+    def _shots_train_alone(self) -> bool:
+        """The paper's few-shot learning is Eq. 6 on the novel classes, with no seen class."""
+        return self.few_shot_classes == "novel"
 
     def _compare(self, X: Tensor, descriptions: Tensor) -> tuple[Gaussian, Tensor]:
         """q(z|x), and its divergence from p(z|a) of Eq. 1 for each class, [batch, classes]."""
