@@ -38,11 +38,12 @@ UNUSED := /(tests|transformers/models|torch/(_inductor|onnx|testing/_internal))/
 	touch $@
 
 # Rewrites the lock file from the ranges in pyproject.toml. torch stays at TORCH. Its GPU
-# libraries differ by platform and torch pins them itself, so they are left out.
+# libraries differ by platform and torch pins them itself, so they are left out. soupsieve 3
+# needs Python 3.11.5, and Debian 12 has 3.11.2.
 TORCH ?= 2.13.0
 lock:
 	$(PYTHON) -m venv --clear .venv/lock
-	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) '.[lab,extract,tune,cluster,dev]'
+	.venv/lock/bin/python -m pip install --quiet torch==$(TORCH) 'soupsieve<3' '.[lab,extract,tune,cluster,dev]'
 	.venv/lock/bin/python -m pip freeze --exclude zslkit > .venv/lock/frozen
 	{ echo '# Written by `make lock`.'; \
 	  sed -E -e 's/\+(cpu|cu[0-9]+)$$//' -e '/^(nvidia-|cuda-|triton)/d' .venv/lock/frozen; \

@@ -12,7 +12,7 @@ dependencies:
   - ipykernel>=6.29
   - jinja2>=3.1
   - joblib>=1.4
-  - jupyter_client>=8
+  - jupyter_client>=8.6
   - jupyterlab>=4
   - matplotlib-base>=3.8
   - nbformat>=5.9
@@ -35,7 +35,7 @@ dependencies:
   - threadpoolctl>=3.1
   - tqdm>=4.66
   - transformers>=5
-  - typer>=0.16
+  - typer>=0.20
   - pip
   - pip:
       - -e .
