@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import torch
 from PIL import Image
 
 import zslkit as zk
+from zslkit.data import manifest
 from zslkit.data.images import backbones, image_files
+from zslkit.data.tables import sentences
 
 NAMES = ["007", "=SUM(A1)", "Grünspecht", "NA"]
 
@@ -77,7 +80,7 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 
     template = pd.read_csv("data/classes.csv", dtype=str, na_filter=False)
     assert template["class"].tolist() == ["007", "'=SUM(A1)", "Grünspecht", "NA"]
-    template[["class"]].assign(size=range(4)).to_csv("data/classes.csv", index=False)
+    template[["class"]].assign(size=[3, 0.5, 1, 9]).to_csv("data/classes.csv", index=False)
     assert cli("extract", photos, "--out", "data").returncode == 0
     with pytest.warns(zk.ZslkitWarning, match="No split"):
         assert zk.load("data").y.tolist() == np.repeat(NAMES, 5).tolist()
@@ -86,11 +89,11 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, photos, monkeypatch):
     opened, picture = [], image_files.picture
 
-    def watched(path):
+    def watched(path, old):
         opened.append(path)
         if len(opened) == 10:
             raise KeyboardInterrupt
-        return picture(path)
+        return picture(path, old)
 
     monkeypatch.setattr(image_files, "BATCH", 4)
     monkeypatch.setattr(image_files, "picture", watched)
@@ -145,7 +148,139 @@ def test_pickled_weights_are_never_opened(tiny_models):
     Path("vision/model.safetensors").unlink()
     torch.save(tiny_models.state_dict(), "vision/pytorch_model.bin")
     with pytest.raises(zk.ZslkitError, match="safetensors"):
-        backbones.for_images(backbones.resolve("vision"))
+        backbones.for_images(backbones.resolve("vision"), "processor")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white"),
+    [
+        ("f4", 1),
+        ("f4", 255),
+        ("f4", 0.001),
+        ("i4", 2**31 - 1),
+        ("i4", 255),
+        ("u2", 4095),
+        ("u2", 1023),
+    ],
+)
+def test_a_deep_image_gives_the_picture_of_its_8_bit_original(dtype, white):
+    grey = np.arange(256).reshape(16, 16)
+    Image.fromarray((grey / 255 * white).astype(dtype)).save("deep.tif")
+    np.testing.assert_allclose(
+        np.asarray(image_files.picture(Path("deep.tif")))[..., 0], grey, atol=1
+    )
+
+
+def test_a_model_of_format_1_still_gets_12_bit_images_as_it_did():
+    Image.fromarray(np.full((4, 4), 4095, np.uint16)).save("deep.png")
+    origin = manifest.completed({"backbone": "pixels"})
+    assert pytest.approx(1 - 16 / 255) == image_files.encode(Path(), ["deep.png"], origin).X
+
+
+@pytest.mark.parametrize("tree", ["train/{}", "{0[0]}/{0}", "{}/2021"])
+def test_classes_at_another_depth_are_found_by_the_table_and_never_guessed(tree, cli):
+    for name in ("apple", "apricot", "bean"):
+        (folder := Path("photos", tree.format(name))).mkdir(parents=True)
+        Image.new("L", (4, 4)).save(folder / "1.png")
+    command = ["extract", "photos", "--out", "data", "--backbone", "pixels"]
+    assert f"{Path('photos', tree.format('apple'))} lies one level too deep" in cli(*command).stderr
+    Path("c.csv").write_text("class,a,b\napple,1,0\napricot,0,1\nbean,1,1\n")
+    assert cli(*command, "--classes", "c.csv").returncode == 0
+    assert pd.read_csv("data/labels.csv")["class"].tolist() == ["apple", "apricot", "bean"]
+
+
+def test_a_linked_folder_counts_at_any_depth_and_a_loop_of_links_ends(photos):
+    Path("more").mkdir()
+    Path("more/5.png").touch()
+    (photos / "NA/more").symlink_to(Path("more").resolve())
+    (photos / "NA/loop").symlink_to(photos.resolve())
+    assert (len(found := image_files.listed(photos)), found[-1]) == (21, "NA/more/5.png")
+
+
+def test_extract_repairs_the_damaged_manifest_that_it_is_advised_for(cli, photos):
+    command = ["extract", photos, "--out", "data", "--backbone", "pixels"]
+    cli(*command)
+    good = Path("data/zslkit.json").read_text()
+    Path("data/zslkit.json").write_text(good[:9])
+    assert "Run `zslkit extract` again" in cli("audit", "--data", "data").stderr
+    with pytest.warns(zk.ZslkitWarning, match="damaged"):
+        assert cli(*command).returncode == 0
+    assert json.loads(Path("data/zslkit.json").read_text()).items() >= json.loads(good).items()
+
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+SQUARE = {"size": {"height": 32, "width": 32}}
+EFFICIENT = {"width_coefficient": 0.1, "depth_coefficient": 0.1, "hidden_dim": 128}
+VISION = {  # the model, its configuration, its processor and its options, and its features
+    "ViTMAE": (TINY | {"image_size": 32}, "ViT", SQUARE, lambda out: out.last_hidden_state[:, 0]),
+    "IJepa": (TINY | {"image_size": 32}, "ViT", SQUARE, lambda out: out.last_hidden_state.mean(1)),
+    "EfficientNet": (EFFICIENT, "EfficientNet", SQUARE, lambda out: out.pooler_output),
+    "MobileViT": ({"hidden_sizes": [8] * 3}, "MobileViT", {}, lambda out: out.pooler_output),
+    "Siglip2Vision": (TINY, "Siglip2", {}, lambda out: out.pooler_output),
+}
+
+
+@pytest.mark.parametrize("kind", VISION)
+def test_another_backbone_gets_its_own_processors_input_and_its_own_pooling(kind, photos):
+    import transformers as hf
+
+    sizes, processor_kind, options, features = VISION[kind]
+    torch.manual_seed(0)
+    model = getattr(hf, f"{kind}Model")(getattr(hf, f"{kind}Config")(**sizes)).eval()
+    for layer in model.modules():  # or an untrained convolutional network gives zeros
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.BatchNorm2d):
+            layer.reset_parameters()
+    processor = getattr(hf, f"{processor_kind}ImageProcessorPil")(**options)
+    for part in (model, processor):
+        part.save_pretrained("model")
+    model.config.mask_ratio = 0.0
+    ids = ["007/0.png", "NA/0.png"]
+    inputs = processor([Image.open(photos / image) for image in ids], return_tensors="pt")
+    expected = features(model(**inputs)).detach().numpy()
+    origin = {"format": 2, "backbone": "model", "preparation": backbones.preparation_for("model")}
+    found = image_files.encode(photos, ids, origin).X
+    np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected[0] - expected[1]).max())
+
+
+def test_a_model_that_gives_no_image_features_is_refused(tiny_models):
+    shutil.copy("vision/preprocessor_config.json", "text")
+    with pytest.raises(zk.ZslkitError, match='"text"'):
+        backbones.for_images("text", "whole image")
+
+
+@pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
+def test_a_model_keeps_the_preparation_that_it_was_trained_with(cli, photos, tiny_models):
+    Path("vision/preprocessor_config.json").write_text('{"size": 32, "resample": 0}')
+    pd.DataFrame({"class": NAMES, "a": [1, 0, 1, 2], "b": [0, 1, 1, 1]}).to_csv(
+        photos / "classes.csv"
+    )
+    cli("extract", photos, "--out", "new", "--backbone", "vision")
+    shutil.copytree("new", "old")
+    old = {"format": 1, "backbone": backbones.resolve("vision")}
+    Path("old/zslkit.json").write_text(json.dumps(old))
+    ids = pd.read_csv("old/labels.csv")["id"].str.removeprefix("'").tolist()
+    pixels = [np.asarray(Image.open(photos / i).resize((32, 32), Image.BILINEAR)) for i in ids]
+    batch = torch.tensor(np.stack(pixels) / 127.5 - 1).permute(0, 3, 1, 2).float()
+    np.save("old/features.npy", tiny_models.vit(batch).last_hidden_state[:, 0].detach())
+    cli("fit", "eszsl", "--data", "old", "--model", "m")
+
+    def predict(source):
+        return cli("predict", "m", source, "--classes", photos / "classes.csv", "--top", 4)
+
+    tables = [pd.read_csv(io.StringIO(predict(source).stdout)) for source in (photos, "old")]
+    pd.testing.assert_frame_equal(*tables, atol=2e-3)
+    assert "prepared in another way (processor)" in predict("new").stderr
+
+
+def test_a_sentence_model_reads_no_more_than_its_own_length_and_says_so(tiny_models):
+    Path("text/sentence_bert_config.json").write_text('{"max_seq_length": 5}')
+    texts = pd.Series(["a b c", "a b c d e"])
+    with pytest.warns(zk.ZslkitWarning, match="first 5 tokens"):
+        table = sentences.embed(texts, {"sentence_model": "text", "format": 2}, None)
+    old = sentences.embed(texts, {"sentence_model": "text", "format": 1}, None)
+    assert table.loc[0].equals(table.loc[1])
+    assert old.loc[0].equals(table.loc[0])
+    assert not old.loc[1].equals(table.loc[1])
 
 
 @pytest.mark.real_data

@@ -11,15 +11,16 @@ from toy import problem
 
 import zslkit as zk
 from zslkit.data import limits
+from zslkit.data.benchmarks import standard
 
 V = problem()
 X, LABELS, ATT = V["features"], V["labels"], V["att"].T
 
 
-def assert_is_the_toy(data):
+def assert_is_the_toy(data, split="standard"):
     np.testing.assert_allclose(data.X, X.T, rtol=1e-6)
     np.testing.assert_allclose(data.classes.loc[data.y], ATT[LABELS[:, 0] - 1])
-    assert (data.split, data.test_unseen.tolist()) == ("standard", list(range(240, 300)))
+    assert (data.split, data.test_unseen.tolist()) == (split, list(range(240, 300)))
     assert len(data.train) == 240
 
 
@@ -54,7 +55,7 @@ def test_the_awa2_text_files_where_their_archives_put_them():
     np.savetxt(base / "predicate-matrix-continuous.txt", ATT, "%25.17g")
     (base / "classes.txt").write_text("".join(f"{n + 1:6}\tNA+{n}\r\n" for n in range(30)))
     (base / "testclasses.txt").write_text("\n".join(f"NA+{n}" for n in range(24, 30)))
-    assert_is_the_toy(zk.load("."))
+    assert_is_the_toy(zk.load("."), split="own")  # they are not AwA's standard test classes
     (inner / "AwA2-features.txt").write_bytes((inner / "AwA2-features.txt").read_bytes()[:-200])
     with pytest.raises(zk.ZslkitError, match="cut short"):
         zk.load(".")
@@ -68,7 +69,7 @@ def test_the_real_awa2_tables_with_their_missing_values(real):
     np.savetxt("AwA2-labels.txt", np.r_[1:51], "%d")
     with pytest.warns(zk.ZslkitWarning, match="4 attribute values are missing"):
         data = zk.load(".")
-    assert (data.classes.shape, len(data.unseen)) == ((50, 85), 10)
+    assert (data.classes.shape, len(data.unseen), data.split) == ((50, 85), 10, "own")  # proposed
     black = data.classes["att_1"]
     assert black["antelope"] == pytest.approx(black[data.seen.drop("antelope")].mean())
     assert black["grizzly+bear"] == 39.25
@@ -104,3 +105,14 @@ def test_a_matlab_file_too_large_is_refused_from_its_header(toy_folder, monkeypa
     monkeypatch.setattr(limits, "MOST_ROWS", 299)
     with pytest.raises(zk.ZslkitError, match=r"res101\.mat is too large"):
         zk.load(toy_folder)
+
+
+def test_awa2s_split_is_standard_only_with_the_standard_test_classes():
+    names = [*standard.AWA.split(), *(f"other{n}" for n in range(40))]
+    Path("classes.txt").write_text("\n".join(names))
+    np.savetxt("predicate-matrix-continuous.txt", np.eye(50))
+    np.savetxt("AwA2-features.txt", np.eye(50))
+    np.savetxt("AwA2-labels.txt", np.r_[1:51], "%d")
+    for first, split in enumerate(["standard", "own"]):
+        Path("testclasses.txt").write_text("\n".join(names[first : first + 10]))
+        assert zk.load(".").split == split

@@ -9,6 +9,7 @@ import pytest
 from toy import ZERO_SHOT, Ridge, brief, plain_tables, problem, write_plain, write_xlsa17
 
 import zslkit as zk
+from zslkit.data.tables import sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*No split is given")
 
@@ -74,10 +75,7 @@ def test_a_notebook_takes_a_dataset_object_and_a_folder_is_found_by_name(toy, ho
             {"features": lambda t: t.replace("test", "dev")},
             "line 10: part must be one of train, test",
         ),
-        (
-            {"features": lambda t: t.assign(part="train")},
-            "classes both seen and unseen|at least two seen",
-        ),
+        ({"features": lambda t: t.assign(part="test")}, "all its rows are test rows"),
         ({"split": lambda t: t[1:]}, 'no role to "class 0"'),
         ({"split": lambda t: pd.concat([t, t[:1].assign(role="unseen")])}, "both seen and unseen"),
         (
@@ -101,11 +99,12 @@ def test_a_transposed_array_and_a_second_copy_of_a_file_are_refused(toy):
         zk.load(folder)
 
 
-def test_a_dataset_folder_in_format_1_opens_with_no_model_at_hand(monkeypatch):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_dataset_folder_of_each_format_opens_with_no_model_at_hand(version, monkeypatch):
     monkeypatch.setattr("zslkit.data.pretrained.load_model", None)
-    data = zk.load(Path(__file__).parent / "fixtures" / "dataset_format_1")
+    data = zk.load(Path(__file__).parent / "fixtures" / f"dataset_format_{version}")
     assert (data.X.shape, data.classes.shape) == ((4, 576), (4, 384))
-    assert list(data.origin.values()) == ["pixels", "sentence-transformers/all-MiniLM-L6-v2"]
+    assert list(data.origin.values()) == [version, "whole image", "pixels", sentences.MODEL]
 
 
 def changed(array, where, value):

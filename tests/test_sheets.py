@@ -16,7 +16,7 @@ import zslkit as zk
 from zslkit import files
 from zslkit.data import limits
 from zslkit.data.tables import own_files
-from zslkit.data.tables.own_files import ClassTable
+from zslkit.data.tables.class_table import ClassTable
 
 NAMES = ["NA", "None", "007", "Grünspecht", "=SUM(A1)", "a, b; c", 'say "hi"', "-1", "1e5", "nan"]
 CLEAN = pd.DataFrame({"red": np.linspace(-1.25, 1e4, 10), "size": range(10)}, NAMES, dtype=float)
@@ -97,8 +97,8 @@ def test_yes_and_no_are_one_and_zero():
         ("class,a,A\nx,1,2\n", 'two columns named "a"'),
         ("class,a\nx,1\n\n x ,2\n", 'line 4 lists the class "x" a second time'),
         ("class,a\n,1\n", 'line 2: the "class" cell is empty'),
-        ("class,a,b\nx,,1\n", 'line 2: the "a" cell is empty'),
-        ("class,a\nx,red\n", '"red", which is not a number'),
+        ("class,a,b\nx,,1\ny,2,3\n", 'line 2: the "a" cell is empty'),
+        ("class,a\nx,red\ny,1\n", '"red", which is not a number'),
         ("class,a\nx,1_0\n", "not a number"),
         ("class,a,b\nx,1,2\ny,1", "line 3 has 2 cells.*cut short"),
         ("class,a\nx,1,5\n", "line 2 has a value under no heading"),

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
-from zslkit.errors import ZslkitError, suggest
+from zslkit.errors import ZslkitError, suggest, warn
 
 VALUES_AT_ONCE = 2**20
 
@@ -36,6 +37,37 @@ def numbers(values: Any, name: str) -> np.ndarray:
             row = start + finite.argmin()
             raise ZslkitError(f"{name} has a missing or infinite value in row {row} (from 0).")
     return array
+
+
+def row_hashes(values: np.ndarray, rows: Iterable[int]) -> np.ndarray:
+    """A number for each of these rows that depends on its values, and not on its place.
+
+    Its high half does not depend on the order of the columns either.
+    """
+    bits = (np.ascontiguousarray(values[row], np.float32).view(np.uint32) for row in rows)
+    return np.array([int(b.sum(dtype=np.uint32)) << 32 | crc32(b.data) for b in bits], np.uint64)
+
+
+def alike(table: np.ndarray) -> np.ndarray:
+    """True for each row that equals another, up to rounding."""
+    order = np.argsort(table @ np.random.default_rng(0).normal(size=table.shape[1]))
+    same = np.abs(np.diff(table[order], axis=0)).max(1) < 1e-6
+    return np.isin(np.arange(len(table)), [order[:-1][same], order[1:][same]])
+
+
+def alike_when_scaled(classes: pd.DataFrame) -> pd.Index:
+    """The classes whose description equals another's once it has unit length."""
+    table = np.nan_to_num(classes.to_numpy(np.float64), posinf=0, neginf=0)
+    return classes.index[alike(table / np.linalg.norm(table, axis=1, keepdims=True).clip(1e-12))]
+
+
+def warn_of_alike(classes: pd.DataFrame) -> None:
+    if len(labels := alike_when_scaled(classes)):
+        warn(
+            f"{len(labels)} classes have identical descriptions once these are scaled to unit "
+            f"length, among them {', '.join(sorted(map(str, labels))[:4])}. A description cannot "
+            "tell them apart. Add attributes in which they differ by more than a common factor."
+        )
 
 
 def descriptions(classes: Any, fitted: list[str] | None = None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 import uuid
 from pathlib import Path
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PACKAGE = Path(__file__).parent
+WRITTEN = ".written"  # in a results folder: the hash of each file that a user may go on to edit
 
 
 def shipped(folder: str) -> Path:
@@ -22,6 +24,9 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
     """Write by temporary file and rename, so that an interruption never leaves half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     data = content.encode() if isinstance(content, str) else content
+    if path.exists() and not (path.is_file() or path.is_dir()):  # such as /dev/stdout
+        path.write_bytes(data)
+        return
     if keep_old and path.exists() and path.read_bytes() != data:
         set_aside(path)
     temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
@@ -32,12 +37,32 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def write_output(out: Path, name: str, content: str | bytes) -> None:
+    """Write a file under `out`. One that is there is kept too, unless it is as the kit wrote it."""
+    write(out / name, content, keep_old=not is_unedited(out, name))
+    write(out / WRITTEN / name, _hash(out / name))
+
+
+def is_unedited(out: Path, name: str) -> bool:
+    """Whether the file is as `write_output` left it."""
+    path, mark = out / name, out / WRITTEN / name
+    return path.is_file() and mark.is_file() and mark.read_bytes() == _hash(path).encode()
+
+
+def expand(path: str | os.PathLike[str]) -> Path:
+    """As in a shell: "~name" stays as it is if there is no such user. `Path` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def set_aside(path: Path) -> None:
     """Rename a file that a user may have made, instead of replacing it."""
-    with path.open("rb") as file:
-        mark = hashlib.file_digest(file, "sha256").hexdigest()[:8]
-    kept = path.replace(path.with_name(f"{path.name}.{mark}.bak"))
+    kept = path.replace(path.with_name(f"{path.name}.{_hash(path)[:8]}.bak"))
     print(f"{path} differed from the new one, and is now {kept.name}", file=sys.stderr)
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def to_csv(table: "pd.DataFrame") -> str:

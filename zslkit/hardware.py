@@ -1,12 +1,16 @@
 """Which device and precision a method runs in, and a torch state that is the same every time."""
 
+import random
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 
 from zslkit.errors import ZslkitError
+
+TOO_LARGE = "allocate memory|not enough memory|out of memory|size calculation overflow"
 
 
 def resolve_device(name: str) -> torch.device:
@@ -45,7 +49,7 @@ def resolve_precision(name: str, device: torch.device) -> str:
 
 @contextmanager
 def isolated(seed: int, device: torch.device, threads: int) -> Iterator[None]:
-    """Fix the global torch settings that can change a result, and put them back afterwards.
+    """Fix the random generators and the torch options that can change a result, and restore them.
 
     The thread count is one of them: it sets the order of sums, and training magnifies the
     difference in the last bit.
@@ -68,7 +72,19 @@ def isolated(seed: int, device: torch.device, threads: int) -> Iterator[None]:
         torch.set_autocast_enabled(kind, False)
         stack.enter_context(torch.random.fork_rng(devices=gpus))
         torch.default_generator.manual_seed(seed)
+        stack.callback(random.setstate, random.getstate())  # these two are for a user's method
+        random.seed(int(seed))
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        np.random.seed(seed)  # noqa: NPY002
         for gpu in gpus:
             stack.enter_context(torch.cuda.device(gpu))
             torch.cuda.manual_seed(seed)
-        yield
+        try:
+            yield
+        except (MemoryError, RuntimeError) as error:
+            if not (isinstance(error, MemoryError) or re.search(TOO_LARGE, str(error))):
+                raise
+            raise ZslkitError(
+                f"Out of memory on {device}. Lower the parameters that set a size, such as hidden, "
+                "latent, batch_size or samples, or use fewer features."
+            ) from error

@@ -10,8 +10,9 @@ import pandas as pd
 import torch
 from sklearn.base import clone
 
+from zslkit import checks
 from zslkit.data.dataset import Dataset
-from zslkit.data.splits import draw_classes, hold_out_rows
+from zslkit.data.splits import draw_classes, hold_out_rows, in_fixed_order
 from zslkit.errors import ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
@@ -28,6 +29,7 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
     Each fold of classes is held out in turn from a whole fit, selection and calibration included.
     """
     labelled = data.classes.index[data.classes.index.isin(data.y)]
+    checks.warn_of_alike(data.classes)
     whole = FitData.of(data.X, data.y, data.classes.loc[labelled])
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
     method.check_task(False, False, tuple(data.classes))
@@ -39,11 +41,12 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             "With under four classes, none can be held out to estimate accuracy.",
         ]
 
+    rows = in_fixed_order(data.X)
     sizes, results, scored = [len(part) for part in np.array_split(labelled, folds)], [], []
     for number, fold in enumerate(draw_classes(labelled, sizes), start=1):
         print(f"Estimating accuracy: fold {number} of {folds}", file=sys.stderr)
         is_new = pd.Index(data.y).isin(fold)
-        train, held = hold_out_rows(np.flatnonzero(~is_new), data.y)
+        train, held = hold_out_rows(rows[~is_new[rows]], data.y)
         split = replace(data, train=train, test_seen=held, test_unseen=np.flatnonzero(is_new))
         alone, mixed = (Task(split, split, setting, "test") for setting in ("zsl", "gzsl"))
         with warnings.catch_warnings(action="ignore", category=ZslkitWarning):
@@ -52,11 +55,11 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             if len(held):
                 results[-1] |= mixed.score(mixed.adapt(trial))["metrics"]
         scores = trial.decision_function(data.X[alone.rows], alone.candidates)
-        scores /= _spread(trial, data, train)
+        scores /= _spread(trial, data, rows[np.isin(rows, train)])
         true = alone.candidates.index.get_indexer(data.y[alone.rows])
         scored.append((torch.tensor(scores), torch.tensor(true)))
     relative = temperature.fit(scored, lowest=0.01)[0]
-    model.set_softmax_temperature(relative * _spread(model, data, np.arange(len(data.X))))
+    model.set_softmax_temperature(relative * _spread(model, data, rows))
 
     top1, size = [result["top1"] for result in results], len(labelled) / folds
     lines.append(

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from zslkit.commands import options as opt
-from zslkit.errors import MissingData, ZslkitError
+from zslkit.errors import MissingData, ZslkitError, warn
 
 BACKBONE = "A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]"
 SENTENCE_MODEL = "[default: sentence-transformers/all-MiniLM-L6-v2]"
@@ -44,8 +44,8 @@ def extract(
     """Turn a folder of images into a dataset. Run it again to resume, or to add images.
 
     Every class needs a description, those with images too. The class table has a "class" column,
-    and a "description" column of sentences or columns of numbers. With no table, a template is
-    written.
+    and a "description" column of sentences or columns of numbers. It may also be JSON, or the text
+    files of AwA or CUB. With no table, a template is written.
     """
     from zslkit.data.images.extract import extract
 
@@ -88,7 +88,7 @@ def fit(
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
     from zslkit.applying import estimate
-    from zslkit.data import folders
+    from zslkit.data import folders, splits
     from zslkit.estimator import model_file
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
@@ -99,6 +99,8 @@ def fit(
         given = registry.create(method, values)
         source = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
         dataset = folders.read(source.data, source.features, source.embeddings, source.split)
+        for note in [note for note in dataset.notes if not note.startswith(splits.DRAWN)]:
+            warn(f"{dataset.name}: {note}")
         values.pop("seed", None)
         estimator = chosen.method(method, dataset, **values)
         estimator.seed = given.seed

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from zslkit import checks
 from zslkit.data import limits
 from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
@@ -39,10 +40,9 @@ def findings(data: Dataset) -> list[Finding]:
     labels = data.seen.union(data.unseen)
     splits = [Finding(check, found, True) for check, found in data.faults().items()]
     copies = [_copies(data, rows) for rows in (test, data.test_unseen)]
-    table = data.classes.loc[labels]
-    twins = table.index[table.duplicated(keep=False)]
+    table, twins = data.classes.loc[labels], checks.alike_when_scaled(data.classes)
     constant = table.columns[table.loc[data.seen].nunique() < 2]
-    alike = f"nothing tells apart {_some(twins)}."
+    alike = f"at unit length, nothing tells apart {_some(twins)}."
     unused = f"nothing is learned of {_some(constant)}."
     return [
         *splits,
@@ -66,6 +66,7 @@ def report(data: Dataset) -> tuple[str, list[str]]:
         f"seen ({len(data.val_classes)} for validation), {len(data.unseen)} unseen, {rowless} "
         "with no rows.",
         *_release(data),
+        *([f"The descriptions are {used}."] if (used := data.origin.get("descriptions")) else []),
         *(f"Note: {note}" for note in data.notes),
         "",
     ]

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslkit import checks
-from zslkit.data import splits
-from zslkit.errors import ZslkitError, warn
+from zslkit import bookkeeping, checks
+from zslkit.data import limits, splits
+from zslkit.errors import Unsupported, ZslkitError, warn
 
 PARTS = ("train", "test_seen", "test_unseen")
 
@@ -42,8 +42,8 @@ class Dataset:
     release: str = field(default="", repr=False)
     """Which release of the benchmark's split file this one is laid out like."""
     feature_names: list[str] | None = field(default=None, repr=False)
-    origin: dict[str, str | None] = field(default_factory=dict, repr=False)
-    """The `backbone` and the `sentence_model` that made it. A model needs them for new inputs."""
+    origin: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What made the features and descriptions. A model needs that to treat new inputs alike."""
 
     @staticmethod
     def from_arrays(
@@ -67,9 +67,13 @@ class Dataset:
         test = None if test is None else np.asarray(test)
         if test is not None and (test.dtype != bool or test.shape != labels.shape):
             raise ZslkitError("test must hold True or False for each row of X.")
+        limits.check(name, rows.shape, columns=1)
         roles = splits.roles_of(classes, unseen, val)
-        fields = splits.complete(labels, classes.astype(np.float64), roles, test)
-        fields |= {"features": "own", "embeddings": "att", "feature_names": checks.names(X)}
+        table, notes = bookkeeping.without(classes.astype(np.float64), "classes")
+        rows, names, more = bookkeeping.without_in_rows(rows, checks.names(X), labels, "X")
+        fields = splits.complete(labels, table, roles, test, splits.in_fixed_order(rows))
+        fields |= {"features": "own", "embeddings": "att", "feature_names": names}
+        fields["notes"] = (*notes, *more, *fields["notes"])
         return Dataset(name=name, X=rows, **fields).checked()
 
     @property
@@ -120,7 +124,7 @@ class Dataset:
         """
         is_val = pd.Index(self.y[self.train]).isin(self.val_classes)
         if len(self.seen) - len(self.val_classes) < 2 or not is_val.any():
-            raise ZslkitError(f"{self.name} has too few seen classes to set any aside to validate.")
+            raise Unsupported(f"{self.name} has too few seen classes to set any aside to validate.")
         train, held_out = splits.hold_out_rows(self.train[~is_val], self.y)
         return replace(
             self,

@@ -1,9 +1,12 @@
 """From a dataset's name or folder to a `Dataset`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from zslkit import files
 from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
+from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
 from zslkit.data.tables import plain
 from zslkit.errors import MissingData, ZslkitError, suggest
@@ -14,7 +17,7 @@ BENCHMARKS = (*xlsa17.BENCHMARKS, imagenet.NAME)
 
 def data_home() -> Path:
     """Where downloads go, and where `load` looks for a dataset by name."""
-    return Path(os.environ.get("ZSLKIT_DATA") or "~/.cache/zslkit").expanduser()
+    return files.expand(os.environ.get("ZSLKIT_DATA") or "~/.cache/zslkit")
 
 
 def load(
@@ -60,7 +63,7 @@ def folder_name(folder: str | os.PathLike[str]) -> str:
 
 def find(data: str | os.PathLike[str]) -> Path | None:
     """The folder that `data` is, or that has its name under the data folder."""
-    path = Path(data).expanduser()
+    path = files.expand(data)
     if path.is_dir():
         return path
     if path.exists():
@@ -68,11 +71,26 @@ def find(data: str | os.PathLike[str]) -> Path | None:
     return _at_home().get(str(data).casefold())
 
 
+def embeddings_of(data: str) -> list[str]:
+    """The kinds of description that a dataset's files offer, without reading them whole."""
+    if data.casefold() == BUILT_IN:
+        return ["att"]
+    with suppress(ZslkitError):
+        if (folder := find(data)) is not None:
+            paths = {k: v for k, v in xlsa17.mat_files(folder).items() if k.endswith(xlsa17.SPLITS)}
+            inside = [
+                name for path in paths.values() for name in xlsa17.matrices(MatFile(path, []))
+            ]
+            kinds = [*(stem.removesuffix(xlsa17.SPLITS) for stem in paths), *inside, "word2vec"]
+            return [*kinds, *(name.removeprefix("att_") for name in inside)]
+    return []
+
+
 def _in_layout(
     folder: Path, name: str, features: str | None, embeddings: str | None, split: str | None
 ) -> Dataset:
     """A folder with xlsa17 files may also hold VGG-19 ones, which `features` then chooses."""
-    has_splits = any(folder.glob(f"*{xlsa17.SPLITS}.mat"))
+    has_splits = any(stem.endswith(xlsa17.SPLITS) for stem in xlsa17.mat_files(folder))
     if (features or "").casefold() == "vgg19" or not has_splits:
         for file, reader in {vgg19.CUB: vgg19.read_cub, vgg19.AWA: vgg19.read_awa}.items():
             if (folder / file).exists():
@@ -80,7 +98,8 @@ def _in_layout(
     if not has_splits:
         if (folder / imagenet.FILE).exists():
             return imagenet.read(folder, name)
-        if awa2_text.find(folder, awa2_text.FEATURES) or awa2_text.find(folder, "testclasses.txt"):
+        awa2 = not plain.holds(folder) and awa2_text.find(folder, "testclasses.txt")
+        if awa2 or awa2_text.find(folder, awa2_text.FEATURES):
             return awa2_text.read(folder, name)
         if plain.holds(folder) or not (name in BENCHMARKS or any(folder.glob("*.mat"))):
             return plain.read(folder, name, embeddings)

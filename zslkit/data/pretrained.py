@@ -5,6 +5,7 @@ Only safetensors weights are opened, and no code that comes with a model is run.
 
 import io
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 
 from zslkit import files
 from zslkit.errors import ZslkitError
+
+SEPARATE = "Install that in a separate environment, since it replaces the locked version of torch."
 
 
 def load_part(loader: str, name: str, method: str = "from_pretrained", **options: Any) -> Any:
@@ -24,6 +27,8 @@ def load_part(loader: str, name: str, method: str = "from_pretrained", **options
         return getattr(getattr(transformers, loader), method)(name, **options)
     except Exception as error:  # from the hub, the disk, or a library that the model needs
         cause = " ".join(str(error).split())[:400]
+        if isinstance(error, ImportError) and (needed := re.search("(?i)timm|torchvision", cause)):
+            cause = f"it needs {needed[0].lower()}. {SEPARATE}"
         raise ZslkitError(f'Cannot load the model "{name}": {cause}') from error
 
 

@@ -12,6 +12,8 @@ import pandas as pd
 from zslkit import checks
 from zslkit.errors import ZslkitError
 
+DRAWN = "No split is given"  # begins the note that says so
+
 
 def draw_classes(labels: pd.Index, sizes: Sequence[int]) -> list[pd.Index]:
     """Folds of those sizes that share no class, each in the order of `labels`."""
@@ -30,6 +32,13 @@ def hold_out_rows(rows: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarr
     by_class = pd.Series(shuffled).groupby(y[shuffled])
     held = (by_class.cumcount() < (by_class.transform("size") / 5).round()).to_numpy()
     return np.sort(shuffled[~held]), np.sort(shuffled[held])
+
+
+def in_fixed_order(X: np.ndarray, ids: Sequence[str] | None = None) -> np.ndarray:
+    """All row numbers, by any `ids` and then by content. A shuffled file gives the same rows."""
+    return np.lexsort(
+        [checks.row_hashes(X, range(len(X))), *([] if ids is None else [np.array(ids)])]
+    )
 
 
 def standard(y: np.ndarray, seen: pd.Index, unseen: pd.Index) -> dict[str, Any]:
@@ -57,9 +66,16 @@ def roles_of(
 
 
 def complete(
-    y: np.ndarray, classes: pd.DataFrame, roles: pd.Series | None, is_test: np.ndarray | None
+    y: np.ndarray,
+    classes: pd.DataFrame,
+    roles: pd.Series | None,
+    is_test: np.ndarray | None,
+    order: np.ndarray,
 ) -> dict[str, Any]:
-    """The fields of a `Dataset` that hold its classes and its split. `is_test` marks rows."""
+    """The fields of a `Dataset` that hold its classes and its split.
+
+    `is_test` marks rows. Without it, test rows are drawn from all rows in that `order`.
+    """
     classes = classes.sort_index(key=lambda index: index.astype(str))  # so no draw depends on it
     labelled, notes = classes.index[classes.index.isin(y)], []
     trained = labelled if is_test is None else labelled[labelled.isin(y[~is_test])]
@@ -72,15 +88,18 @@ def complete(
         unseen = draw_val_classes(labelled)
         shown = ", ".join(map(str, unseen[:8])) + ", ..." * (len(unseen) > 8)
         notes.append(
-            f"No split is given, so {len(unseen)} of the {len(labelled)} classes were drawn as "
+            f"{DRAWN}, so {len(unseen)} of the {len(labelled)} classes were drawn as "
             f"unseen, with a fixed seed: {shown}"
         )
     is_unseen, seen = pd.Index(y).isin(unseen), labelled[~labelled.isin(unseen)]
     if is_test is None:
         is_test = is_unseen.copy()
-        is_test[hold_out_rows(np.flatnonzero(~is_unseen), y)[1]] = True
-    elif roles is None:
+        is_test[hold_out_rows(order[~is_unseen[order]], y)[1]] = True
+    elif marked := int((is_unseen & ~is_test).sum()):
         is_test = is_test | is_unseen
+        notes.append(f"{marked:,} rows of unseen classes are marked for training. They are tested.")
+    if len(untrained := seen.difference(trained)):
+        raise ZslkitError(f'"{untrained[0]}" is a seen class, but all its rows are test rows.')
     val = seen[seen.isin([] if roles is None else roles.index[roles == "val"])]
     return {
         "split": "drawn" if roles is None and len(trained) == len(labelled) else "own",

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from torch import Tensor, nn
 
-from zslkit import checks, files, hardware, source
+from zslkit import bookkeeping, checks, files, hardware, source
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator import calibration, inputs, model_file, parameters, scaling
 from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel, Scorer
@@ -89,6 +89,8 @@ class Method(BaseEstimator):
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
     _calibration_folds: ClassVar[int] = 1
     """How many folds of classes calibration holds out in turn. Each costs a fit."""
+    _sorts_rows: ClassVar[bool] = False
+    """True if it takes its rows in a fixed order. A user's method may rely on the given one."""
     _streams: ClassVar[bool] = False
     """True if it reads the seen rows only in ways that `scaling.Stream` offers."""
 
@@ -162,10 +164,15 @@ class Method(BaseEstimator):
         self.check_parameters()
         data = FitData.of(X, y, classes, unlabeled, novel)
         self.check_task(len(data.shots) > 0, len(data.unlabeled) > 0, tuple(classes))
+        bookkeeping.warn_of(
+            classes, data.X.matrix, checks.positions(y, classes, "y"), data.feature_names
+        )
+        self._warn_of_alike(classes)
         return self.fit_inductive(data).fit_adaptation(data).fit_calibration(data)
 
     def fit_inductive(self, data: FitData) -> Self:
         """The first stage, on the seen classes. Nothing about a novel class reaches it."""
+        data = data.sorted() if self._sorts_rows else data
         device = hardware.resolve_device(self.device)
         self.precision_ = hardware.resolve_precision(self.precision, device)
         self.n_features_in_, self.feature_names_ = data.X.width, data.feature_names
@@ -188,6 +195,7 @@ class Method(BaseEstimator):
     def fit_adaptation(self, data: FitData) -> Self:
         """The second stage, if there are shots or unlabelled rows of the novel classes."""
         if len(data.shots) + len(data.unlabeled):
+            data = data.sorted() if self._sorts_rows else data
             self.novel_labels_ = list(map(str, data.novel.index))
             with self._stage(ADAPTATION, device := self._device()):
                 X = scaling.for_training(data.X, self.scaling_, self._streams)
@@ -207,7 +215,7 @@ class Method(BaseEstimator):
 
         if self.calibrate:
             with self._stage(CALIBRATION, self._device()):
-                self.offset_ = calibration.offset(data, fit, self._calibration_folds)
+                self.offset_ = calibration.offset(data.sorted(), fit, self._calibration_folds)
         return self
 
     def set_softmax_temperature(self, temperature: float) -> None:
@@ -338,8 +346,13 @@ class Method(BaseEstimator):
         rows = inputs.matches(labels, descriptions, self.seen_labels_, self.seen_descriptions_)
         return Candidates(labels, descriptions, rows >= 0)
 
+    def _warn_of_alike(self, classes: pd.DataFrame) -> None:
+        if self.description_scaling != "none" and not self.needs_shots:
+            checks.warn_of_alike(classes)
+
     def _score_chunks(self, X: Features, classes: pd.DataFrame) -> Iterator[np.ndarray]:
         candidates, name = self._candidates(classes), type(self).__name__
+        self._warn_of_alike(classes)
         score, offsets = self._scorer(candidates), self.offset_ * candidates.seen.cpu().numpy()
         size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
         for rows in self._scaled_chunks(X, size):

@@ -47,10 +47,11 @@ class FitData(NamedTuple):
             new = np.setdiff1d(np.arange(len(classes)), labels)
         else:
             new = np.unique(checks.positions(checks.listed(novel), classes, "novel"))
-        # Neither order depends on that of the table, so sorting a class table changes no result.
-        new = new[np.argsort([str(label) for label in classes.index[new]], kind="stable")]
-        is_shot = np.isin(labels, new)
-        seen_y, seen = pd.factorize(labels[~is_shot])
+        # Classes are numbered by name, so the order of neither the rows nor the table matters.
+        by_name = np.argsort([str(label) for label in classes.index], kind="stable")
+        new, is_shot = by_name[np.isin(by_name, new)], np.isin(labels, new)
+        seen = by_name[np.isin(by_name, labels[~is_shot])]
+        seen_y = pd.Index(seen).get_indexer(labels[~is_shot])
         if len(seen) < 2:
             raise ZslkitError("y must hold at least two classes that are not novel.")
         pool = rows.take(slice(0)) if unlabeled is None else unlabeled
@@ -62,6 +63,13 @@ class FitData(NamedTuple):
             )
         shots = rows.take(is_shot), pd.Index(new).get_indexer(labels[is_shot]), classes.iloc[new]
         return cls(rows.take(~is_shot), seen_y, classes.iloc[seen], *shots, pool, names)
+
+    def sorted(self) -> "FitData":
+        """With the rows in an order that does not depend on the order in which they were given."""
+        seen, shots = self.X.order(self.y), self.shots.order(self.shot_y)
+        pool = self.unlabeled.take(self.unlabeled.order())
+        labelled = self._replace(X=self.X.take(seen), y=self.y[seen], unlabeled=pool)
+        return labelled._replace(shots=self.shots.take(shots), shot_y=self.shot_y[shots])
 
 
 class Novel(NamedTuple):

@@ -6,6 +6,7 @@ Checked here and not by pydantic, so that training needs only torch and the scie
 import inspect
 import math
 import re
+import reprlib
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -22,7 +23,7 @@ class Rule(NamedTuple):
     holds: Callable[[float], bool]
 
 
-Count = Annotated[int, Rule("a whole number, 1 or more", lambda n: n >= 1)]
+Count = Annotated[int, Rule("a whole number from 1 to 2³¹", lambda n: 1 <= n <= 2**31)]
 BatchSize = Annotated[int, Rule("a whole number, 2 or more", lambda n: n >= 2)]
 Seed = Annotated[int, Rule("a whole number from 0 to 2³² - 1", lambda n: 0 <= n < 2**32)]
 Positive = Annotated[float, Rule("a number above 0", lambda x: 0 < x < math.inf)]
@@ -71,7 +72,9 @@ def check(cls: type, values: dict[str, Any]) -> None:
         else:
             continue
         if not valid:
-            raise ZslkitError(f"{cls.__name__}'s {name} must be {wording}, not {value!r}.")
+            raise ZslkitError(
+                f"{cls.__name__}'s {name} must be {wording}, not {reprlib.repr(value)}."
+            )
 
 
 def parse(value: Any, default: Any) -> Any:

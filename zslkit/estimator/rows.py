@@ -45,6 +45,11 @@ class Rows:
     def take(self, positions: np.ndarray | slice) -> "Rows":
         return Rows(self.matrix, self.numbers[positions])
 
+    def order(self, y: np.ndarray | None = None) -> np.ndarray:
+        """Positions that sort the rows by any labels `y`, and then by their values alone."""
+        content = checks.row_hashes(self.matrix, self.numbers)
+        return np.lexsort([content] if y is None else [content, y])
+
     def copy(self) -> np.ndarray:
         return np.ascontiguousarray(self.matrix[self.numbers], dtype=np.float32)
 

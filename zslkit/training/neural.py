@@ -50,6 +50,8 @@ class Neural(Method):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: Count = 1
 
+    _sorts_rows = True
+
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         """New networks for inputs of these widths, by name."""
         raise NotImplementedError

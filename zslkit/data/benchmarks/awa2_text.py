@@ -1,13 +1,14 @@
 """The text files of Animals with Attributes 2 (Xian et al., 2018)."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from zslkit.data import limits
 from zslkit.data.benchmarks import standard
 from zslkit.data.dataset import Dataset
+from zslkit.data.tables import lists
 from zslkit.errors import ZslkitError
 
 FEATURES = "AwA2-features.txt"
@@ -24,33 +25,26 @@ def find(folder: Path, name: str) -> Path | None:
 
 
 def read(folder: Path, name: str) -> Dataset:
-    def table_of(file: str, dtype: type) -> np.ndarray:
+    """Its split is called standard only if testclasses.txt lists the standard test classes."""
+
+    def needed(file: str) -> Path:
         if (path := find(folder, file)) is None:
             raise ZslkitError(f"{folder} has no {file}, which comes with the AwA2 archives.")
-        with path.open("rb") as text:
-            first = text.readline(2**24)
-        limits.check(path, (path.stat().st_size // max(1, len(first)), len(first.split())))
-        try:
-            table = pd.read_csv(path, sep=r"\s+", header=None, dtype=dtype, na_filter=False)
-        except ValueError as error:
-            raise ZslkitError(f"{path} is damaged or cut short ({error}).") from error
-        return table.to_numpy()
+        return path
 
-    names = pd.Index(table_of("classes.txt", str)[:, -1], name="class")
-    attributes = pd.DataFrame(table_of("predicate-matrix-continuous.txt", np.float64))
+    names = pd.Index(lists.names(needed("classes.txt")), name="class")
+    attributes = pd.DataFrame(lists.matrix(needed("predicate-matrix-continuous.txt")))
     if len(attributes) != len(names) or names.has_duplicates:
         raise ZslkitError(
             f"In {folder}, the predicate matrix needs a row for each class, listed once."
         )
-    listed = {"testclasses.txt": table_of("testclasses.txt", str)[:, 0]}
-    listed["trainclasses.txt"] = names.difference(listed["testclasses.txt"]).to_numpy()
-    if find(folder, "trainclasses.txt"):
-        listed["trainclasses.txt"] = table_of("trainclasses.txt", str)[:, 0]
+    listed = {"testclasses.txt": lists.names(needed("testclasses.txt"))}
+    train, rest = find(folder, "trainclasses.txt"), names.difference(listed["testclasses.txt"])
+    listed["trainclasses.txt"] = lists.names(train) if train else list(rest)
     for file, classes in listed.items():
         if len(unknown := pd.Index(classes).difference(names)):
             raise ZslkitError(f'{file} in {folder} has "{unknown[0]}", but classes.txt does not.')
     unseen, seen = map(names.get_indexer, listed.values())
-    X, labels = table_of(FEATURES, np.float32), table_of("AwA2-labels.txt", np.float64)[:, 0]
-    return standard.dataset(
-        folder, name, "res101", X, labels, attributes.set_axis(names), seen, unseen
-    )
+    X, y = lists.matrix(needed(FEATURES), np.float32), lists.matrix(needed("AwA2-labels.txt"))[:, 0]
+    data = standard.dataset(folder, name, "res101", X, y, attributes.set_axis(names), seen, unseen)
+    return data if standard.is_standard(data) else replace(data, split="own")

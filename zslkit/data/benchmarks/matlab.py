@@ -9,18 +9,28 @@ from scipy.io import loadmat, whosmat
 from zslkit.data import limits
 from zslkit.errors import ZslkitError
 
+OTHER_LAYOUT = (
+    "Other layouts are not read: write the plain folder instead, with features.npy, labels.csv and "
+    "classes.csv."
+)
+FEATURE_AXIS = dict.fromkeys(["features", "att", "cnn_feat", "train_feat", "test_feat"], 0)
+FEATURE_AXIS |= dict.fromkeys(["X_tr", "X_te", "S_tr", "S_te_pro"], 1)
+
 
 class MatFile:
     """The variables of one file, of which only `names` are read."""
 
     def __init__(self, path: Path, names: list[str]) -> None:
-        self.path = path
+        self.path, self.shapes = path, dict[str, tuple[int, ...]]()
+        """`shapes` lists every variable, also those that are not read."""
         import h5py
 
         if not path.is_file():
             raise ZslkitError(f"{path.parent} has no {path.name}, which its layout requires.")
         try:
-            self._variables = (_version_7_3 if h5py.is_hdf5(path) else _version_7)(path, names)
+            self._variables = (_version_7_3 if h5py.is_hdf5(path) else _version_7)(
+                path, names, self.shapes
+            )
         except ZslkitError:
             raise
         except Exception as error:  # scipy raises a different type for each kind of damage
@@ -59,18 +69,22 @@ class MatFile:
 
     def _variable(self, name: str) -> np.ndarray:
         if name not in self._variables:
-            raise ZslkitError(f'{self.path} has no variable "{name}", which its layout requires.')
+            raise ZslkitError(
+                f'{self.path} has no variable "{name}", which its layout requires. It has '
+                f"{', '.join([*self.shapes][:8]) or 'none'}. {OTHER_LAYOUT}"
+            )
         return self._variables[name]
 
 
-def _version_7(path: Path, names: list[str]) -> dict[str, Any]:
+def _version_7(path: Path, names: list[str], shapes: dict[str, Any]) -> dict[str, Any]:
     for name, shape, kind in whosmat(path, appendmat=False):
+        shapes[name] = shape
         if name in names:
-            limits.check(path, shape, 8 if kind == "double" else 4)
+            limits.check(path, shape, 8 if kind == "double" else 4, FEATURE_AXIS.get(name))
     return loadmat(path, variable_names=names, appendmat=False)
 
 
-def _version_7_3(path: Path, names: list[str]) -> dict[str, Any]:
+def _version_7_3(path: Path, names: list[str], shapes: dict[str, Any]) -> dict[str, Any]:
     """HDF5, with every array transposed, and text as UTF-16 code units."""
     import h5py
 
@@ -83,7 +97,7 @@ def _version_7_3(path: Path, names: list[str]) -> dict[str, Any]:
             )
         if node.attrs.get("MATLAB_empty"):
             return np.empty((0, 0))
-        limits.check(path, node.shape, node.dtype.itemsize)
+        limits.check(path, node.shape[::-1], node.dtype.itemsize, FEATURE_AXIS.get(node.name[1:]))
         array = np.atleast_2d(node[()]).T
         if h5py.check_ref_dtype(node.dtype):
             return np.array([value(file[reference]) for reference in array.ravel()], dtype=object)
@@ -92,5 +106,6 @@ def _version_7_3(path: Path, names: list[str]) -> dict[str, Any]:
         return array
 
     with h5py.File(path, "r") as file:
-        links = {name: file.get(name, getlink=True) for name in names}
-        return {n: value(file[n]) for n, link in links.items() if isinstance(link, h5py.HardLink)}
+        own = [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]
+        shapes |= {name: getattr(file[name], "shape", ())[::-1] for name in own if name[0] != "#"}
+        return {name: value(file[name]) for name in names if name in own}

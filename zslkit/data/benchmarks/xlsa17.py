@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit.data.benchmarks import standard
-from zslkit.data.benchmarks.matlab import MatFile
+from zslkit.data.benchmarks.matlab import OTHER_LAYOUT, MatFile
 from zslkit.data.dataset import Dataset
 from zslkit.data.splits import draw_val_classes
 from zslkit.errors import MissingData, ZslkitError
@@ -47,12 +47,22 @@ def read(
     folder: Path, name: str, features: str | None, embeddings: str | None, split: str | None = None
 ) -> Dataset:
     """Read a folder, under the split in its files or else under `split="standard"`."""
-    features, embeddings, notes = _choose_files(folder, name, features, embeddings)
-    splits = MatFile(folder / f"{embeddings}{SPLITS}.mat", ["att", "allclasses_names", *ROW_LISTS])
-    images = MatFile(folder / f"{features}.mat", ["features", "labels"])
+    features_path, splits_path, embeddings, variable, notes = _choose_files(
+        folder, name, features, embeddings
+    )
+    splits = MatFile(splits_path, [variable, "allclasses_names", *ROW_LISTS])
+    images = MatFile(features_path, ["features", "labels"])
 
-    classes = _classes(splits, embeddings)
-    labels = images.indices("labels", len(classes), f'columns of "att" in {splits.path.name}')
+    classes = _classes(splits, variable, embeddings)
+    others = [other for other in matrices(splits) if other != variable]
+    if variable == "att" and (unusual := [other for other in others if "original" not in other]):
+        notes.append(
+            f'{splits_path.name} also holds "{unusual[0]}". Set embeddings to that to use it.'
+        )
+    used = f'"{variable}" in {splits_path.name}' + "".join(f', not "{other}"' for other in others)
+    labels = images.indices(
+        "labels", len(classes), f'columns of "{variable}" in {splits.path.name}'
+    )
     matrix = images.matrix("features")
     if matrix.shape[1] != len(labels):
         raise ZslkitError(
@@ -64,7 +74,7 @@ def read(
     val_classes, release, val_notes = _validation_classes(rows, y, classes.index, splits.path.name)
     data = Dataset(
         name=name,
-        features=features,
+        features=features_path.stem,
         embeddings=embeddings,
         split="proposed",
         X=np.ascontiguousarray(matrix.T, dtype=np.float32),
@@ -76,6 +86,7 @@ def read(
         val_classes=val_classes,
         notes=(*notes, *val_notes),
         release=release,
+        origin={"descriptions": used},
     )
     if standard.is_standard(data):
         return replace(data, split="standard", release="")
@@ -131,28 +142,55 @@ def absent(cause: str, name: str, stems: list[str]) -> MissingData:
     return MissingData(" ".join([cause, *commands, *advice]), [] if advice else downloads)
 
 
+def mat_files(folder: Path) -> dict[str, Path]:
+    """By stem: those in `folder`, and any for it in an archive that was unzipped beside it."""
+    unzipped = folder.absolute().parent.glob("xlsa17/data/*/")
+    same = [other for other in unzipped if other.name.casefold() == folder.name.casefold()]
+    return {path.stem: path for one in [*same, folder] for path in sorted(one.glob("[!.]*.mat"))}
+
+
+def matrices(splits: MatFile) -> list[str]:
+    """The variables of a split file that have a column for each class, as "att" does."""
+    count = splits.shapes.get("att", ())[1:]
+    shapes = {k: v for k, v in splits.shapes.items() if k not in ("allclasses_names", *ROW_LISTS)}
+    return [name for name, shape in shapes.items() if count and shape[1:] == count and shape[0] > 1]
+
+
 def _choose_files(
     folder: Path, name: str, features: str | None, embeddings: str | None
-) -> tuple[str, str, list[str]]:
-    stems = sorted(path.stem for path in folder.glob("[!.]*.mat"))
-    all_embeddings = [stem.removesuffix(SPLITS) for stem in stems if stem.endswith(SPLITS)]
-    all_features = [stem for stem in stems if not stem.endswith(SPLITS)]
-    notes = []
+) -> tuple[Path, Path, str, str, list[str]]:
+    """The two files, the name of the embeddings, their variable, and notes."""
+    paths, notes, variable = mat_files(folder), [], "att"
+    all_embeddings = [stem.removesuffix(SPLITS) for stem in paths if stem.endswith(SPLITS)]
+    all_features = [stem for stem in paths if not stem.endswith(SPLITS)]
+    if paths and not all_embeddings and name not in BENCHMARKS:
+        first = MatFile(paths[all_features[0]], [])
+        if "features" not in first.shapes:
+            cause = f"{first.path} holds {', '.join([*first.shapes][:8])}"
+            raise ZslkitError(f"{cause}, and is not in the xlsa17 layout. {OTHER_LAYOUT}")
     if embeddings is None and len(all_embeddings) == 1 and all_embeddings != ["att"]:
         embeddings = all_embeddings[0]
         notes.append(f'The folder has no attributes, so its "{embeddings}" embeddings are used.')
 
-    spellings = {stem.casefold(): stem for stem in stems} | {stem: stem for stem in stems}
+    spellings = {stem.casefold(): path for stem, path in paths.items()} | paths
     wanted = file_stems(features, embeddings)
-    found = [spellings.get(stem) or spellings.get(stem.casefold(), "") for stem in wanted]
-    if missing := [stem for stem, match in zip(wanted, found, strict=True) if not match]:
+    images, splits = (spellings.get(stem) or spellings.get(stem.casefold()) for stem in wanted)
+    if not splits and embeddings and (main := spellings.get(f"att{SPLITS}")):
+        inside = matrices(MatFile(main, []))
+        all_embeddings += [other for other in inside if other != "att"]
+        for other in inside:
+            if other.casefold() in (embeddings.casefold(), f"att_{embeddings}".casefold()):
+                splits, variable = main, other
+    if not (images and splits):
+        missing = [stem for stem, path in zip(wanted, (images, splits), strict=True) if not path]
         cause = f"{folder} has no {'.mat or '.join(missing)}.mat."
         choices = {"features": all_features, "embeddings": all_embeddings}
-        for (option, present), match in zip(choices.items(), found, strict=True):
-            if present and not match:
+        for (option, present), path in zip(choices.items(), (images, splits), strict=True):
+            if present and not path:
                 cause += f" It has these to choose with --{option}: {', '.join(present)}."
         raise absent(cause, name, missing)
-    return found[0], found[1][: -len(SPLITS)], notes
+    kind = splits.stem[: -len(SPLITS)] if variable == "att" else str(embeddings)
+    return images, splits, kind, variable, notes
 
 
 def file_stems(features: str | None, embeddings: str | None) -> list[str]:
@@ -160,16 +198,16 @@ def file_stems(features: str | None, embeddings: str | None) -> list[str]:
     return [features or "res101", *(f"{kind.strip()}{SPLITS}" for kind in kinds)]
 
 
-def _classes(splits: MatFile, embeddings: str) -> pd.DataFrame:
-    descriptions = splits.matrix("att").T.astype(np.float64)
+def _classes(splits: MatFile, variable: str, embeddings: str) -> pd.DataFrame:
+    descriptions = splits.matrix(variable).T.astype(np.float64)
     count, width = descriptions.shape
     names = [str(number) for number in range(1, count + 1)]
     if "allclasses_names" in splits:
         names = splits.strings("allclasses_names")
     if len(names) != count:
         raise ZslkitError(
-            f'"att" in {splits.path} is {width} × {count}, but needs one column for each of the '
-            f"{len(names)} class names. Is it transposed?"
+            f'"{variable}" in {splits.path} is {width} × {count}, but needs one column for each '
+            f"of the {len(names)} class names. Is it transposed?"
         )
     index = pd.Index(names, name="class")
     if index.has_duplicates:

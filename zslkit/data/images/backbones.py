@@ -1,12 +1,14 @@
 """Pretrained networks that turn images into vectors."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from zslkit import files
 from zslkit.data import pretrained
+from zslkit.data.manifest import PROCESSOR, WHOLE_IMAGE
+from zslkit.errors import ZslkitError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -14,53 +16,104 @@ if TYPE_CHECKING:
 BACKBONE = "microsoft/resnet-50"
 PIXELS, PIXELS_SIDE = "pixels", 24
 CACHE = ".cache"
+RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model
+
+Inputs = dict[str, np.ndarray]
 
 
 class Backbone(NamedTuple):
-    prepare: Callable[["Image"], np.ndarray]
-    """From an RGB image of any size."""
-    encode: Callable[[np.ndarray], np.ndarray]
-    """From a stack of prepared images, to [images, features]."""
+    prepare: Callable[["Image"], Inputs]
+    """From an RGB image of any size to the network's arguments."""
+    run: Callable[[Inputs], np.ndarray]
+    """From those of several images, stacked, to [images, features]."""
+
+    def encode(self, images: list[Inputs]) -> np.ndarray:
+        if len({image["pixel_values"].shape for image in images}) > 1:  # some keep the proportions
+            return np.concatenate([self.encode([image]) for image in images])
+        return self.run({name: np.stack([image[name] for image in images]) for name in images[0]})
 
 
 def resolve(name: str) -> str:
     """A name on the hub as it is, and a local folder as a path that works from anywhere."""
-    folder = Path(name).expanduser()
+    folder = files.expand(name)
     return str(folder.absolute()) if name != PIXELS and folder.is_dir() else name
 
 
-def for_images(name: str) -> Backbone:
-    """The whole image is resized, not cropped, so that nothing near its edge is lost."""
-    from PIL.Image import Resampling
+def preparation_for(name: str) -> str:
+    """The usual backbones get the whole image, with no crop. Others get their own processor's."""
+    if name == PIXELS:
+        return WHOLE_IMAGE
+    config = pretrained.load_part("AutoConfig", name, trust_remote_code=False)
+    return WHOLE_IMAGE if config.model_type in RESIZED_WHOLE else PROCESSOR
+
+
+def for_images(name: str, preparation: str) -> Backbone:
+    """Refuses a model that does not give one repeatable vector for an image."""
+    from PIL import Image as pillow
 
     def resized(image: "Image", size: tuple[int, int]) -> np.ndarray:
-        return np.asarray(image.resize(size, Resampling.BILINEAR), dtype=np.float32) / 255
+        return np.asarray(image.resize(size, pillow.Resampling.BILINEAR), dtype=np.float32) / 255
 
     if name == PIXELS:
         size = (PIXELS_SIDE, PIXELS_SIDE)
-        return Backbone(lambda image: 1 - resized(image.convert("L"), size).ravel(), np.asarray)
-
-    import torch
+        return Backbone(
+            lambda image: {"pixel_values": 1 - resized(image.convert("L"), size).ravel()},
+            lambda batch: batch["pixel_values"],
+        )
 
     model, untrained = pretrained.load_model(name)
-    size, mean, sd = _preparation(name, model.config)
+    if preparation == WHOLE_IMAGE:
+        size, mean, sd = _size_and_scale(name, model.config)
+    else:
+        options = {"backend": "pil", "trust_remote_code": False}
+        processor = pretrained.load_part("AutoImageProcessor", name, "from_pretrained", **options)
+
+    def prepare(image: "Image") -> Inputs:
+        if preparation == WHOLE_IMAGE:
+            return {"pixel_values": ((resized(image, size) - mean) / sd).transpose(2, 0, 1)}
+        return {key: value[0] for key, value in processor(image, return_tensors="np").items()}
+
+    backbone = Backbone(prepare, _runner(model, untrained, whole=preparation == WHOLE_IMAGE))
+    try:
+        probe = [prepare(pillow.linear_gradient("L").convert("RGB"))]
+        first, second = backbone.encode(probe), backbone.encode(probe)
+    except Exception as error:  # a model of another kind may fail in any way
+        cause = " ".join(str(error).split())[:200]
+        raise ZslkitError(f'zslkit cannot get image features from "{name}": {cause}') from error
+    if not np.allclose(first, second, rtol=1e-3, atol=1e-4):
+        raise ZslkitError(f'"{name}" gives other features each time it runs, so it cannot be used.')
+    return backbone
+
+
+def _runner(model: Any, untrained: bool, whole: bool) -> Callable[[Inputs], np.ndarray]:
+    """The pooled output, or else the class token, or else the mean over the image."""
+    import torch
+
     model = getattr(model, "vision_model", model)  # models such as CLIP also have a text part
+    names = " ".join(name for name, _ in model.named_parameters())
+    takes_first = whole or "cls_token" in names or "class_embedding" in names
+    if model.config.model_type == "vit_mae" and not whole:
+        model.config.mask_ratio = 0.0  # it hides most of the image, and shuffles the rest
 
-    def encode(batch: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            output = model(
-                pixel_values=torch.from_numpy(batch).permute(0, 3, 1, 2).to(model.device)
+    def run(batch: Inputs) -> np.ndarray:
+        inputs = {key: torch.from_numpy(value).to(model.device) for key, value in batch.items()}
+        if whole:  # the order of sums depends on the layout, so it stays the same
+            inputs["pixel_values"] = inputs["pixel_values"].contiguous(
+                memory_format=torch.channels_last
             )
+        if model.config.is_encoder_decoder:
+            raise ValueError("it has a decoder, and so no one vector for an image.")
+        with torch.inference_mode():
+            output = model(**inputs)
         pooled = None if untrained else getattr(output, "pooler_output", None)
-        if pooled is None:
-            hidden = output.last_hidden_state
-            pooled = hidden[:, 0] if hidden.ndim == 3 else hidden.mean((2, 3))
-        return pooled.flatten(1).cpu().numpy()
+        if pooled is None and (hidden := output.last_hidden_state).ndim == 3:
+            pooled = hidden[:, 0] if takes_first else hidden.mean(1)
+        return (hidden.mean((2, 3)) if pooled is None else pooled).flatten(1).cpu().numpy()
 
-    return Backbone(lambda image: (resized(image, size) - mean) / sd, encode)
+    return run
 
 
-def _preparation(name: str, config: Any) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+def _size_and_scale(name: str, config: Any) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
     """The size, and the mean and deviation by channel, that the model was trained on."""
     if timm := getattr(config, "pretrained_cfg", None):
         size, mean, sd = timm["input_size"][:0:-1], timm["mean"], timm["std"]

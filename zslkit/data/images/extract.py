@@ -1,7 +1,6 @@
 """From a folder of images to a dataset folder in the plain layout."""
 
 import io
-import json
 import sys
 from pathlib import Path
 
@@ -9,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from zslkit import files
-from zslkit.data.images import backbones, image_files
-from zslkit.data.tables import own_files, sentences, sheets
-from zslkit.data.tables.own_files import FORMAT, MANIFEST, ClassTable
-from zslkit.errors import ZslkitError
+from zslkit.data import manifest
+from zslkit.data.images import backbones, image_files, labels
+from zslkit.data.manifest import Origin
+from zslkit.data.tables import class_table, own_files, sentences
+from zslkit.data.tables.class_table import ClassTable
+from zslkit.errors import ZslkitError, warn
 
 
 def extract(
@@ -24,39 +25,44 @@ def extract(
     """
     if not source.is_dir():
         raise ZslkitError(f"{source} is not a folder.")
-    made = _earlier_manifest(out)
-    made["backbone"] = backbones.resolve(backbone or made.get("backbone", backbones.BACKBONE))
+    origin = _origin(out, backbone)
     found = image_files.listed(source)
     filed = [image for image in found if "/" in image]
     loose = [image for image in found if "/" not in image] if filed else []
     if not found:
         raise ZslkitError(f"{source} has no images.")
+    own = own_files.find(out, "classes") if out.is_dir() else None
+    path = classes or own_files.find(source, "classes") or own or class_table.find(source)
+    table = ClassTable.read(path).without_bookkeeping() if path else None
+    label_of = labels.of(filed, table.labels if table else None, source)
+    if table:
+        table.require(label_of.values(), (f"the image {source / image}" for image in label_of))
+        if not table.sheet.columns and path != own:
+            table.sentences()
     (out / backbones.CACHE).mkdir(parents=True, exist_ok=True)
+    if table:
+        _copy(table, out, own)
+    elif label_of:
+        _write_template(out, sorted(set(label_of.values())))
 
-    labels = {image: sheets.label(_printable(image).partition("/")[0]) for image in filed}
-    table = _class_table(source, out, classes, sorted(set(labels.values())))
-    if table and "description" in table.sheet.text:
-        chosen = sentence_model or made.get("sentence_model", sentences.MODEL)
-        made["sentence_model"] = backbones.resolve(chosen)
-        if all(table.sheet.text["description"]):
-            sentences.embed(table.sentences(), made["sentence_model"], out, keep=True)
-    elif sentence_model:
-        made["sentence_model"] = backbones.resolve(sentence_model)
+    if sentence_model or (table and "description" in table.sheet.text):
+        chosen = sentence_model or origin.get("sentence_model", sentences.MODEL)
+        origin["sentence_model"] = backbones.resolve(chosen)
+    if table and all(table.sheet.text.get("description", [""])):
+        sentences.embed(table.sentences(), origin, out, keep=True)
 
-    ids, X, unreadable = image_files.encode(
-        source, filed or found, made["backbone"], out / backbones.CACHE
-    )
-    rows = pd.DataFrame({"class": [labels[i] for i in ids], "id": ids} if filed else {"id": ids})
+    ids, X, unreadable = image_files.encode(source, filed or found, origin, out / backbones.CACHE)
+    rows = pd.DataFrame({"class": [label_of[i] for i in ids], "id": ids} if filed else {"id": ids})
     buffer = io.BytesIO()
     np.save(buffer, X)
     files.write(out / "features.npy", buffer.getvalue())
     files.write(out / "labels.csv", files.to_csv(rows), keep_old=True)
-    files.write(out / MANIFEST, json.dumps({"format": FORMAT, **made}, indent=2))
+    manifest.write(out, origin)
 
     left = unreadable | dict.fromkeys(loose, "not in a class's folder")
     (out / "skipped.csv").unlink(missing_ok=True)
     if left:
-        skipped = pd.DataFrame(left.items(), columns=["id", "why"]).map(_printable)
+        skipped = pd.DataFrame(left.items(), columns=["id", "why"]).map(labels.printable)
         files.write(out / "skipped.csv", files.to_csv(skipped))
         lines = [f"  {image}: {why}" for image, why in skipped.head(10).itertuples(index=False)]
         print(
@@ -66,44 +72,49 @@ def extract(
             file=sys.stderr,
         )
     kinds = f" of {rows['class'].nunique()} classes" if filed else ", unlabelled"
-    return f"{out}: {len(ids)} images{kinds}, with {X.shape[1]} features from {made['backbone']}."
+    features = f"{X.shape[1]} features from {origin['backbone']}"
+    return f"{out}: {len(ids)} images{kinds}, with {features}."
 
 
-def _earlier_manifest(out: Path) -> dict[str, str]:
-    """The manifest of an earlier extraction there. Features from anywhere else are left alone."""
-    if out.is_dir() and not ((out / MANIFEST).exists() or (out / backbones.CACHE).is_dir()):
+def _origin(out: Path, backbone: str | None) -> Origin:
+    """That of an earlier extraction in `out`, brought up to date. Other features are left alone."""
+    if out.is_dir() and not ((out / manifest.NAME).exists() or (out / backbones.CACHE).is_dir()):
         for path in out.iterdir():
-            if path.stem.casefold() in ("features", "labels") and path.is_file():
+            if path.stem.casefold() in ("features", "labels", "skipped") and path.is_file():
                 raise ZslkitError(f"{path} would be replaced. Give --out another folder.")
-    return own_files.manifest(out)
+    try:
+        origin = manifest.read(out)
+    except manifest.Damaged:
+        warn(f"{out / manifest.NAME} is damaged, and is written again from today's options.")
+        origin = {}
+    name = backbones.resolve(backbone or origin.get("backbone", backbones.BACKBONE))
+    if (origin.get("format"), origin.get("backbone")) != (manifest.FORMAT, name):
+        origin["preparation"] = backbones.preparation_for(name)
+    return origin | {"format": manifest.FORMAT, "backbone": name}
 
 
-def _class_table(
-    source: Path, out: Path, given: Path | None, labels: list[str]
-) -> ClassTable | None:
-    """Copy the class table to `out`, or with none, write a template there."""
-    own = own_files.find(out, "classes")
-    if (path := given or own_files.find(source, "classes") or own) is None:
-        if labels:
-            template = pd.DataFrame({"class": labels, "description": ""})
-            files.write(out / "classes.csv", "\ufeff" + files.to_csv(template))  # marked, for Excel
-            print(
-                "Every class needs a description, those with images too: from them the model "
-                f"learns what the words mean. Fill in {out / 'classes.csv'} before `zslkit fit`.",
-                file=sys.stderr,
-            )
-        return None
-    table = ClassTable.read(path)
-    table.require(labels, [f"a folder in {source}"] * len(labels))
-    if not table.sheet.columns and path != own:
-        table.sentences()
-    target = out / f"classes{'.xlsx' if path.suffix.casefold() == '.xlsx' else '.csv'}"
-    content = path.read_bytes()
+def _copy(table: ClassTable, out: Path, own: Path | None) -> None:
+    """To `out`, in place of its `own` table. JSON, or a list with a matrix, becomes CSV."""
+    sheet, suffix = table.sheet, table.sheet.path.suffix.casefold()
+    for note in sheet.notes:
+        warn(note)
+    if sheet.path == own:
+        return
+    content: str | bytes = sheet.path.read_bytes()
+    if not sheet.lines:
+        numbers = pd.DataFrame(sheet.numbers, columns=sheet.columns)
+        content = files.to_csv(pd.concat([pd.DataFrame(sheet.text), numbers], axis=1))
+    target = out / f"classes{'.xlsx' if suffix == '.xlsx' else '.csv'}"
     if own and own != target:
         files.set_aside(own)
     files.write(target, content, keep_old=True)
-    return table
 
 
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _write_template(out: Path, names: list[str]) -> None:
+    template = pd.DataFrame({"class": names, "description": ""})
+    files.write(out / "classes.csv", "\ufeff" + files.to_csv(template))  # marked, for Excel
+    print(
+        "Every class needs a description, those with images too: from them the model learns what "
+        f"the words mean. Fill in {out / 'classes.csv'} before `zslkit fit`.",
+        file=sys.stderr,
+    )

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +13,12 @@ from tqdm import tqdm
 
 from zslkit.data import pretrained
 from zslkit.data.images import backbones
+from zslkit.data.manifest import WHOLE_IMAGE, Origin
 from zslkit.errors import ZslkitError
 
 BATCH = 32
 NOT_IMAGES = re.compile(r"\.(bak|csv|db|ini|json|md|np[yz]|tsv|txt|xlsx)", re.IGNORECASE)
+WHITES = [1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16, 24, 31, 32))]
 FORMATS = ["AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"]
 
 
@@ -28,35 +31,63 @@ class Encoded(NamedTuple):
 
 
 def listed(folder: Path) -> list[str]:
-    """Every file at any depth that is not hidden and may be an image. Linked classes count."""
-    found = [p for entry in folder.iterdir() for p in [entry, *entry.rglob("*")] if not p.is_dir()]
-    return sorted(
-        path.as_posix()
-        for path in (path.relative_to(folder) for path in found)
-        if not NOT_IMAGES.fullmatch(path.suffix)
-        and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
-    )
+    """Every file at any depth that is not hidden and may be an image. Linked folders count."""
+
+    def below(path: Path, above: set[Path]) -> Iterator[Path]:
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in above:  # a link may point at a folder that holds it
+            for entry in path.iterdir():
+                if not entry.name.startswith((".", "__MACOSX")):
+                    yield from below(entry, above | {path.resolve()})
+
+    found = (path for path in below(folder, set()) if not NOT_IMAGES.fullmatch(path.suffix))
+    return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
-def picture(path: Path) -> Image.Image:
-    """Upright and in RGB, with anything transparent laid over white."""
+def picture(path: Path, old: bool = False) -> Image.Image:
+    """Upright and in RGB, with anything transparent laid over white.
+
+    In the `old` format 1, every 16-bit image was taken to use all its bits.
+    """
     Image.init()
     with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as file:
+        deep_colour = not old and ";16" in str([tile[3] for tile in file.tile])
         image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip
+        values = np.asarray(image, np.float64)
+        levels = values / 257 if old and image.mode.startswith("I;16") else _to_8_bits(values)
+        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+    elif deep_colour and 0 < np.asarray(image.convert("RGB")).max() < 64:
+        raise ValueError("16-bit colour that uses under 15 bits: save it with 8 bits a channel")
     white = Image.new("RGBA", image.size, "white")
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
-def encode(folder: Path, ids: list[str], name: str, cache: Path | None = None) -> Encoded:
+def _to_8_bits(values: np.ndarray) -> np.ndarray:
+    """White is the first usual limit that holds all values: 1 for floats, 4095 for 12 bits, ...
+
+    An image with negative values, or one that would be nearly blank, is stretched from its lowest
+    value to its highest.
+    """
+    if not len(finite := values[np.isfinite(values)]):
+        raise ValueError("it has no finite pixel")
+    low, high = finite.min(), finite.max()
+    white = next((limit for limit in WHITES if high <= limit), high)
+    if high > low and (low < 0 or high < white / 16):
+        values, white = values - low, high - low
+    return np.nan_to_num(values * (255 / white))
+
+
+def encode(folder: Path, ids: list[str], origin: Origin, cache: Path | None = None) -> Encoded:
     """Each batch goes to `cache` as it is done, and an image that is found there is not redone."""
     known: dict[str, np.ndarray] = {}
     for part in cache.glob("*.npz") if cache else []:
         known |= pretrained.read_vectors(part)
-    keys = {image: _key(folder / image, image, name) for image in ids}
+    keys = {image: _key(folder / image, image, origin) for image in ids}
+    old = origin["format"] == 1
     pending, unreadable = [image for image in ids if keys[image] not in known], {}
-    backbone = backbones.for_images(name) if pending else None
+    backbone = backbones.for_images(origin["backbone"], origin["preparation"]) if pending else None
     with tqdm(total=len(ids), initial=len(ids) - len(pending), desc="Images", unit="") as bar:
         for start in range(0, len(pending), BATCH):
             assert backbone is not None
@@ -64,12 +95,12 @@ def encode(folder: Path, ids: list[str], name: str, cache: Path | None = None) -
             for image in pending[start : start + BATCH]:
                 try:
                     image.encode()  # an id must be text
-                    batch[keys[image]] = backbone.prepare(picture(folder / image))
+                    batch[keys[image]] = backbone.prepare(picture(folder / image, old))
                 except Exception as error:  # Pillow raises a different type for each kind of damage
                     unknown = isinstance(error, Image.UnidentifiedImageError)
                     unreadable[image] = "not an image in a known format" if unknown else str(error)
             if batch:
-                done = dict(zip(batch, backbone.encode(np.stack([*batch.values()])), strict=True))
+                done = dict(zip(batch, backbone.encode([*batch.values()]), strict=True))
                 known |= done
                 if cache:
                     pretrained.write_vectors(cache / f"{uuid.uuid4().hex}.npz", done)
@@ -80,6 +111,9 @@ def encode(folder: Path, ids: list[str], name: str, cache: Path | None = None) -
     return Encoded(read, np.stack([known[keys[image]] for image in read]), unreadable)
 
 
-def _key(path: Path, image: str, backbone: str) -> str:
+def _key(path: Path, image: str, origin: Origin) -> str:
     stamp = (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-    return hashlib.sha256(ascii([image, stamp, backbone]).encode()).hexdigest()[:32]
+    how = [origin["preparation"], origin["format"]]
+    if origin["preparation"] == WHOLE_IMAGE and path.suffix.casefold() in (".jpg", ".jpeg"):
+        how = []  # every format has read these 8-bit files alike
+    return hashlib.sha256(ascii([image, stamp, origin["backbone"], *how]).encode()).hexdigest()[:32]

@@ -1,6 +1,7 @@
 """The cells of a CSV or Excel file as text, from its header row on."""
 
 import csv
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
@@ -12,6 +13,8 @@ from zslkit.errors import ZslkitError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = "\t;|,"
+CLASS_FORM = 'Write a CSV file with a "class" column of names, and then columns of numbers.'
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 SAMPLE = 40  # rows, of which the header must be one
 
 Row = tuple[int, list[str]]
@@ -44,6 +47,16 @@ def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
     return separator, chain(sample[scores.index(max(scores)) :], rows)
 
 
+def refuse_binary(path: Path, advice: str) -> None:
+    """Name the format of a file that is neither text nor Excel's."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    is_text = start.startswith((b"\xff\xfe", b"\xfe\xff")) or not CONTROL.search(start)  # UTF-16
+    if not is_text and path.suffix.casefold() != ".xlsx":
+        kind = "" if path.suffix.casefold() in (*SUFFIXES, ".txt", "") else f" {path.suffix}"
+        raise ZslkitError(f"{path} is a binary{kind} file, and that format is not read. {advice}")
+
+
 def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
@@ -53,7 +66,8 @@ def _header_score(cells: list[str], expected: Collection[str]) -> int:
     return _filled(cells) if any(key(cell) in expected for cell in cells) else 0
 
 
-def _lines(path: Path) -> Iterator[str]:
+def lines(path: Path) -> Iterator[str]:
+    refuse_binary(path, "Save the table as CSV or .xlsx.")
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield from file
@@ -62,22 +76,22 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _separator(path: Path, expected: Collection[str]) -> str:
-    lines = list(islice((line for line in _lines(path) if line.strip('\t;|," \r\n')), SAMPLE))
+    head = list(islice((line for line in lines(path) if line.strip('\t;|," \r\n')), SAMPLE))
 
     def score(separator: str) -> tuple[int, bool]:
-        rows = [line.replace('"', "").split(separator) for line in lines]
+        rows = [line.replace('"', "").split(separator) for line in head]
         return max(_header_score(row, expected) for row in rows), len(rows[-1]) > 1
 
-    if not lines:
+    if not head:
         return ","
     best = max(SEPARATORS, key=score)
-    per_row = sum(map(len, lines[-10:])) / len(lines[-10:])
-    limits.check(path, (int(path.stat().st_size / per_row), lines[-1].count(best) + 1))
+    per_row = sum(map(len, head[-10:])) / len(head[-10:])
+    limits.check(path, (int(path.stat().st_size / per_row), head[-1].count(best) + 1), columns=1)
     return best
 
 
 def _delimited(path: Path, separator: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
     except csv.Error as error:

@@ -1,21 +1,21 @@
-"""The files of the plain layout, one by one: a class table, feature rows, and the manifest."""
+"""The feature rows of the plain layout, and how its files are found."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from zslkit.data import limits
 from zslkit.data.tables import cells, sheets
 from zslkit.data.tables.sheets import Sheet
-from zslkit.errors import ZslkitError, suggest
+from zslkit.errors import ZslkitError
 
-MANIFEST, FORMAT = "zslkit.json", 1
 ROW_TEXT = ("class", "id", "part")
-TOTALS = ("total", "totals", "grand total", "sum")
+FORM = (
+    'Write features.npy with numpy.save, and beside it labels.csv with a "class" column; or '
+    "one features.csv."
+)
 
 
 def find(folder: Path, stem: str, suffixes: Sequence[str] = cells.SUFFIXES) -> Path | None:
@@ -27,71 +27,17 @@ def find(folder: Path, stem: str, suffixes: Sequence[str] = cells.SUFFIXES) -> P
     return found[0] if found else None
 
 
-def manifest(folder: Path) -> dict[str, str]:
-    """The names of the `backbone` and the `sentence_model` that `extract` used, if it did."""
-    if not (path := folder / MANIFEST).exists():
-        return {}
-    try:
-        values = json.loads(path.read_bytes())
-        newer = values["format"] > FORMAT
-        names = {key: str(values[key]) for key in ("backbone", "sentence_model") if key in values}
-    except (ValueError, KeyError, TypeError) as error:
-        raise ZslkitError(f"{path} is damaged. Run `zslkit extract` again.") from error
-    if newer:
-        raise ZslkitError(f"{folder} is in dataset format {values['format']}. Upgrade zslkit.")
-    return names
-
-
-class ClassTable(NamedTuple):
-    """A file of classes, each described by numbers, by a sentence, or by both."""
-
-    sheet: Sheet
-    labels: pd.Index
-
-    @classmethod
-    def read(cls, path: Path) -> "ClassTable":
-        text = ["class", "description", "id"]
-        sheet = sheets.read(path, text, dtype=np.float64, index_names_rows=True)
-        labels = pd.Index(sheet.filled("class"), name="class")
-        if labels.has_duplicates:
-            row = int(labels.duplicated().argmax())
-            raise ZslkitError(f'{sheet.place(row)} lists the class "{labels[row]}" a second time.')
-        if not sheet.columns and "description" not in sheet.text:
+def refuse_other_format(folder: Path, stem: str, advice: str = FORM) -> None:
+    """For a file that was not found: name one that is there under another suffix."""
+    for path in sorted(folder.iterdir()):
+        if (
+            path.name.casefold().partition(".")[0] == stem
+            and path.is_file()
+            and path.suffix != ".bak"
+        ):
             raise ZslkitError(
-                f'{path} describes no class. Add numeric columns, or a "description" column of '
-                "sentences."
+                f"{path} is there, but the format {path.suffix} is not read for {stem}. {advice}"
             )
-        totals = sheet.columns and cells.key(labels[-1]) in TOTALS
-        if totals and np.allclose(sheet.numbers[:-1].sum(0), sheet.numbers[-1], 0.01, 0.05):
-            raise ZslkitError(
-                f"{sheet.place(-1)} adds up the rows above. Remove it: it is no class."
-            )
-        return cls(sheet, labels)
-
-    def attributes(self) -> pd.DataFrame:
-        if not self.sheet.columns:
-            raise ZslkitError(f"{self.sheet.path} has sentences, but no numeric columns.")
-        return pd.DataFrame(self.sheet.numbers, self.labels, self.sheet.columns)
-
-    def sentences(self) -> pd.Series:
-        texts = self.sheet.text.get("description", [])
-        if "" in texts:
-            row = texts.index("")
-            raise ZslkitError(
-                f'{self.sheet.place(row)}: "{self.labels[row]}" has no description. Every class '
-                "needs one, those with images too: from them the model learns what the words mean."
-            )
-        return pd.Series(self.sheet.filled("description"), self.labels)
-
-    def require(self, labels: Iterable[str], places: Iterable[str]) -> None:
-        """Refuse a label, found at its place, that has no row here."""
-        known = set(self.labels)
-        for label, place in zip(labels, places, strict=True):
-            if label not in known:
-                hint = suggest(label, self.labels)
-                if cells.key(label) in self.sheet.columns:
-                    hint = "It is a column there. Is the table transposed?"
-                raise ZslkitError(f'{self.sheet.path} has no row for "{label}" ({place}). {hint}')
 
 
 class FeatureTable(NamedTuple):
@@ -105,6 +51,7 @@ class FeatureTable(NamedTuple):
 def rows_in(folder: Path, labelled: bool) -> FeatureTable:
     """From features.csv, or from features.npy and the labels.csv beside it."""
     if (path := find(folder, "features", [*cells.SUFFIXES, ".npy"])) is None:
+        refuse_other_format(folder, "features")
         raise ZslkitError(
             f"{folder} has no features.csv or features.npy. To make them from images, run "
             "`zslkit extract`."
@@ -114,6 +61,7 @@ def rows_in(folder: Path, labelled: bool) -> FeatureTable:
         return rows
     if (labels := find(folder, "labels")) is None:
         if labelled:
+            refuse_other_format(folder, "labels", 'Write labels.csv, with a "class" column.')
             raise ZslkitError(f'{path} needs a labels.csv beside it, with a "class" column.')
         return rows
     sheet = sheets.read(labels, ROW_TEXT, required="class" if labelled else None)
@@ -128,9 +76,10 @@ def rows_in(folder: Path, labelled: bool) -> FeatureTable:
 def rows_of(path: Path, labelled: bool) -> FeatureTable:
     if path.suffix.casefold() == ".npy":
         return FeatureTable(array(path), None, None)
+    cells.refuse_binary(path, FORM)
     sheet = sheets.read(path, ROW_TEXT, required="class" if labelled else None, dtype=np.float32)
     if not sheet.columns:
-        raise ZslkitError(f"{path} has no columns of features.")
+        raise ZslkitError(" ".join([f"{path} has no columns of features.", *sheet.notes[:1]]))
     return FeatureTable(sheet.numbers, sheet.columns, sheet)
 
 
@@ -146,7 +95,7 @@ def array(path: Path) -> np.ndarray:
             raise ZslkitError(
                 f"{path} must hold a matrix of numbers, not {dtype} of shape {shape}."
             )
-        limits.check(path, shape, dtype.itemsize)
+        limits.check(path, shape, dtype.itemsize, columns=1)
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(np.load(path, allow_pickle=False), dtype=np.float32)
     except ZslkitError:

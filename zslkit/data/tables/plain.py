@@ -6,67 +6,83 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zslkit.data import splits
+from zslkit import bookkeeping
+from zslkit.data import manifest, splits
 from zslkit.data.dataset import Dataset
-from zslkit.data.tables import cells, own_files, sentences, sheets
-from zslkit.data.tables.own_files import ClassTable
+from zslkit.data.tables import cells, class_table, lists, own_files, sentences, sheets
+from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
 
 ROLES = {"seen": "seen", "val": "val", "validation": "val", "unseen": "unseen"}
-PARTS = {"train": "train", "test": "test"}
+PARTS = {"train": "train", "test": "test"} | dict.fromkeys(["val", "valid", "validation"], "val")
 
 
 def holds(folder: Path) -> bool:
-    names = {
-        stem + suffix for stem in ("classes", "features") for suffix in (*cells.SUFFIXES, ".npy")
-    }
+    tables = {stem + suffix for stem in ("classes", "features") for suffix in cells.SUFFIXES}
+    names = {*tables, "classes.npy", "classes.json", "features.npy", "features.npz", "labels.csv"}
     return any(path.name.casefold() in names for path in folder.iterdir())
 
 
 def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
     """`embeddings` is "att" for the numeric columns, or "sent" for the sentences."""
-    made = own_files.manifest(folder)
-    if (path := own_files.find(folder, "classes")) is None:
-        raise ZslkitError(
-            f"{folder} has no classes.csv, which describes each class, and no benchmark's "
-            "files. If it holds images, run `zslkit extract` on it."
-        )
-    table, rows = ClassTable.read(path), own_files.rows_in(folder, labelled=True)
-    assert rows.sheet is not None
-    y = rows.sheet.filled("class")
-    table.require(y, map(rows.sheet.place, range(len(y))))
-    roles = _roles(folder, table, y)
-    is_test = (
-        np.equal(_words(rows.sheet, "part", PARTS), "test") if "part" in rows.sheet.text else None
-    )
+    origin, table = manifest.read(folder), _class_table(folder)
+    X, names, sheet = own_files.rows_in(folder, labelled=True)
+    assert sheet is not None
+    y, notes = np.array(sheet.filled("class"), dtype=object), [*table.sheet.notes, *sheet.notes]
+    table.require(y, map(sheet.place, range(len(y))))
+    if "backbone" not in origin:
+        X, names, left_out = bookkeeping.without_in_rows(X, names, y, "the features")
+        notes += left_out
+    parts = _words(sheet, "part", PARTS) if "part" in sheet.text else []
+    if "val" in parts:
+        notes.append('Rows in the part "val" are training rows. Validation holds out classes.')
 
-    notes, sentence_model = [], None
-    if (embeddings or "").casefold() == "sent" or not table.sheet.columns:
-        sentence_model = made.get("sentence_model", sentences.MODEL)
-        classes = sentences.embed(table.sentences(), sentence_model, folder)
+    if uses_sentences := (embeddings or "").casefold() == "sent" or not table.sheet.columns:
+        origin.setdefault("sentence_model", sentences.MODEL)
+        classes = sentences.embed(table.sentences(), origin, folder)
     else:
-        classes = table.attributes()
+        classes, origin["sentence_model"] = table.attributes(), None
         if "description" in table.sheet.text and not embeddings:
-            notes.append(
-                f"{path.name}'s numbers are used. For its sentences, set embeddings to sent."
-            )
-    fields = splits.complete(np.array(y, dtype=object), classes, roles, is_test)
+            file = table.sheet.path.name
+            notes.append(f"{file}'s numbers are used. For its sentences, set embeddings to sent.")
+    order, roles = splits.in_fixed_order(X, sheet.text.get("id")), _roles(folder, table, y, notes)
+    fields = splits.complete(y, classes, roles, np.equal(parts, "test") if parts else None, order)
     fields["notes"] = (*notes, *fields["notes"])
     return Dataset(
         name=name,
-        features=Path(made["backbone"]).name if "backbone" in made else "own",
-        embeddings="sent" if sentence_model else "att",
-        X=rows.X,
-        feature_names=rows.names,
-        origin={"backbone": made.get("backbone"), "sentence_model": sentence_model},
+        features=Path(origin["backbone"]).name if "backbone" in origin else "own",
+        embeddings="sent" if uses_sentences else "att",
+        X=X,
+        feature_names=names,
+        origin=origin,
         **fields,
     )
 
 
-def _roles(folder: Path, table: ClassTable, y: list[str]) -> pd.Series | None:
+def _class_table(folder: Path) -> ClassTable:
+    if (path := class_table.find(folder)) is not None:
+        return ClassTable.read(path).without_bookkeeping()
+    if (folder / lists.NAMES).is_file():
+        raise ZslkitError(
+            f"{folder / lists.NAMES} needs a matrix beside it: a .txt file with a row of numbers "
+            f"for each name. Or: {cells.CLASS_FORM}"
+        )
+    own_files.refuse_other_format(folder, "classes", cells.CLASS_FORM)
+    raise ZslkitError(
+        f"{folder} has no classes.csv, which describes each class, and no benchmark's files. If "
+        "it holds images, run `zslkit extract` on it."
+    )
+
+
+def _roles(folder: Path, table: ClassTable, y: np.ndarray, notes: list[str]) -> pd.Series | None:
+    """From split.csv, or else from a list of the unseen classes, which `notes` then names."""
     if (path := own_files.find(folder, "split")) is None:
-        return None
+        if (path := own_files.find(folder, "testclasses", [".txt"])) is None:
+            return None
+        table.require(unseen := lists.names(path), [str(path)] * len(unseen))
+        notes.append(f"The {len(unseen)} classes in {path.name} are the unseen ones.")
+        return pd.Series("unseen", unseen)
     sheet, roles = sheets.read(path, ["class", "role"]), dict[str, str]()
     labels = sheet.filled("class")
     table.require(labels, map(sheet.place, range(len(labels))))

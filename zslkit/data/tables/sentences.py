@@ -1,36 +1,50 @@
 """From sentences that describe classes to a class table."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from zslkit.data import pretrained
+from zslkit.data.manifest import Origin
 from zslkit.errors import ZslkitError, warn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+OPTIONS = ("sentence_bert_config.json", "1_Pooling/config.json")  # of sentence-transformers
 
 
-def embed(sentences: pd.Series, name: str, folder: Path | None, keep: bool = False) -> pd.DataFrame:
-    """A class table: the mean of each sentence's token vectors, at unit length.
+def embed(
+    sentences: pd.Series, origin: Origin, folder: Path | None, keep: bool = False
+) -> pd.DataFrame:
+    """A class table, from the sentence model of `origin`. A class's sentences are averaged.
 
     Sentences that `folder` has stored need no model. `keep` stores these.
     """
+    name, old = origin["sentence_model"], origin["format"] == 1
     stored, path = {}, folder / "sentences.npz" if folder else None
     if path and path.exists():
         stored = pretrained.read_vectors(path)
-    keys = [hashlib.sha256(f"{name}\n{text}".encode()).hexdigest() for text in sentences]
+    start = name if old else f"2\n{name}"
+    keys = [hashlib.sha256(f"{start}\n{text}".encode()).hexdigest() for text in sentences]
     if new := {k: text for k, text in zip(keys, sentences, strict=True) if k not in stored}:
-        stored |= zip(new, _sentence_vectors(list(new.values()), name), strict=True)
+        stored |= zip(new, _sentence_vectors(list(new.values()), name, old), strict=True)
     if keep and path:
         pretrained.write_vectors(path, {key: stored[key] for key in keys})
     table = pd.DataFrame(np.array([stored[key] for key in keys], np.float64), sentences.index)
+    if sentences.index.has_duplicates:
+        table = table.groupby(level=0, sort=False).mean()
+        table = table.div(np.linalg.norm(table, axis=1), axis=0)
     return table.rename(columns=lambda number: f"sent_{number + 1}")
 
 
-def _sentence_vectors(texts: list[str], name: str) -> list[np.ndarray]:
-    """One at a time, since padding would let a sentence's neighbours change its last digits."""
+def _sentence_vectors(texts: list[str], name: str, old: bool) -> list[np.ndarray]:
+    """At unit length. One at a time, since padding would let neighbours change the last digits.
+
+    In the `old` format 1, a model's own length and pooling were not read.
+    """
     import torch
 
     model, _ = pretrained.load_model(name)
@@ -38,13 +52,26 @@ def _sentence_vectors(texts: list[str], name: str) -> list[np.ndarray]:
     if model.main_input_name != "input_ids":
         raise ZslkitError(f'"{name}" is not a model of text.')
     most = min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 512))
-    vectors = []
+    own, pooling = ({}, {}) if old else (_options(name, file) for file in OPTIONS)
+    most, vectors = min(most, own.get("max_seq_length") or most), []
     for text in texts:
         tokens = tokenizer(text, truncation=True, max_length=most, return_tensors="pt")
         if tokens["input_ids"].shape[1] == most:
             message = f'Only the first {most} tokens of "{text[:40]}..." are read.'
             warn(message)
         with torch.inference_mode():
-            mean = model(**tokens.to(model.device)).last_hidden_state[0].mean(0)
-        vectors.append((mean / mean.norm()).cpu().numpy())
+            hidden = model(**tokens.to(model.device)).last_hidden_state[0]
+        first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
+        vector = hidden[0] if first else hidden.mean(0)
+        vectors.append((vector / vector.norm()).cpu().numpy())
     return vectors
+
+
+def _options(name: str, file: str) -> dict[str, Any]:
+    """Empty for a model that has no such file."""
+    from transformers.utils import cached_file
+
+    try:
+        return json.loads(Path(cached_file(name, file)).read_bytes())
+    except OSError:
+        return {}

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from textwrap import shorten
 from unicodedata import normalize
 
 import numpy as np
@@ -12,7 +14,13 @@ from zslkit.data.tables import cells
 from zslkit.errors import ZslkitError, suggest
 
 WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+NUMBER_LIKE = re.compile(
+    r"[-+−$€£]?([\d.,'_ ]*\d(\.$)?(e[-+]?\d+)?|inf) ?[a-z%]{0,3}"
+)  # or with a unit
+TEXT = re.compile(r"[^\W\d]|\d[-/:]\d")  # a letter, a date or a time
+MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+TYPE_SAMPLE = 200  # rows that tell whether a column is text
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Sheet:
     columns: list[str]
     """Of `numbers`, as `cells.key` has them."""
     numbers: np.ndarray
+    notes: tuple[str, ...] = ()
+    """What was left out or filled in."""
 
     def filled(self, heading: str) -> list[str]:
         """A text column that must be there, with no empty cell."""
@@ -34,7 +44,7 @@ class Sheet:
         return values
 
     def place(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, line {self.lines[row]}" if self.lines else str(self.path)
 
 
 def label(text: str) -> str:
@@ -61,8 +71,10 @@ def read(
         headings.pop()
     if required and required not in headings:
         if not (index_names_rows and headings and not headings[0]):
-            shown = ", ".join(headings[:5]) + ", ..." * (len(headings) > 5)
-            raise ZslkitError(f'{path} has no "{required}" column. Its header reads: {shown}')
+            shown = shorten(", ".join(headings[:5]) + ", ..." * (len(headings) > 5), 100)
+            hint = " If those are the classes, it is transposed: it needs a row for each."
+            message = f'{path} has no "{required}" column. Its header reads: {shown}'
+            raise ZslkitError(f"{message}.{hint}" if index_names_rows else message)
         headings[0] = required
     places: dict[str, int] = {}
     for place, heading in enumerate(headings):
@@ -71,6 +83,14 @@ def read(
     unnamed = [p for p in range(min(places.values(), default=0), len(headings)) if not headings[p]]
     texts: dict[str, list[str]] = {heading: [] for heading in places if heading in text}
     columns = [heading for heading in places if heading not in text] if dtype else []
+    first = list(islice(rows, TYPE_SAMPLE))
+    ignored = [
+        c for c in columns if _is_text([row[places[c]] for _, row in first if places[c] < len(row)])
+    ]
+    columns, rows = (
+        [heading for heading in columns if heading not in {*ignored}],
+        chain(first, rows),
+    )
     numeric = [places[heading] for heading in columns]
     if not required and not texts:
         _refuse_numbers_as_header(path, columns)
@@ -99,7 +119,19 @@ def read(
     if not lines:
         raise ZslkitError(f"{path} has a header and no rows.")
     parser.refuse_ambiguity()
-    return Sheet(path, lines, texts, columns, np.stack(vectors))
+    notes = tuple(
+        f'The column "{c}" of {path.name} has no numbers, so it is ignored.' for c in ignored
+    )
+    return Sheet(path, lines, texts, columns, np.stack(vectors), notes)
+
+
+def _is_text(column: list[str]) -> bool:
+    """Whether most of its cells are words. A few words among numbers are mistakes."""
+    if not column or all(NUMBER_LIKE.fullmatch(cell) for cell in (column[0], column[-1])):
+        return False  # enough for nearly all columns, of which there may be thousands
+    filled = [cell for cell in map(cells.key, column) if cell not in MISSING]
+    words = [c for c in filled if TEXT.search(c) and not (c in WORDS or NUMBER_LIKE.fullmatch(c))]
+    return len(words) > len(filled) / 2 or not any(map(str.strip, column))
 
 
 def _refuse_numbers_as_header(path: Path, headings: list[str]) -> None:
@@ -119,11 +151,20 @@ class _Numbers:
         self.path, self.columns, self.dtype = path, columns, dtype
         self.point = self.comma = ""
         self.comma_is_decimal = separator == ";"
+        self.point_is_decimal = separator in ("", ",")
+        self.semicolons = separator == ";"
+        self.dotted, self.undotted = set[int](), set[int]()
 
     def parse(self, row: list[str], line: int) -> np.ndarray:
         joined = "\n".join(row)
         if "." in joined and not self.point:
             self.point = f'"{next(c for c in row if "." in c)}" in line {line}'
+        if not self.point_is_decimal:
+            self.point_is_decimal = any(
+                "." in c and not THOUSANDS.fullmatch(c.strip()) for c in row
+            )
+            for place, cell in enumerate(row):
+                (self.dotted if "." in cell else self.undotted).add(place)
         if "," in joined:
             self.comma = self.comma or f'"{next(c for c in row if "," in c)}" in line {line}'
             self.comma_is_decimal = self.comma_is_decimal or any(
@@ -146,6 +187,12 @@ class _Numbers:
             raise ZslkitError(
                 f"{self.path} has both {self.comma} and {self.point}. Use one decimal mark, and "
                 "no thousands separator."
+            )
+        mixed = self.semicolons or self.dotted & self.undotted  # as 1.200 beside 950
+        if self.point and not self.point_is_decimal and mixed:
+            raise ZslkitError(
+                f"{self.path} has {self.point}, which is ambiguous: its point may mark decimals or "
+                "thousands. Use no thousands separator, or save the table with commas or as .xlsx."
             )
         if self.comma and not self.comma_is_decimal:
             raise ZslkitError(

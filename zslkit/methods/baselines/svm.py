@@ -35,6 +35,7 @@ class SVM(Method):
     seed: Seed = 0
 
     uses_unlabeled, needs_shots = False, True
+    _sorts_rows = True
 
     def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         super().check_task(shots, unlabeled)

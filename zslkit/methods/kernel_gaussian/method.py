@@ -80,7 +80,7 @@ class KernelGaussian(Method):
     }
     later_parameters = ("balanced",)
     _calibration_folds = 4
-    _streams = True
+    _streams = _sorts_rows = True
     description_scaling = "unit length"  # not centred, since `power` acts on the values as given
 
     def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,83 @@
+"""Text files with no header, as AwA and CUB ship them: lists of names, and matrices."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from zslkit.data import limits
+from zslkit.data.tables import cells, sheets
+from zslkit.data.tables.sheets import Sheet
+from zslkit.errors import ZslkitError
+
+NAMES = "classes.txt"
+NUMBERS = r"([-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s+){2,}"
+MOST_BYTES = 10**7  # of a matrix that is looked for. Larger files beside it are about the images
+
+
+def names(path: Path) -> list[str]:
+    """One a line, without the numbers in front of them."""
+    lines = [line.strip() for line in cells.lines(path) if line.strip()]
+    numbered = [re.fullmatch(r'"?\d+"?[\s,;]+(.+)', line) for line in lines]
+    found = [match[1] for match in numbered if match] if all(numbered) else lines
+    return [sheets.label(re.sub(r'^"(.*)"$', r"\1", name)) for name in found]
+
+
+def matrix(path: Path, dtype: type = np.float64) -> np.ndarray:
+    """Numbers that blanks separate."""
+    with path.open("rb") as text:
+        first = text.readline(2**24)
+    limits.check(path, (path.stat().st_size // max(1, len(first)), len(first.split())), columns=1)
+    try:
+        return pd.read_csv(path, sep=r"\s+", header=None, dtype=dtype, na_filter=False).to_numpy()
+    except ValueError as error:
+        raise ZslkitError(f"{path} is damaged or cut short ({error}).") from error
+
+
+def matrix_for(path: Path) -> Path | None:
+    """The matrix beside a list of names that has a row for each. A continuous one is preferred."""
+    count, near = (
+        len(names(path)),
+        [*path.parent.glob("*.txt"), *path.parent.glob("attributes/*.txt")],
+    )
+    found = [p for p in sorted(near) if p.stat().st_size < MOST_BYTES and _looks_like(p, NUMBERS)]
+    found = [p for p in found if len(names(p)) == count or "continuous" in p.name]
+    if len(found := [p for p in found if "continuous" in p.name] or found) > 1:
+        raise ZslkitError(f"Both {found[0]} and {found[1].name} could describe {NAMES}. Keep one.")
+    return found[0] if found else None
+
+
+def class_table(path: Path) -> Sheet | None:
+    """If `path` is such a matrix or its list of names, the two as one table."""
+    if path.suffix.casefold() in cells.SUFFIXES:
+        return None
+    if path.name.casefold() == NAMES and (beside := matrix_for(path)):
+        listed, path = path, beside
+    elif _looks_like(path, NUMBERS):
+        places = [path.with_name(NAMES), path.absolute().parent.with_name(NAMES)]
+        if not (listed := next((place for place in places if place.is_file()), places[0])).exists():
+            raise ZslkitError(f"{path} has only numbers. List its classes beside it, in {NAMES}.")
+    elif _looks_like(path, rf"[^\s,;]+ +{NUMBERS}"):
+        raise ZslkitError(
+            f"{path} is in the text format of word vectors, which is not read. {cells.CLASS_FORM}"
+        )
+    else:
+        return None
+    labels, numbers, notes = names(listed), matrix(path), []
+    if len(labels) != len(numbers):
+        hint = " Is it transposed?" * (len(labels) == numbers.shape[1])
+        raise ZslkitError(f"{path} has {len(numbers)} rows, but {listed} has {len(labels)}.{hint}")
+    if (missing := numbers == -1).any() and (numbers[~missing] >= 0).all() and numbers.max() > 1:
+        numbers = np.where(missing, np.ma.array(numbers, mask=missing).mean(0).filled(0), numbers)
+        notes.append(f"{missing.sum()} values of {path.name} are missing (-1), and take the mean.")
+    columns = [f"att_{number + 1}" for number in range(numbers.shape[1])]
+    return Sheet(listed, [], {"class": labels}, columns, numbers, tuple(notes))
+
+
+def _looks_like(path: Path, pattern: str) -> bool:
+    """The second line tells more than the first, where word2vec's format has its sizes."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first = [*islice((text.strip() for text in file if text.strip()), 2)]
+    return bool(first and re.fullmatch(pattern, f"{first[-1]} ", re.IGNORECASE))
