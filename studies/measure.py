@@ -17,7 +17,7 @@ from zslkit.running.runner import Setup
 
 def measure(plan: Plan, params: Params, kept: Path) -> None:
     """Replaces the folder `kept`, but only once all of the study has run."""
-    out = Path(params.out).expanduser()
+    out = files.expand(params.out)
     setup = Setup(params)
     if not setup.datasets:
         raise zk.ZslkitError(f"{setup}\ndocs/results.md says how to make the features.")
@@ -47,7 +47,7 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
     for name in [*wanted, *(f"figures/{name}.png" for name in plan.figures)]:
         files.write(kept / Path(name).name, (out / name).read_bytes())
     if params.trials:
-        shutil.copytree(out / "tuned", kept / "tuned")
+        shutil.copytree(out / "tuned", kept / "tuned", ignore=shutil.ignore_patterns(".*"))
     files.write(kept / "made.json", json.dumps(made, indent=2, ensure_ascii=False) + "\n")
 
 

@@ -102,3 +102,11 @@ def test_a_mistake_is_status_2_and_one_message(arguments, message, cli, toy_fold
 def test_imports_load_only_what_they_need(code, absent):
     check = f"{code}; import sys; print([name for name in {absent} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
+
+
+def test_predictions_replace_earlier_predictions_and_no_other_file(cli, toy_folder):
+    command = ["run", "eszsl", "--data", toy_folder, "--predictions"]
+    assert [cli(*command, "p.csv").returncode for _ in range(2)] == [0, 0]
+    Path("labels.csv").write_text("class\nwren\n")
+    assert "not a file of predictions" in cli(*command, "labels.csv").stderr
+    assert Path("labels.csv").read_text() == "class\nwren\n"

@@ -61,6 +61,15 @@ def test_a_file_as_people_type_it_means_the_same():
         ("overrides: {detc: {epoch: 3}}", 'Did you mean "epochs"'),
         ("overrides: {detc: {CUB: {lr: '0,1'}}}", "lr must be a number"),
         ("overrides: {detc: {CUBB: {lr: 1}}}", 'Did you mean "CUB"'),
+        ("overrides: {detc: {glyphs/atr: {lr: 1}}}", 'no embeddings "atr". Did you mean "att"'),
+        ("{datasets: CUB, overrides: {detc: {CUB/snt: {lr: 1}}}}", 'Did you mean "sent"'),
+        ("overrides: {detc: {glyphs: {lr: 1}, Glyphs: {epochs: 1}}}", '"glyphs" is set again'),
+        ("on: validation", '"on" is not a parameter. It is the option --on'),
+        ("a: &a [*a]", "over 10,000 values"),
+        (
+            "0: &0 [x]\n" + "".join(f"{n + 1}: &{n + 1} [{f'*{n}, ' * 9}]\n" for n in range(12)),
+            "over 10,000 values",
+        ),
         ("device: gpu", "device must be"),
         ("scheduler: [a, b]", "scheduler: Input should be a valid string"),
         ("out: !!python/name:os.system", "not valid YAML"),
@@ -69,6 +78,28 @@ def test_a_file_as_people_type_it_means_the_same():
 def test_a_mistake_names_the_file_and_the_cause(text, message):
     with pytest.raises(zk.ZslkitError, match=f"p.yaml.*{message}"):
         read(text)
+
+
+def test_a_name_that_yaml_would_take_for_a_number_or_a_date_stays_as_typed():
+    params = read("{datasets: [2024_01, 1.10, no], out: 2024-13-05, only: [010], seeds: 2}")
+    assert [options.data for options in params.datasets] == ["2024_01", "1.10", "no"]
+    assert (params.out, params.only, params.seeds) == ("2024-13-05", ["010"], 2)
+    shared = read("overrides: {ale: &same {lr: 0.5, calibrate: yes}, sje: {<<: *same}}").overrides
+    assert shared["sje"] == {"lr": 0.5, "calibrate": True}
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_folders_name(toy):
+    zk.run("eszsl", toy, out="~results")
+    assert len(list(Path("~results/runs").iterdir())) == 1
+
+
+def test_papermill_drops_the_notebooks_small_networks_when_it_says_what_to_run():
+    def overrides(passed):
+        return notebook.params(
+            {"In": [f"# Parameters\n{passed}"], "overrides": "quick.yaml"}
+        ).overrides
+
+    assert (overrides("seeds = 1"), "devise" in overrides("out = 'x'")) == ({}, True)
 
 
 def test_options_pick_a_dataset_from_the_file_or_name_another():
@@ -94,6 +125,9 @@ def test_the_paper_files_hold_the_stated_settings_and_none_of_our_additions(name
     expected = stated | {"input_dropout": 0, "class_lr_factor": 1, "schedule": "constant"}
     assert expected.items() <= settings.items()
     assert not settings.get("warmup")
+    assert settings.get("log_var_bound") is None
+    assert settings.get("unlabeled_weight", "per_row") == "per_row"
+    assert settings.get("few_shot_classes", "novel") == "novel"
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import plots, report
 from zslkit.reporting.claims import Beats
+from zslkit.reporting.exhibit import Exhibit
 from zslkit.running.runner import Setup
 
 ALL = {"tables/eszsl", "tables/sae", "figures/bars"}
@@ -75,3 +76,23 @@ def test_a_stale_claim_keeps_its_row_and_says_why():
 def test_a_table_whose_exhibit_is_lost_or_damaged_is_stale():
     Path("results/exhibits/tables/sae.json").write_text("{")
     assert written()[1] == {"tables/sae": "left by an earlier run"}
+
+
+def test_the_folder_itself_says_which_tables_are_stale():
+    written(seeds=2)
+    assert "tables/sae: made with other" in Path("results/tables/STALE.txt").read_text()
+    written()
+    assert not Path("results/tables/STALE.txt").exists()
+
+
+def test_a_table_that_the_user_has_edited_is_kept_beside_the_new_one():
+    Path("results/tables/sae.tex").write_text("my caption")
+    study = zk.Study({"datasets": "toy", "seeds": 2})
+    study.table("sae", "New.", study.run({"sae": "sae"}), ["top1"])
+    assert [path.read_text() for path in Path("results").rglob("*.bak")] == ["my caption"]
+
+
+def test_an_exhibit_in_format_1_opens_whole():
+    exhibit = Exhibit.read(Path(__file__).parent / "fixtures/exhibit_format_1.json")
+    assert (exhibit.name, exhibit.notebook, len(exhibit.runs)) == ("tables/sae", "11_mine", 1)
+    assert exhibit.caption in exhibit.content["text/html"]

@@ -159,10 +159,17 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
     assert float(table.loc[("CUB", "DETC"), "harmonic"]) == pytest.approx(harmonic)
 
 
-def test_plain_papermill_runs_a_notebook_and_fails_on_a_misspelt_parameter(toy_folder):
+def test_plain_papermill_gives_what_reproduce_gives_and_refuses_a_misspelt_name(cli, toy_folder):
     command = ["papermill", ROOT / "notebooks/04_detc_zero_shot.ipynb", "out.ipynb", "-f", "p.yaml"]
-    write_params(toy_folder, methods=["detc"], overrides=BRIEF)
+    shutil.copytree(toy_folder, "data/glyphs")  # the name that the notebook has overrides for
+    Path("p.yaml").write_text("{datasets: [data/glyphs], methods: [devise]}")
     assert python(*command, path="").returncode == 0
+    by_papermill = Path("results/tables/detc_table1.csv").read_text("utf-8")
+    [record] = Path("results/runs").iterdir()
+    assert json.loads(record.read_bytes())["params"]["epochs"] == 45
+    assert cli("reproduce", "p.yaml", "--only", "04", "--out", "again").returncode == 0
+    assert Path("again/tables/detc_table1.csv").read_text("utf-8") == by_papermill
+
     write_params(toy_folder, seed=3)
     outcome = python(*command, path="")
     assert outcome.returncode == 1
@@ -175,6 +182,31 @@ def test_the_users_own_python3_kernel_is_not_used(cli, toy_folder, monkeypatch, 
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     write_params(toy_folder)
     assert cli("reproduce", "p.yaml", "--only", "00").returncode == 0
+
+
+def test_each_notebook_keeps_its_own_outcome_and_is_chosen_by_its_whole_name(cli, toy_folder):
+    write_params(toy_folder)
+    for name, code in {"11_tiny": "1 / 0", "11_tiny-Copy1": "pass"}.items():
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+        files.write(Path(f"mine/{name}.ipynb"), nbformat.writes(notebook))
+    Path("mine/12_damaged.ipynb").write_text("{")
+    command = ["reproduce", "p.yaml", "--notebooks", "mine", "--only"]
+    assert cli(*command, "11_tiny,12").returncode == 1
+    assert cli(*command, "11_tiny-Copy1").returncode == 0
+    page = Path("results/report.html").read_text("utf-8")
+    assert "11_tiny failed.</b> ZeroDivisionError" in page
+    assert "12_damaged.ipynb is not a readable notebook" in page
+    assert "Copy1 failed" not in page
+
+
+@pytest.mark.parametrize("more", [[], ["--notebooks", "w/notebooks"]])
+def test_reproduce_never_replaces_the_users_own_notebooks(more, cli):
+    cli("init", "w")
+    before = Path("w/notebooks/00_data.ipynb").read_bytes()
+    outcome = cli("reproduce", "--out", "w", "--only", "00", *more)
+    assert (outcome.returncode, "is your own notebook" in outcome.stderr) == (2, True)
+    assert Path("w/notebooks/00_data.ipynb").read_bytes() == before
 
 
 def test_a_broken_loss_turns_nbval_red(tmp_path):

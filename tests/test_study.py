@@ -1,6 +1,7 @@
 """What the notebooks rely on: cells that are not run, stand-ins, and choices on validation."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ import zslkit as zk
 from zslkit.protocol.result import NotRun, Result
 from zslkit.protocol.task import Task
 from zslkit.reporting import leaderboard, plots, remarks
-from zslkit.running import tuning
+from zslkit.running import keys, tuning
 from zslkit.running.runs import Job
 from zslkit.running.store import Store
 from zslkit.running.workers import Workers
@@ -151,3 +152,57 @@ def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
     assert [note.partition(":")[0] for note in panel.notes if "chance" in note] == [
         "Mine on toy (res101, att), calibrated, scores at chance level with seed 0"
     ]
+
+
+@pytest.mark.parametrize("name", ["method", "source", "format", "on", "torch", "columns", "data"])
+def test_a_parameter_named_like_a_part_of_the_key_still_tells_two_rows_apart(name, toy):
+    exec(
+        f"""class Named(Ridge):
+            def __init__(self, {name}=1.0): self.{name} = {name}
+            penalty = 1.0
+            def _scores(self, *inputs): return self.{name} * super()._scores(*inputs)""",
+        names := {"Ridge": Ridge, "__name__": "__main__"},
+    )
+    results = study(toy).run({sign: (names["Named"], {name: sign}) for sign in (1.0, -1.0)})
+    assert results[-1.0][0].mean["top1"] < 10 < 70 < results[1.0][0].mean["top1"]
+    heads = [result.runs[0] | {"source": "the same"} for [result] in results.values()]
+    assert keys.run_key(heads[0]) != keys.run_key(heads[1])
+
+
+def test_a_row_may_hold_a_class_or_an_estimator(toy):
+    rows = {"a": (Ridge, {"penalty": 5.0}), "b": Ridge(5.0), "c": ("toy:Ridge", {"penalty": 5.0})}
+    made = study(toy)
+    made.table("rows", "", results := made.run(rows | {"d": Ridge}), ["top1"])
+    assert [result.runs[0]["params"]["penalty"] for [result] in results.values()] == [5, 5, 5, 1]
+    with pytest.raises(zk.ZslkitError, match='The row "a" must be like'):
+        made.run({"a": ("sae", 3)})
+
+
+@pytest.mark.parametrize("metrics", [["top5"], ["top5", "top1"]])
+def test_a_papers_table_takes_metrics_that_the_paper_did_not_print(metrics, toy):
+    made = study(toy)
+    made.table("vzsl_table2", "", results := made.run({"SAE": "sae"}), metrics)
+    assert ours("vzsl_table2")["top5"]["toy"] == pytest.approx(results["SAE"][0].mean["top5"])
+
+
+def test_a_dot_in_a_name_is_part_of_the_name(toy):
+    made = study(toy)
+    for margin in (0.5, 0.25):
+        made.table(f"margin_{margin}", "", results := made.run({margin: "sae"}), ["top1"])
+        made.figure(f"margin_{margin}", "", plots.bars(results))
+    assert [ours(f"margin_{margin}")["method"]["toy"] for margin in (0.5, 0.25)] == [0.5, 0.25]
+    assert len(list(Path("results/figures").glob("margin_0.*5.png"))) == 2
+
+
+def test_too_many_features_for_one_method_stop_no_other(toy, monkeypatch):
+    monkeypatch.setattr("zslkit.estimator.inputs.MOST_FEATURES", 20)
+    made, rows = study(toy), {"ESZSL": "eszsl", "GFZSL": "gfzsl"}
+    [refused], [ran] = made.run(rows).values()
+    assert ("at most 20 features" in refused.reason, ran.mean["top1"] > 70) == (True, True)
+    [[chosen]] = made.run({"ESZSL": "eszsl"}, choose=("feature_penalty", [1, 2])).values()
+    assert chosen.reason == refused.reason
+
+
+def test_a_network_that_cannot_fit_in_memory_is_one_message(cli, toy_folder):
+    outcome = cli("run", "vzsl", "--data", toy_folder, "--set", "hidden=2000000000")
+    assert (outcome.returncode, "Error: Out of memory" in outcome.stderr) == (2, True)

@@ -118,3 +118,17 @@ def test_without_optuna_it_says_what_to_install(cli, toy_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     outcome = cli("tune", "detc", "--data", toy_folder)
     assert (outcome.returncode, "pip install optuna" in outcome.stderr) == (2, True)
+
+
+def test_a_second_search_replaces_neither_an_edited_file_nor_a_better_one(cli, toy_folder):
+    def tune(trials):
+        command = ["tune", "toy:Ridge", "--data", toy_folder, "--params", "p.yaml", "--trials"]
+        return Path(cli(*command, trials).stdout.strip())
+
+    Path("p.yaml").write_text("overrides: {'toy:Ridge': {penalty: 1.0e+9}}")
+    first = tune(1)
+    assert tune(6) == first
+    better = first.read_text()
+    assert (tune(1) != first, first.read_text()) == (True, better)
+    first.write_text(better + "seeds: 5\n")
+    assert (tune(8) != first, first.read_text()) == (True, better + "seeds: 5\n")

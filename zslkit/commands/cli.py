@@ -80,6 +80,12 @@ def run(
     from zslkit.protocol.params import Params
     from zslkit.running import sweep
 
+    if predictions and predictions.is_file():
+        with predictions.open("rb") as file:
+            if file.readline(100) not in (b"", b"seed,row,predicted,true\n"):
+                raise ZslkitError(
+                    f"{predictions} is not a file of predictions. Choose another name."
+                )
     values = opt.assignments(assignments)
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):  # a user's method may print
@@ -91,8 +97,10 @@ def run(
         result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
-        predictions.parent.mkdir(parents=True, exist_ok=True)
-        predictions.write_bytes(files.to_csv(result.predictions()).encode())
+        files.write(
+            predictions.resolve() if predictions.is_file() else predictions,
+            files.to_csv(result.predictions()),
+        )
 
 
 @app.command()
@@ -116,6 +124,7 @@ def tune(
     Prints the file's path. A parameter given with --set is not searched. Run it again to resume,
     or with more trials to continue.
     """
+    from zslkit import files
     from zslkit.methods import registry
     from zslkit.protocol import sources
     from zslkit.protocol.params import Params
@@ -126,7 +135,7 @@ def tune(
     with redirect_stdout(sys.stderr):
         registry.create(method, values)
         options = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
-        dataset, folder = sources.load(options, {}), Path(chosen.out).expanduser()
+        dataset, folder = sources.load(options, {}), files.expand(chosen.out)
         workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
         start = chosen.method(method, dataset, **values)
         search = tuning.search(

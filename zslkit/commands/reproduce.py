@@ -30,6 +30,7 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     if only is None and params.only:
         only = ",".join(params.only)
     chosen = notebooks if only is None else _select(notebooks, only)
+    _refuse_to_replace(chosen, files.expand(params.out) / "notebooks")
     values = params.model_dump(exclude={"only"})
     setup = Setup(params, large="too")  # a dataset that is missing shows now, before any training
     setup.workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
@@ -45,7 +46,7 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
             if exhibit.notebook == notebook.stem:
                 path.unlink()  # the notebook may no longer make it
         (failure := report.failure_file(setup.out, notebook.stem)).unlink(missing_ok=True)
-        if cause := _execute(notebook, setup.out / "notebooks" / notebook.name, values):
+        if cause := _execute(notebook, setup.out, values):
             files.write(failure, failed.setdefault(notebook.stem, cause))
             print(f"{notebook.stem} failed: {cause}", file=sys.stderr)
         else:
@@ -57,17 +58,38 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:
-    by_number = {notebook.stem.partition("_")[0]: notebook for notebook in notebooks}
-    wanted = [word.strip().partition("_")[0].zfill(2) for word in only.split(",") if word.strip()]
-    for number in wanted or [only]:
-        if number not in by_number:
-            raise ZslkitError(f'There is no notebook "{number}". Known: {", ".join(by_number)}.')
-    return [notebook for number, notebook in by_number.items() if number in wanted]
+    """A word is a notebook's name, the start of one, or a number, which several may have."""
+    words = [word.strip().removesuffix(".ipynb") for word in only.split(",") if word.strip()]
+    stems, wanted = [notebook.stem for notebook in notebooks], list[str]()
+    for word in words or [only]:
+        number, _, rest = word.partition("_")
+        name = f"{number.zfill(2)}_{rest}"
+        found = [stem for stem in stems if stem in (word, name)]
+        if not (found := found or [stem for stem in stems if stem.startswith(name)]):
+            raise ZslkitError(f'There is no notebook "{word}". Known: {", ".join(stems)}.')
+        wanted += found
+    return [notebook for notebook in notebooks if notebook.stem in wanted]
 
 
-def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
-    """Run one notebook into `target`, and return the cause if it fails."""
+def _refuse_to_replace(notebooks: list[Path], folder: Path) -> None:
+    """The executed copies go to `folder`, where `zslkit init` may have put the user's own."""
+    for notebook in notebooks:
+        if (target := folder / notebook.name).exists() and (
+            target.samefile(notebook) or b'"papermill": {' not in target.read_bytes()
+        ):
+            raise ZslkitError(
+                f"{target} is your own notebook, and its executed copy would replace it. Give "
+                f"--out another folder, such as {folder.parent / 'results'}."
+            )
+
+
+def _execute(source: Path, out: Path, values: dict[str, Any]) -> str | None:
+    """Run one notebook into `out`/notebooks, and return the cause if it fails."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        notebook = nbformat.read(source, as_version=4)
+    except Exception as error:  # nbformat raises a different type for each kind of damage
+        return f"{source} is not a readable notebook ({str(error)[:200]})."
     with tempfile.TemporaryDirectory(prefix="zslkit-") as scratch:
         draft = Path(scratch, source.name)
 
@@ -83,7 +105,7 @@ def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
 
         try:
             papermill.execute_notebook(
-                nbformat.read(source, as_version=4),
+                notebook,
                 draft,
                 values,
                 progress_bar=False,
@@ -94,9 +116,9 @@ def _execute(source: Path, target: Path, values: dict[str, Any]) -> str | None:
             )
         except papermill.PapermillExecutionError as error:
             return f"{error.ename}: {error.evalue}"
-        except RuntimeError as error:  # the kernel died, and may have run out of memory
-            return str(error)
+        except Exception as error:  # the kernel died, or the notebook names none
+            return str(error) or repr(error)
         finally:
             if draft.exists():
-                files.write(target, draft.read_bytes())
+                files.write_output(out, f"notebooks/{source.name}", draft.read_bytes())
     return None

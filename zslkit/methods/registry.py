@@ -23,8 +23,12 @@ METHODS |= {cls.display_name.lower(): cls for cls in attrgetter(*baselines.__all
 SLOW = ["cvae", "f-clswgan", "cada-vae"]  # minutes a fit, so the notebooks skip them unless asked
 
 
-def lookup(name: str) -> type[Method]:
-    """A built-in method's class, or the one that `module:Class` names."""
+def lookup(name: str | type[Method]) -> type[Method]:
+    """A built-in method's class, the one that `module:Class` names, or the class itself."""
+    if isinstance(name, type) and issubclass(name, Method):
+        return name
+    if not isinstance(name, str):
+        raise ZslkitError(f"A method must be a name or a subclass of zslkit.Method, not {name!r}.")
     if name.casefold() in METHODS:
         return METHODS[name.casefold()]
     if ":" not in name:

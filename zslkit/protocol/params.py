@@ -3,20 +3,22 @@
 A params file is YAML that papermill passes to a notebook as it is.
 """
 
+import re
+import reprlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
 import pydantic
-import yaml
 from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_validator
 
 from zslkit import files, hardware
 from zslkit.data.dataset import Dataset
-from zslkit.data.folders import BENCHMARKS, BUILT_IN, folder_name, load
+from zslkit.data.folders import BENCHMARKS, BUILT_IN, embeddings_of, folder_name, load
 from zslkit.errors import ZslkitError, suggest
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
+from zslkit.protocol import params_file
 
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
 
@@ -40,10 +42,13 @@ class _Model(BaseModel):
     @classmethod
     def _known_names(cls, values: Any) -> Any:
         if not isinstance(values, dict):
-            raise ValueError(f'expected lines of "name: value", not {values!r}')
+            raise ValueError(f'expected lines of "name: value", not {reprlib.repr(values)}')
         for name in values:
             if name not in cls.model_fields:
-                raise ValueError(f'"{name}" is not a parameter. {suggest(name, cls.model_fields)}')
+                hint = suggest(name, cls.model_fields)
+                if name in ("on", "setting", "shots"):
+                    hint = f"It is the option --{name} of `zslkit run`."
+                raise ValueError(f'"{name}" is not a parameter. {hint}')
         given = {name: value for name, value in values.items() if value is not None}
         return {name: str(v) if isinstance(v, Path) else v for name, v in given.items()}
 
@@ -91,7 +96,7 @@ class Params(_Model):
     @classmethod
     def read(cls, path: Path | None, **changes: Any) -> Self:
         """A file's parameters, with `changes` on top. A built-in file needs only its name."""
-        values = {} if path is None else _read_yaml(path)
+        values = {} if path is None else params_file.read(path)
         if isinstance(values, dict):
             values |= {name: value for name, value in changes.items() if value is not None}
         return cls.of(values, str(path or "options"))
@@ -137,7 +142,7 @@ class Params(_Model):
                 shared, by_dataset = _divide(block)
                 values |= shared
                 for scope in (data.name, f"{data.name}/{data.embeddings}"):
-                    values |= by_dataset.get(scope.casefold(), {})
+                    values |= by_dataset.get(_scope(scope), {})
         if "seed" in values | fixed:
             raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
         return registry.create(name, values | fixed)
@@ -159,42 +164,44 @@ class Params(_Model):
             shared, by_dataset = _divide(block)
             registry.create(name, shared)
             for scope, values in by_dataset.items():
-                dataset = scope.partition("/")[0]
-                if dataset not in map(str.casefold, names):
+                dataset, slash, embeddings = scope.partition("/")
+                if dataset not in map(_scope, names):
                     hint = suggest(dataset, names)
                     raise ValueError(f'overrides: "{dataset}" is not among the datasets. {hint}')
+                known = self._embeddings(dataset) if slash else set()
+                if known and not {*embeddings.split("+")} <= known:
+                    hint = suggest(embeddings, sorted(known))
+                    raise ValueError(
+                        f'overrides: {dataset} has no embeddings "{embeddings}". {hint}'
+                    )
                 registry.create(name, values)
         if not self.scheduler:  # whose workers may have devices that this machine lacks
             hardware.resolve_device(self.device)
         return self
+
+    def _embeddings(self, dataset: str) -> set[str]:
+        """The kinds of description that are listed for that dataset, or that it could have.
+
+        Empty for one that is neither listed nor on this machine.
+        """
+        entries = [e for e in self.datasets if _scope(folder_name(e.data)) == dataset]
+        listed = [e._dataset.embeddings if e._dataset else e.embeddings or "" for e in entries]
+        found = [
+            kind for data in [dataset, *(e.data for e in entries)] for kind in embeddings_of(data)
+        ]
+        usual = ["att", "sent"] if (entries or found) and dataset != BUILT_IN else []
+        return {*_scope("+".join([*listed, *found, *usual])).split("+")} - {""}
+
+
+def _scope(name: str) -> str:
+    return re.sub(r"\s*([/+])\s*", r"\1", str(name).casefold())
 
 
 def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """One method's overrides: its parameters, and the mappings, which are parameters by dataset."""
     scopes = {name: value for name, value in (block or {}).items() if isinstance(value, dict)}
     shared = {name: value for name, value in (block or {}).items() if name not in scopes}
-    return shared, {name.casefold(): value for name, value in scopes.items()}
-
-
-class _UniqueKeys(yaml.SafeLoader):
-    """PyYAML would silently keep the last of two entries with one name."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
-                raise yaml.YAMLError(f'line {key.start_mark.line + 1} sets "{key.value}" again')
-        return super().construct_mapping(node, deep)
-
-
-def _read_yaml(path: Path) -> Any:
-    if not path.exists():
-        shipped = {file.name: file for file in sorted(files.shipped("params").glob("*.yaml"))}
-        if str(path) not in shipped:
-            raise ZslkitError(f"There is no params file {path}. Built in: {', '.join(shipped)}.")
-        path = shipped[str(path)]
-    try:
-        with path.open("rb") as file:
-            return yaml.load(file, _UniqueKeys) or {}
-    except yaml.YAMLError as error:
-        raise ZslkitError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    by_scope = {_scope(name): value for name, value in scopes.items()}
+    if twice := [name for name in scopes if by_scope[_scope(name)] is not scopes[name]]:
+        raise ZslkitError(f'overrides: "{twice[0]}" is set again, in other letter case.')
+    return shared, by_scope

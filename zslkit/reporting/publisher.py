@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from zslkit import files
+from zslkit.errors import ZslkitError, suggest
 from zslkit.protocol.result import NOT_RUN, Results, records
 from zslkit.protocol.sources import Missing
 from zslkit.protocol.task import METRIC_NAMES
@@ -29,6 +31,10 @@ class Publisher:
 
     def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Exhibit:
         """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
+        if unknown := [metric for metric in metrics if metric not in METRIC_NAMES]:
+            raise ZslkitError(
+                f'There is no metric "{unknown[0]}". {suggest(unknown[0], METRIC_NAMES)}'
+            )
         cells = product(range(len(self._setup.sources)), results)
         rows = [published.row_of(str(k), results[k][position], metrics) for position, k in cells]
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
@@ -73,13 +79,13 @@ class Publisher:
             figure.savefig(buffer := io.BytesIO(), format=kind, dpi=dpi)
             return buffer.getvalue()
 
-        stem = self._setup.out / "figures" / name
-        files.write(stem.with_suffix(".txt"), f"{caption}\n")
+        stem, out = _stem("figures", name), self._setup.out
+        files.write_output(out, f"{stem}.txt", f"{caption}\n")
         for kind in ("png", "pdf"):
-            files.write(stem.with_suffix(f".{kind}"), render(kind, dpi=200))
+            files.write_output(out, f"{stem}.{kind}", render(kind, dpi=200))
         content = {"image/png": base64.b64encode(render("png", dpi=100)).decode()}
         # A figure does not say what it shows, so it depends on every run so far.
-        return Exhibit.keep(self._setup, f"figures/{name}", caption, content, self._setup.runs)
+        return Exhibit.keep(self._setup, stem, caption, content, self._setup.runs)
 
     def claims(self, paper: str, *made: Claim | Beats) -> Exhibit:
         """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
@@ -99,5 +105,10 @@ class Publisher:
     def _table(
         self, name: str, values: pd.DataFrame, panels: list[tables.Panel], runs: list[Head]
     ) -> Exhibit:
-        tables.save(self._setup.out / (stem := f"tables/{name}"), values, panels)
+        tables.save(self._setup.out, stem := _stem("tables", name), values, panels)
         return Exhibit.keep(self._setup, stem, panels[0].caption, tables.page(panels), runs)
+
+
+def _stem(folder: str, name: str) -> str:
+    """A dot is part of a name, as in "margin_0.5", unless one of the written suffixes follows."""
+    return f"{folder}/" + re.sub(r"\.(csv|md|tex|png|pdf|txt)$", "", str(name))

@@ -2,8 +2,10 @@
 
 import statistics
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from zslkit.errors import ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol.result import NotRun, Result, Results, by_dataset
 from zslkit.reporting.tables import PARAMETERS
@@ -39,7 +41,9 @@ def _parameters(ran: list[tuple[str, Result]]) -> Iterator[str]:
         run = result.runs[0]
         groups.setdefault((run["method"], result.data.label), {})[label] = _texts(run["params"])
     for (method, data), rows in groups.items():
-        defaults = _texts(registry.parameters_of(registry.create(method, {})))
+        defaults = _texts({})
+        with suppress(ZslkitError):  # a class that was made in a function cannot be found again
+            defaults = _texts(registry.parameters_of(registry.create(method, {})))
         usual = {
             name: statistics.mode([default, *(row.get(name, default) for row in rows.values())])
             for name, default in defaults.items()

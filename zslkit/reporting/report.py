@@ -19,6 +19,8 @@ from zslkit.reporting.exhibit import FOLDER, Exhibit
 from zslkit.running.keys import SOURCE
 from zslkit.running.runner import Setup
 
+STALE = "tables/STALE.txt"
+
 
 def failure_file(out: Path, notebook: str) -> Path:
     """It holds the cause, for as long as the notebook's last run is a failed one."""
@@ -35,10 +37,19 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
     reasons = {one.name: why for one, why in exhibits} | {"tables/claims": ""}
     stems = [f"{path.parent.name}/{path.stem}" for path in made]
     stale = {stem: why for stem in stems if (why := reasons.get(stem, "left by an earlier run"))}
+    (out / STALE).unlink(missing_ok=True)
+    if stale:
+        lines = [f"{stem}: {why}\n" for stem, why in stale.items()]
+        files.write(
+            out / STALE, "".join(["These are stale, and are not in report.html.\n", *lines])
+        )
     rows = [row | {"stale": why} for one, why in exhibits if one.notebook for row in one.claims]
     rows.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
     verdicts = [row for row in rows if not row["stale"]]
-    tables.save(out / "tables" / "claims", claims.values(rows), [claims.panel(verdicts)])
+    panel = claims.panel(verdicts)
+    if left_out := len(rows) - len(verdicts):
+        panel.notes.append(f"Stale verdicts, which only claims.csv lists: {left_out}.")
+    tables.save(out, "tables/claims", claims.values(rows), [panel])
 
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
     names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
@@ -67,7 +78,7 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
             'Precision under "auto"': machine["precision"],
         },
     )
-    files.write(out / "report.html", page)
+    files.write_output(out, "report.html", page)
     return out / "report.html", stale
 
 

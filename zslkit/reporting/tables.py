@@ -95,12 +95,12 @@ def page(panels: list[Panel]) -> dict[str, str]:
     return {"text/html": "".join(p.to_html(folded=index > 0) for index, p in enumerate(panels))}
 
 
-def save(stem: Path, values: pd.DataFrame, panels: list[Panel]) -> None:
+def save(out: Path, stem: str, values: pd.DataFrame, panels: list[Panel]) -> None:
     """The numbers as .csv, and the panels as .md and .tex."""
     preamble = "% Needs \\usepackage{booktabs, adjustbox}\n"
-    files.write(stem.with_suffix(".csv"), files.to_csv(values))
-    files.write(stem.with_suffix(".md"), "\n".join(panel.to_markdown() for panel in panels))
-    files.write(stem.with_suffix(".tex"), preamble + "\n".join(p.to_latex() for p in panels))
+    files.write_output(out, f"{stem}.csv", files.to_csv(values))
+    files.write_output(out, f"{stem}.md", "\n".join(panel.to_markdown() for panel in panels))
+    files.write_output(out, f"{stem}.tex", preamble + "\n".join(p.to_latex() for p in panels))
 
 
 def _list(notes: list[str]) -> str:

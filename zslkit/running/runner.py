@@ -3,16 +3,16 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from zslkit import files
 from zslkit.data.dataset import Dataset
-from zslkit.errors import Unsupported
+from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol import sources
 from zslkit.protocol.params import Params
-from zslkit.protocol.result import INDUCTIVE, NotRun, Results, records
+from zslkit.protocol.result import INDUCTIVE, NotRun, Outcome, Result, Results, records
 from zslkit.protocol.sources import Missing, Source
 from zslkit.protocol.task import Task
 from zslkit.running import sweep, tuning
@@ -31,7 +31,7 @@ class Setup:
     """
 
     def __init__(self, given: Params, large: sources.Large = "no") -> None:
-        self.given, self.out = given, Path(given.out).expanduser()
+        self.given, self.out = given, files.expand(given.out)
         self.store = Store(self.out)
         self.workers = sweep.start_workers(given.jobs, given.scheduler)
         self.params, self.sources = sources.for_study(given, large)
@@ -86,7 +86,7 @@ class Runner:
         for options, data in zip(sources.usual(self._params), self._setup.sources, strict=True):
             if isinstance(data, Missing):
                 continue
-            for name in (name for name, _ in rows.values() if not self._skips(name)):
+            for name in (name for name, _ in _checked(rows).values() if not self._skips(name)):
                 try:
                     method = self._params.method(name, data)
                     found = tuning.search(method, data, trials=trials, workers=workers, out=out)
@@ -114,6 +114,7 @@ class Runner:
         parameter and its values, each row first takes the value that is best on validation.
         `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
         """
+        rows = _checked(rows)
         setup, wanted = self._setup, any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
 
@@ -133,7 +134,8 @@ class Runner:
         cells = {k: [plan(k, *v, d) for d in setup.sources] for k, v in {**rows, **extra}.items()}
         jobs = [cell for row in cells.values() for cell in row if isinstance(cell, Job)]
         jobs = tuning.choose(jobs, *choose, setup.workers, setup.store) if choose else jobs
-        done = iter(sweep.run_all(jobs, self._params.seeds, setup.workers, setup.store))
+        outcomes = sweep.attempt_all(jobs, self._params.seeds, setup.workers, setup.store)
+        done = map(_outcome, jobs, outcomes)
         table = {k: [next(done) if isinstance(c, Job) else c for c in v] for k, v in cells.items()}
         setup.runs += records(table.values())
         return table
@@ -168,3 +170,25 @@ class Runner:
                 except Unsupported as error:
                     print(f"No row for {name}: {error}", file=sys.stderr)
         return others
+
+
+def _checked(rows: Mapping[Any, Any]) -> Rows:
+    """A row may also be just a name, a class or an estimator."""
+    pairs = {}
+    for label, row in rows.items():
+        pair = row if isinstance(row, tuple | list) else (row, {})
+        if len(pair) != 2 or not isinstance(pair[1], Mapping):
+            raise ZslkitError(f'The row "{label}" must be like ("detc", {{"lr": 0.001}}).')
+        method, fixed = pair
+        if isinstance(method, Method):
+            given = {k: v for k, v in method.get_params(deep=False).items() if k != "seed"}
+            method, fixed = type(method), given | {"calibrate": method.calibrate, **fixed}
+        pairs[label] = method, fixed
+    return pairs
+
+
+def _outcome(job: Job, outcome: Result | Exception) -> Outcome:
+    """A method may find out only in its fit that it cannot take this data."""
+    if isinstance(outcome, Unsupported):
+        return NotRun(job.task.origin, str(outcome))
+    return sweep.succeeded(outcome)

@@ -5,11 +5,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
 
+from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import load
 from zslkit.errors import ZslkitError, warn
@@ -51,7 +51,7 @@ def run(
     if not isinstance(estimator, Method):
         raise ZslkitError(f"method must be a name or an estimator such as DETC(), not {method!r}.")
     dataset = data if isinstance(data, Dataset) else load(data)
-    store = Store(None if out is None else Path(out).expanduser())
+    store = Store(None if out is None else files.expand(out))
     job = Job.of(estimator, Task.of(dataset, setting, on, shots))
     return run_all([job], seeds, start_workers(jobs, scheduler), store)[0]
 

@@ -8,10 +8,10 @@ import re
 import statistics
 import sys
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +76,13 @@ class Search:
         ]
 
     def save(self, folder: Path, options: DataOptions) -> Path:
-        """Write a params file, with the trials as a CSV beside it."""
+        """Write a params file, with the trials as a CSV beside it. Returns its path."""
         data, task = self.tasks[0].origin, self.tasks[0]
         name = registry.name_of(type(self.start))
         words = [name, data.name, data.features, data.embeddings, data.split, task.name]
         stem = re.sub(r"[^\w+]+", "-", " ".join(words))[:200]
         dataset = options.model_dump(exclude_defaults=True)
-        if options.data != BUILT_IN and (path := Path(options.data).expanduser()).is_dir():
+        if options.data != BUILT_IN and (path := files.expand(options.data)).is_dir():
             dataset["data"] = str(path.absolute())
         params = registry.parameters_of(self.start) | self.chosen
         params.pop("device", None)  # belongs to the machine
@@ -90,10 +90,24 @@ class Search:
         made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
         notes = [*self.summary(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
         head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
-        files.write(folder / f"{stem}.csv", files.to_csv(self.trials.reset_index(names="trial")))
-        path = folder / f"{stem}.yaml"
-        files.write(path, head + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
-        return path
+        trials = self.trials.rename(columns={"trial": "trial (parameter)"})
+        stem = next(s for s in _numbered(stem) if self._may_replace(folder, s))
+        files.write_output(folder, f"{stem}.csv", files.to_csv(trials.reset_index(names="trial")))
+        text = head + yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+        files.write_output(folder, f"{stem}.yaml", text)
+        return folder / f"{stem}.yaml"
+
+    def _may_replace(self, folder: Path, stem: str) -> bool:
+        """An earlier search's files stay if the user has edited them, or its score was higher."""
+        names = [f"{stem}.yaml", f"{stem}.csv"]
+        if not all(files.is_unedited(folder, name) for name in names):
+            return not any((folder / name).exists() for name in names)
+        return pd.read_csv(folder / names[1])["score"].max() <= self.trials["score"].max() + 1e-9
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))
 
 
 def search(
@@ -141,7 +155,7 @@ def search(
         print(f"{name}: {len(tried)} of {trials} trials, the best {best:.1f}.", file=sys.stderr)
 
     winner = _best(outcomes)
-    table = pd.DataFrame(tried, dtype=object)
+    table = pd.DataFrame(tried, dtype=object).rename(columns={"score": "score (parameter)"})
     table["score"] = [np.nan if isinstance(s, Exception) else s for s in outcomes]
     return Search(method, tried[winner], table, tasks)
 
@@ -154,7 +168,9 @@ def choose(
     for method, task, label in jobs:
         candidates = {f"{label} with {name}={value}": {name: value} for value in values}
         groups.append((method, [Task.of(task.origin, "zsl", "validation")], candidates))
-    best = [{name: values[_best(scores)]} for scores in _score(groups, workers, store)]
+    # A job that this data cannot support keeps any value, and its own run then says why.
+    rows = _score(groups, workers, store)
+    best = [{name: values[0 if _unsupported(s) else _best(s)]} for s in rows]
     pairs = zip(jobs, best, strict=True)
     return [job._replace(method=clone(job.method).set_params(**value)) for job, value in pairs]
 
@@ -182,9 +198,9 @@ def _score(groups: Sequence[Candidates], workers: Workers, store: Store) -> list
     with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # bad trials are normal
         outcomes = iter(sweep.attempt_all(jobs, 1, workers, store))
 
-    def mean(count: int) -> Score:
+    def mean(size: int) -> Score:
         try:
-            results = map(sweep.succeeded, [*islice(outcomes, count)])
+            results = map(sweep.succeeded, [*islice(outcomes, size)])
             return statistics.fmean(result.mean[_metric(result.task)] for result in results)
         except ZslkitError as error:
             return error
@@ -197,6 +213,10 @@ def _best(scores: Sequence[Score]) -> int:
     best = int(np.argmax([-1.0 if isinstance(score, Exception) else score for score in scores]))
     sweep.succeeded(scores[best])
     return best
+
+
+def _unsupported(scores: Sequence[Score]) -> bool:
+    return all(isinstance(score, Unsupported) for score in scores)
 
 
 def _metric(task: Task) -> str:
