@@ -80,7 +80,7 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 
     template = pd.read_csv("data/classes.csv", dtype=str, na_filter=False)
     assert template["class"].tolist() == ["007", "'=SUM(A1)", "Grünspecht", "NA"]
-    template[["class"]].assign(size=[3, 0.5, 1, 9]).to_csv("data/classes.csv", index=False)
+    template[["class"]].assign(size=range(4)).to_csv("data/classes.csv", index=False)
     assert cli("extract", photos, "--out", "data").returncode == 0
     with pytest.warns(zk.ZslkitWarning, match="No split"):
         assert zk.load("data").y.tolist() == np.repeat(NAMES, 5).tolist()

@@ -61,6 +61,7 @@ def test_a_measurement_is_kept(values, toy):
 
 def test_counts_and_pixels_hold_no_bookkeeping():
     y = np.arange(12).repeat(10)
+    assert bookkeeping.find(RNG.random((120, 50)) < 0.5, None, y) == {}
     assert bookkeeping.find(RNG.poisson(3, (120, 500)), None, y) == {}
     assert bookkeeping.find(RNG.integers(256, size=(120, 500)), None, y) == {}
 

@@ -75,7 +75,7 @@ def test_a_notebook_takes_a_dataset_object_and_a_folder_is_found_by_name(toy, ho
             {"features": lambda t: t.replace("test", "dev")},
             "line 10: part must be one of train, test",
         ),
-        ({"features": lambda t: t.assign(part="test")}, "all its rows are test rows"),
+        ({"features": lambda t: t.assign(part="test")}, "each seen class has training rows"),
         ({"split": lambda t: t[1:]}, 'no role to "class 0"'),
         ({"split": lambda t: pd.concat([t, t[:1].assign(role="unseen")])}, "both seen and unseen"),
         (

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -211,6 +212,14 @@ def test_workers_that_hold_older_code_are_refused(mine, toy):
 def test_a_method_from_a_notebook_cell_is_never_stored(module, toy):
     exec("class Cell(Ridge): pass", names := {"__name__": module, "Ridge": Ridge})
     zk.run(names["Cell"](), toy, out="out")
+    assert list(Path("out").iterdir()) == []
+
+
+def test_a_module_whose_file_cannot_be_read_is_never_stored(mine, toy, monkeypatch):
+    with zipfile.ZipFile("packed.zip", "w") as archive:
+        archive.writestr("packed.py", MINE)
+    monkeypatch.syspath_prepend("packed.zip")
+    zk.run("packed:Mine", toy, out="out")
     assert list(Path("out").iterdir()) == []
 
 

@@ -18,8 +18,8 @@ IN_ORDER, OF_ONE_LENGTH = 6, 8  # rows, below which those patterns may be chance
 
 def find(X: np.ndarray, names: Sequence[str] | None, y: Any = None) -> dict[int, str]:
     """By position, what each such column is. `y` labels the rows, if a class has several."""
-    likely = np.flatnonzero((X[:64] == X[:64].round()).all(0)).tolist()
-    whole = [column for column in likely if _is_whole(X[:, column])]
+    likely = np.flatnonzero((np.nan_to_num(X[:64].astype(float)) % 1 == 0).all(0)).tolist()
+    whole = [column for column in likely if _is_whole(X[:, column].astype(float))]
     codes = None if y is None else pd.factorize(np.asarray(y, dtype=object))[0]
     kinds = {c: _kind(X[:, c], codes, bool(names and NAMES.fullmatch(names[c]))) for c in whole}
     found = {column: kind for column, kind in kinds.items() if kind}
@@ -81,15 +81,15 @@ def _kind(values: np.ndarray, y: np.ndarray | None, named: bool) -> str:
         one_each = len(distinct) == classes and len(np.unique(np.c_[y, values], axis=0)) == classes
         if one_each and (named or classes > 2):
             return "numbers the classes"
-        ranks = pd.Series(values).groupby(y).rank(method="first").to_numpy()
-        if np.ptp(values - ranks) == 0 and len(y) >= OF_ONE_LENGTH and len(distinct) > 2:
+        as_many = len(distinct) == np.bincount(y).max() > 2 and len(y) >= OF_ONE_LENGTH
+        if as_many and np.ptp(values - pd.Series(values).groupby(y).rank(method="first")) == 0:
             return "numbers the rows of each class"
     if values.min() >= 2**24 and y is not None:  # float32 has merged some ids
         return "holds ids"
     if len(distinct) < len(values):
         return ""
     steps = np.diff(values)
-    counts = len(values) > 3 and np.ptp(np.diff(distinct)) == 0
+    counts = len(values) >= IN_ORDER and np.ptp(np.diff(distinct)) == 0
     in_order = len(values) >= IN_ORDER and ((steps > 0).all() or (steps < 0).all())
     digits = np.log10(distinct[[0, -1]].clip(1)).astype(int)
     one_length = len(values) >= OF_ONE_LENGTH and digits[0] == digits[1] >= 3

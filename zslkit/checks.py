@@ -48,17 +48,16 @@ def row_hashes(values: np.ndarray, rows: Iterable[int]) -> np.ndarray:
     return np.array([int(b.sum(dtype=np.uint32)) << 32 | crc32(b.data) for b in bits], np.uint64)
 
 
-def alike(table: np.ndarray) -> np.ndarray:
-    """True for each row that equals another, up to rounding."""
-    order = np.argsort(table @ np.random.default_rng(0).normal(size=table.shape[1]))
-    same = np.abs(np.diff(table[order], axis=0)).max(1) < 1e-6
-    return np.isin(np.arange(len(table)), [order[:-1][same], order[1:][same]])
-
-
 def alike_when_scaled(classes: pd.DataFrame) -> pd.Index:
-    """The classes whose description equals another's once it has unit length."""
-    table = np.nan_to_num(classes.to_numpy(np.float64), posinf=0, neginf=0)
-    return classes.index[alike(table / np.linalg.norm(table, axis=1, keepdims=True).clip(1e-12))]
+    """The classes whose description equals another's, up to rounding, once it has unit length."""
+    table = np.nan_to_num(classes.to_numpy(np.float32), posinf=0, neginf=0)
+    table /= np.sqrt(np.einsum("ij,ij->i", table, table)).clip(1e-12)[:, None]
+    # Equal rows are neighbours along any direction, so only neighbours are compared.
+    along = table @ np.random.default_rng(0).standard_normal(table.shape[1], np.float32)
+    order = np.argsort(along)
+    pairs = np.c_[order[:-1], order[1:]][np.diff(along[order]) < 1e-4]
+    same = [row for pair in pairs if np.ptp(table[pair], axis=0).max() < 1e-6 for row in pair]
+    return classes.index[sorted(set(same))]
 
 
 def warn_of_alike(classes: pd.DataFrame) -> None:

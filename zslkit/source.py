@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
@@ -28,16 +29,25 @@ def of_class(cls: type, read_again: bool = False) -> str | None:
     `read_again`, a module is taken as it was when first seen: that is the code which runs.
     None if a class was made in a notebook, a script or a function, where it can use anything.
     """
+    with suppress(ImportError, KeyError, OSError):  # an import that cannot be followed
+        return _of_class(cls, read_again)
+    return None
+
+
+def _of_class(cls: type, read_again: bool) -> str | None:
     pending = [base.__module__ for base in cls.__mro__]
     if "__main__" in pending or any("<locals>" in base.__qualname__ for base in cls.__mro__):
         return None
-    own, found = {name.partition(".")[0] for name in pending}, dict[str, object]()
+    bases, found = set(pending), dict[str, object]()
+    own = {name.partition(".")[0] for name in bases}
     while pending:
         top = (name := pending.pop()).partition(".")[0]
         skipped = top in sys.stdlib_module_names or top in LIBRARIES or name in found
         if skipped or (top == "zslkit" and not name.startswith("zslkit.methods.")):
             continue
         if (spec := _find(name)) is None or not (path := Path(spec.origin or "")).is_file():
+            if name in bases:  # as from a zip file
+                return None
             continue
         installed = top not in own and {"site-packages", "dist-packages"} & {*path.parts}
         if installed or path.suffix != ".py":

@@ -144,9 +144,11 @@ class Dataset:
     def check(self) -> None:
         """Refuse a split that cannot give a valid result."""
         if causes := "; ".join(f"{fault}: {n}" for fault, n in self.faults().items() if n):
+            advice = "its features and its split belong together, with the rows in the same order"
+            if self.split == "own":
+                advice = "each seen class has training rows, and that no class has two roles"
             raise ZslkitError(
-                f"{self.name} cannot give a valid result ({causes}). Check that its features "
-                "and its split belong together, with the rows in the same order."
+                f"{self.name} cannot give a valid result ({causes}). Check that {advice}."
             )
         if len(self.seen) < 2 or len(self.unseen) < 1:
             raise ZslkitError(

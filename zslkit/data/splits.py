@@ -98,8 +98,6 @@ def complete(
     elif marked := int((is_unseen & ~is_test).sum()):
         is_test = is_test | is_unseen
         notes.append(f"{marked:,} rows of unseen classes are marked for training. They are tested.")
-    if len(untrained := seen.difference(trained)):
-        raise ZslkitError(f'"{untrained[0]}" is a seen class, but all its rows are test rows.')
     val = seen[seen.isin([] if roles is None else roles.index[roles == "val"])]
     return {
         "split": "drawn" if roles is None and len(trained) == len(labelled) else "own",
