@@ -106,7 +106,10 @@ def test_imports_load_only_what_they_need(code, absent):
 
 def test_predictions_replace_earlier_predictions_and_no_other_file(cli, toy_folder):
     command = ["run", "eszsl", "--data", toy_folder, "--predictions"]
-    assert [cli(*command, "p.csv").returncode for _ in range(2)] == [0, 0]
+    assert [cli(*command, "p.csv", "--seeds", n).returncode for n in (1, 2)] == [0, 0]
+    Path("p.csv").write_text(edited := Path("p.csv").read_text() + "my remark")
+    cli(*command, "p.csv")
+    assert [path.read_text() for path in Path().glob("*.bak")] == [edited]
     Path("labels.csv").write_text("class\nwren\n")
     assert "not a file of predictions" in cli(*command, "labels.csv").stderr
     assert Path("labels.csv").read_text() == "class\nwren\n"

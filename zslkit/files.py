@@ -27,7 +27,7 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
     if path.exists() and not (path.is_file() or path.is_dir()):  # such as /dev/stdout
         path.write_bytes(data)
         return
-    if keep_old and path.exists() and path.read_bytes() != data:
+    if keep_old and path.exists() and path.read_bytes() not in (b"", data):
         set_aside(path)
     temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
@@ -37,15 +37,16 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def write_output(out: Path, name: str, content: str | bytes) -> None:
-    """Write a file under `out`. One that is there is kept too, unless it is as the kit wrote it."""
-    write(out / name, content, keep_old=not is_unedited(out, name))
-    write(out / WRITTEN / name, _hash(out / name))
+def write_output(out: Path, name: str | Path, content: str | bytes) -> None:
+    """Write `out / name`. A file that is there is kept too, unless it is as the kit wrote it."""
+    write(path := out / name, content, keep_old=not is_unedited(out, name))
+    if path.is_file():
+        write(out / WRITTEN / digest(str(name)), _hash(path))
 
 
-def is_unedited(out: Path, name: str) -> bool:
+def is_unedited(out: Path, name: str | Path) -> bool:
     """Whether the file is as `write_output` left it."""
-    path, mark = out / name, out / WRITTEN / name
+    path, mark = out / name, out / WRITTEN / digest(str(name))
     return path.is_file() and mark.is_file() and mark.read_bytes() == _hash(path).encode()
 
 

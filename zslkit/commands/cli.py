@@ -97,10 +97,8 @@ def run(
         result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
-        files.write(
-            predictions.resolve() if predictions.is_file() else predictions,
-            files.to_csv(result.predictions()),
-        )
+        path = predictions.resolve() if predictions.is_file() else predictions.absolute()
+        files.write_output(files.expand(chosen.out), path, files.to_csv(result.predictions()))
 
 
 @app.command()
