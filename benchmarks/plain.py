@@ -39,6 +39,8 @@ class PlainDETC(nn.Module):
     def divergences(self, images: Tensor, classes: Tensor) -> Tensor:
         mean, log_var = images[:, None].chunk(2, dim=2)
         c_mean, c_log_var = classes.chunk(2, dim=1)
+        if bound := self.like.log_var_bound:
+            log_var, c_log_var = (bound * (v / bound).tanh() for v in (log_var, c_log_var))
         std, c_std = (log_var / 2).exp(), (c_log_var / 2).exp()
         return ((mean - c_mean) ** 2 + (std - c_std) ** 2).sum(2).sqrt()
 
