@@ -44,13 +44,6 @@ class Result:
             for name, values in self._by_metric().items()
         }
 
-    def require(self, metric: str) -> None:
-        """Refuse a metric that this setting does not have."""
-        if metric not in (known := self.runs[0]["metrics"]):
-            raise ZslkitError(
-                f'{self.task.name} has no metric "{metric}". It has {", ".join(known)}.'
-            )
-
     def to_frame(self) -> pd.DataFrame:
         """One row per seed."""
         rows = [{**run["metrics"], "fit_seconds": run["fit_seconds"]} for run in self.runs]
@@ -146,3 +139,11 @@ def by_dataset(results: Results) -> Iterator[tuple["Source", dict[Any, Result]]]
 
 def records(rows: Iterable[Sequence[Outcome]]) -> list[dict[str, Any]]:
     return [run for row in rows for one in row if isinstance(one, Result) for run in one.runs]
+
+
+def require_metric(result: Result, metric: str) -> None:
+    """Refuse a metric that the result's setting does not have."""
+    if metric not in (known := result.runs[0]["metrics"]):
+        raise ZslkitError(
+            f'{result.task.name} has no metric "{metric}". It has {", ".join(known)}.'
+        )

@@ -10,7 +10,16 @@ import pandas as pd
 
 from zslkit.errors import ZslkitError
 from zslkit.maths import bootstrap
-from zslkit.protocol.result import INDUCTIVE, NOT_RUN, NotRun, Outcome, Result, Results, by_dataset
+from zslkit.protocol.result import (
+    INDUCTIVE,
+    NOT_RUN,
+    NotRun,
+    Outcome,
+    Result,
+    Results,
+    by_dataset,
+    require_metric,
+)
 from zslkit.protocol.sources import Source
 from zslkit.reporting import published
 from zslkit.reporting.tables import Panel
@@ -124,7 +133,7 @@ class Beats:
 def resamples(results: Sequence[Result], metric: str) -> list[np.ndarray]:
     """`bootstrap.resamples` of that metric, for results on the same classes."""
     for result in results:
-        result.require(metric)
+        require_metric(result, metric)
     tables = [result.by_class(metric) for result in results]
     classes = tables[0].columns
     if any(set(table.columns) != set(classes) or len(table) != len(tables[0]) for table in tables):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.errors import ZslkitError
-from zslkit.protocol.result import INDUCTIVE, NOT_RUN, Outcome, Result
+from zslkit.protocol.result import INDUCTIVE, NOT_RUN, Outcome, Result, require_metric
 from zslkit.protocol.sources import Source
 from zslkit.reporting.tables import Panel
 
@@ -58,7 +58,7 @@ def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
         raise ZslkitError("A run that was scored after every epoch is a diagnostic, for no table.")
     values: dict[str, Any] = {"seeds": len(outcome.runs)}
     for metric in metrics:
-        outcome.require(metric)
+        require_metric(outcome, metric)
         values |= {metric: outcome.mean[metric], f"{metric}_sd": outcome.sd[metric]}
     row = our_row(outcome.data, label, values)
     if outcome.task.on == "validation":  # never comparable with a published figure
