@@ -162,7 +162,7 @@ def test_without_its_prior_a_step_of_transductive_gfzsl_moves_the_means_as_a_mix
 
 def test_the_grid_point_chosen_is_the_best_on_the_held_out_classes(tmp_path, monkeypatch):
     data = zk.load(write_xlsa17(tmp_path / "noisy", problem(noise=4)))
-    last_six = torch.arange(24) >= 18
+    last_six = torch.tensor(data.seen.argsort() >= 18)  # a fit numbers classes by name
     monkeypatch.setattr(holdout, "folds", lambda y, classes: [holdout.Fold.of(last_six, y)])
     c = Case("eszsl", data, description_penalty=1.0)
     held, A = c.y >= 18, c.A[:18]

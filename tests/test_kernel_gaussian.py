@@ -11,7 +11,8 @@ from toy import adapt, fit, problem, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.maths import class_means, temperature
-from zslkit.methods.kernel_gaussian.model import Parameters, Statistics
+from zslkit.methods.kernel_gaussian import selection
+from zslkit.methods.kernel_gaussian.model import Statistics
 from zslkit.protocol.task import Task
 
 RNG = np.random.default_rng(0)
@@ -77,7 +78,19 @@ def test_it_chooses_what_is_left_open_and_keeps_what_is_given(toy, hard):
     exact, noisy = (fit(zk.KernelGaussian(width=5.0), data).chosen_ for data in (toy, hard))
     assert exact["width"] == noisy["width"] == 5
     assert exact["temperature"] != noisy["temperature"]
-    assert exact["ridge"] < Parameters().ridge  # the toy's means are a smooth function
+
+
+@pytest.mark.parametrize("best", selection.GRID["ridge"])
+def test_it_walks_to_the_value_with_the_fewest_errors_on_held_out_classes(best, toy, monkeypatch):
+    place = selection.GRID["ridge"].index
+
+    def zero_shot(fold, chosen):
+        """Twenty rows of class 0, with one more error for each step away from `best`."""
+        predicted = torch.arange(20) <= abs(place(chosen.ridge) - place(best))
+        return torch.eye(2)[predicted.long()], torch.zeros(20, dtype=torch.long)
+
+    monkeypatch.setattr(selection._FoldScorer, "zero_shot", zero_shot)
+    assert fit(zk.KernelGaussian(), toy).chosen_["ridge"] == best
 
 
 def test_accuracy_rises_with_the_shots_from_the_zero_shot_figure(hard):

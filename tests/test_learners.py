@@ -47,14 +47,14 @@ def ale(hinges):
 )
 def test_a_ranking_loss_is_its_papers_hinges_on_the_bilinear_score(name, combine, toy):
     model, X, y, A = batch(name, toy, margin=0.02)
-    maps, losses = model.networks_["classes"].weight.split(24), []
+    maps, losses, mixed = model.networks_["classes"].weight.split(24), [], 0
     assert len(maps) == getattr(model, "maps", 1)
     for x, true in zip(X / 24**0.5, y, strict=True):
         scores = [max(x @ W @ a for W in maps) for a in A]
         hinges = [(0.02 - scores[true] + s).relu() for c, s in enumerate(scores) if c != true]
-        assert any(hinge == 0 for hinge in hinges)
+        mixed += min(hinges) == 0 < max(hinges)
         losses.append(combine(hinges))
-    assert sum(losses) > 0
+    assert mixed > 0  # so both sides of the hinge are tested
     assert_same_loss(model, model._loss_terms(X, y, A, 0.0), sum(losses) / len(X))
 
 

@@ -21,7 +21,8 @@ from zslkit.methods.registry import METHODS
 def model(request, toy):
     """Fitted with the seen descriptions only, so that it first hears of the rest at predict."""
     rows = toy.train
-    return small(request.param).fit(toy.X[rows], toy.y[rows], toy.classes.loc[toy.seen])
+    longer = {"epochs": 120} if request.param == "cada-vae" else {}  # in 30, half of the seeds fail
+    return small(request.param, **longer).fit(toy.X[rows], toy.y[rows], toy.classes.loc[toy.seen])
 
 
 def test_it_classifies_among_classes_that_it_first_hears_of_at_predict(model, toy):
