@@ -41,6 +41,7 @@ def reproduce(cli, name, **changes):
     values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
     stated = values.get("overrides", {})
     values["overrides"] = {method: stated.get(method, {}) | BRIEF[method] for method in BRIEF}
+    values["overrides"]["detc"]["warmup"] = 0.5  # with none, BRIEF's high lr collapses on SUN
     Path("p.yaml").write_text(json.dumps(values | {"seeds": 1} | changes))
     outcome = cli("reproduce", "p.yaml")
     assert outcome.returncode == 0, outcome.stderr
