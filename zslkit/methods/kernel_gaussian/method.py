@@ -2,7 +2,7 @@
 
 It follows GFZSL (Verma and Rai, "A Simple Exponential Family Framework for Zero-Shot Learning",
 2017), which regresses a class's Gaussian on its description, and EXEM (Changpinyo, Chao and Sha,
-"Predicting Visual Exemplars of Unseen ClassModel for Zero-Shot Learning", 2017), which does so with
+"Predicting Visual Exemplars of Unseen Classes for Zero-Shot Learning", 2017), which does so with
 a kernel. Ours are the covariance, which includes the regression's own errors, and the selection.
 """
 
