@@ -1,7 +1,7 @@
 """Columns that number the rows or the classes. Trained on, they add noise or leak the label."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,10 +35,10 @@ def notes(found: dict[int, str], names: Sequence[str] | None, place: object) -> 
 
 
 def without_in_rows(
-    X: np.ndarray, names: list[str] | None, y: Any, place: object, keep: Collection[str] = ()
+    X: np.ndarray, names: list[str] | None, y: Any, place: object
 ) -> tuple[np.ndarray, list[str] | None, list[str]]:
     """The other columns, their names, and a note on each that is left out."""
-    found = {c: kind for c, kind in find(X, names, y).items() if not (names and names[c] in keep)}
+    found = find(X, names, y)
     if not 0 < len(found) < X.shape[1]:
         return X, names, []
     left = names and [name for column, name in enumerate(names) if column not in found]
