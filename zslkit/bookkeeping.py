@@ -18,6 +18,8 @@ IN_ORDER, OF_ONE_LENGTH = 6, 8  # rows, below which those patterns may be chance
 
 def find(X: np.ndarray, names: Sequence[str] | None, y: Any = None) -> dict[int, str]:
     """By position, what each such column is. `y` labels the rows, if a class has several."""
+    if not len(X):
+        return {}
     likely = np.flatnonzero((np.nan_to_num(X[:64].astype(float)) % 1 == 0).all(0)).tolist()
     whole = [column for column in likely if _is_whole(X[:, column].astype(float))]
     codes = None if y is None else pd.factorize(np.asarray(y, dtype=object))[0]

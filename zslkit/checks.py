@@ -12,12 +12,12 @@ from zslkit.errors import ZslkitError, suggest, warn
 VALUES_AT_ONCE = 2**20
 
 
-def matrix(values: Any, name: str) -> np.ndarray:
+def matrix(values: Any, name: str, may_be_empty: bool = False) -> np.ndarray:
     """A 2-D float32 array of finite numbers, copied only where it must be."""
-    return np.ascontiguousarray(numbers(values, name), dtype=np.float32)
+    return np.ascontiguousarray(numbers(values, name, may_be_empty), dtype=np.float32)
 
 
-def numbers(values: Any, name: str) -> np.ndarray:
+def numbers(values: Any, name: str, may_be_empty: bool = False) -> np.ndarray:
     """A 2-D array of numbers that are finite in float32. A numeric one is not copied."""
     if hasattr(values, "detach"):  # a tensor
         values = values.detach().cpu().float()
@@ -27,7 +27,7 @@ def numbers(values: Any, name: str) -> np.ndarray:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ZslkitError(f"{name} must hold only numbers: {error}.") from error
-    if array.ndim != 2 or array.size == 0:
+    if array.ndim != 2 or not array.shape[1] or not (len(array) or may_be_empty):
         raise ZslkitError(f"{name} must have rows and columns, but its shape is {array.shape}.")
     size = max(1, VALUES_AT_ONCE // array.shape[1])
     for start in range(0, len(array), size):
@@ -69,7 +69,9 @@ def warn_of_alike(classes: pd.DataFrame) -> None:
         )
 
 
-def descriptions(classes: Any, fitted: list[str] | None = None) -> np.ndarray:
+def descriptions(
+    classes: Any, fitted: list[str] | None = None, may_be_empty: bool = False
+) -> np.ndarray:
     """A class table's numbers, with its columns matched by name to the `fitted` ones."""
     if not isinstance(classes, pd.DataFrame):
         raise ZslkitError(
@@ -79,7 +81,7 @@ def descriptions(classes: Any, fitted: list[str] | None = None) -> np.ndarray:
     if classes.index.has_duplicates:
         label = classes.index[classes.index.duplicated()][0]
         raise ZslkitError(f'classes has two rows named "{label}".')
-    return matrix(columns(classes, fitted, "classes"), "classes")
+    return matrix(columns(classes, fitted, "classes"), "classes", may_be_empty)
 
 
 def names(X: Any) -> list[str] | None:

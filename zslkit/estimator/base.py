@@ -85,6 +85,9 @@ class Method(BaseEstimator):
     """False for a method whose `_adapt` learns from shots alone."""
     needs_shots: ClassVar[bool] = False
     """True for a method that is not zero-shot at all."""
+    needs_shared_space: ClassVar[bool] = False
+    """True if a description starts with a vector in the space of the features. Such a method can
+    do without seen classes."""
     later_parameters: ClassVar[tuple[str, ...]] = ()
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
     _calibration_folds: ClassVar[int] = 1
@@ -162,7 +165,7 @@ class Method(BaseEstimator):
         the fit transductive. A method refuses either kind of row if it cannot learn from it.
         """
         self.check_parameters()
-        data = FitData.of(X, y, classes, unlabeled, novel)
+        data = FitData.of(X, y, classes, unlabeled, novel, not self.needs_shared_space)
         self.check_task(len(data.shots) > 0, len(data.unlabeled) > 0, tuple(classes))
         bookkeeping.warn_of(
             classes, data.X.matrix, checks.positions(y, classes, "y"), data.feature_names
@@ -183,7 +186,7 @@ class Method(BaseEstimator):
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with self._stage(INDUCTIVE, device):
-            table = checks.descriptions(data.seen)
+            table = checks.descriptions(data.seen, may_be_empty=True)
             self.scaling_ = scaling.fit(data.X, table, device, self.feature_scaling)
             X = scaling.for_training(data.X, self.scaling_, self._streams)
             self._build_on_device()
@@ -213,7 +216,7 @@ class Method(BaseEstimator):
             model = clone(self).set_params(**self._chosen_parameters())
             return model.fit_inductive(part).fit_adaptation(part).map_scores
 
-        if self.calibrate:
+        if self.calibrate and len(data.seen):
             with self._stage(CALIBRATION, self._device()):
                 self.offset_ = calibration.offset(data.sorted(), fit, self._calibration_folds)
         return self
@@ -338,10 +341,11 @@ class Method(BaseEstimator):
         return (scaling.features(chunk, self.scaling_) for chunk in rows.chunks(size))
 
     def _scaled_descriptions(self, classes: pd.DataFrame) -> Tensor:
-        table = checks.descriptions(classes, self.columns_)
+        table = checks.descriptions(classes, self.columns_, may_be_empty=True)
         return scaling.descriptions(table, self.scaling_, self.description_scaling)
 
     def _candidates(self, classes: pd.DataFrame) -> Candidates:
+        checks.descriptions(classes)
         descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))
         rows = inputs.matches(labels, descriptions, self.seen_labels_, self.seen_descriptions_)
         return Candidates(labels, descriptions, rows >= 0)

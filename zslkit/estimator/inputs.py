@@ -39,9 +39,15 @@ class FitData(NamedTuple):
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, classes: pd.DataFrame, unlabeled: Any = None, novel: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        classes: pd.DataFrame,
+        unlabeled: Any = None,
+        novel: Any = None,
+        needs_seen: bool = True,
     ) -> "FitData":
-        rows, names = Rows.of(X, "X"), checks.names(X)
+        rows, names = Rows.of(X, "X", may_be_empty=not needs_seen), checks.names(X)
         labels = checks.labels(y, classes, len(rows))
         if novel is None:
             new = np.setdiff1d(np.arange(len(classes)), labels)
@@ -52,7 +58,7 @@ class FitData(NamedTuple):
         new, is_shot = by_name[np.isin(by_name, new)], np.isin(labels, new)
         seen = by_name[np.isin(by_name, labels[~is_shot])]
         seen_y = pd.Index(seen).get_indexer(labels[~is_shot])
-        if len(seen) < 2:
+        if needs_seen and len(seen) < 2:
             raise ZslkitError("y must hold at least two classes that are not novel.")
         pool = rows.take(slice(0)) if unlabeled is None else unlabeled
         pool = Rows.like(pool, rows.width, names, "unlabeled")
@@ -62,7 +68,8 @@ class FitData(NamedTuple):
                 "Describe them in classes, and name them in novel if they have rows in y."
             )
         shots = rows.take(is_shot), pd.Index(new).get_indexer(labels[is_shot]), classes.iloc[new]
-        return cls(rows.take(~is_shot), seen_y, classes.iloc[seen], *shots, pool, names)
+        origin = classes.attrs.get("origin", {})
+        return cls(rows.take(~is_shot), seen_y, classes.iloc[seen], *shots, pool, names, origin)
 
     def sorted(self) -> "FitData":
         """With the rows in an order that does not depend on the order in which they were given."""

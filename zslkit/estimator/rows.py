@@ -19,11 +19,11 @@ class Rows:
     numbers: np.ndarray
 
     @classmethod
-    def of(cls, values: Any, name: str) -> "Rows":
+    def of(cls, values: Any, name: str, may_be_empty: bool = False) -> "Rows":
         """All the rows of what a user passed as `name`."""
         if isinstance(values, Rows):
             return values
-        matrix = checks.numbers(values, name)
+        matrix = checks.numbers(values, name, may_be_empty)
         return cls(matrix, np.arange(len(matrix)))
 
     @classmethod

@@ -25,7 +25,9 @@ DescriptionScaling = Literal["standard", "unit length", "none"]
 
 def fit(X: Rows, seen: np.ndarray, device: torch.device, kind: FeatureScaling) -> Statistics:
     """Statistics of the seen descriptions and, if they are to be scaled, of the seen rows."""
-    statistics = {"description_mean": normalize(torch.tensor(seen, device=device)).mean(0)}
+    statistics = {
+        "description_mean": normalize(torch.tensor(seen, device=device)).mean(0).nan_to_num()
+    }
     if kind == "none":
         return statistics
     # Sums are taken about a first guess at the mean, or the variance would be lost to rounding.
