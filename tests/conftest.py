@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pictures import photos, tiny_models  # noqa: F401
 from toy import problem, write_xlsa17
 
 import zslkit as zk
@@ -13,6 +14,10 @@ import zslkit as zk
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+# Downloaded models stay where they are, although each test gets a cache of its own.
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface"))
+)
 REAL_DATA = os.environ.get("ZSLKIT_DATA")
 
 
@@ -20,6 +25,7 @@ REAL_DATA = os.environ.get("ZSLKIT_DATA")
 def home(tmp_path, monkeypatch):
     """Every test gets an empty data folder, and a working directory of its own."""
     monkeypatch.setenv("ZSLKIT_DATA", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
 

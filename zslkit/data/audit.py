@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit import checks
-from zslkit.data import limits
+from zslkit.data import limits, shared_space
 from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.benchmarks.xlsa17 import PUBLISHED, Sizes
@@ -67,6 +67,7 @@ def report(data: Dataset) -> tuple[str, list[str]]:
         "with no rows.",
         *_release(data),
         *([f"The descriptions are {used}."] if (used := data.origin.get("descriptions")) else []),
+        *shared_space.remarks(data),
         *(f"Note: {note}" for note in data.notes),
         "",
     ]

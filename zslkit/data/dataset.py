@@ -44,6 +44,8 @@ class Dataset:
     feature_names: list[str] | None = field(default=None, repr=False)
     origin: dict[str, Any] = field(default_factory=dict, repr=False)
     """What made the features and descriptions. A model needs that to treat new inputs alike."""
+    shared_space: bool = field(default=False, repr=False)
+    """Whether each description starts with a text embedding in the space of the features."""
 
     @staticmethod
     def from_arrays(
@@ -55,6 +57,7 @@ class Dataset:
         val: Iterable[Any] | None = None,
         test: Any = None,
         name: str = "arrays",
+        shared_space: bool = False,
     ) -> "Dataset":
         """Rows `X` with labels `y`, which `classes` describes (one row per label).
 
@@ -74,7 +77,7 @@ class Dataset:
         fields = splits.complete(labels, table, roles, test, splits.in_fixed_order(rows))
         fields |= {"features": "own", "embeddings": "att", "feature_names": names}
         fields["notes"] = (*notes, *more, *fields["notes"])
-        return Dataset(name=name, X=rows, **fields).checked()
+        return Dataset(name=name, X=rows, shared_space=shared_space, **fields).checked()
 
     @property
     def seen(self) -> pd.Index:
@@ -98,7 +101,8 @@ class Dataset:
     def title(self) -> str:
         """The name with all that a reader of a score must know."""
         if self.demonstration:
-            return f"{self.name} (a rendered demonstration set, not a benchmark of the papers)"
+            kind = "rendered" if self.image_shape else "made-up"
+            return f"{self.name} (a {kind} demonstration set, not a benchmark of the papers)"
         return (
             f"{self.name} ({self.features} features, {self.embeddings} embeddings, "
             f"{self.split} split)"

@@ -8,10 +8,11 @@ from zslkit import files
 from zslkit.errors import ZslkitError
 
 NAME, FORMAT = "zslkit.json", 2
-WHOLE_IMAGE, PROCESSOR = "whole image", "processor"  # the values of "preparation"
+# The values of "preparation". The last is the second, and then the map into a shared space.
+WHOLE_IMAGE, PROCESSOR, PROJECTED = "whole image", "processor", "projected"
 
 Origin = dict[str, Any]
-"""`format`, and any of `backbone`, `preparation` and `sentence_model`."""
+"""`format`, and any of `backbone`, `preparation`, `sentence_model`, `shared_space`, `prompts`."""
 
 
 class Damaged(ZslkitError):
@@ -29,14 +30,20 @@ def read(folder: Path) -> Origin:
         return {"format": FORMAT}
     try:
         values = json.loads(path.read_bytes())
+        if "backbone" not in values:  # as a user writes it, to declare a shared space
+            values = {"format": FORMAT} | values
         newer = values["format"] > FORMAT
         names = [key for key in ("backbone", "preparation", "sentence_model") if key in values]
+        shared = {"shared_space": True} if values.get("shared_space") is True else {}
+        prompts = {"prompts": list(map(str, values["prompts"]))} if "prompts" in values else {}
     except (ValueError, KeyError, TypeError) as error:
         advice = "Run `zslkit extract` again, and name the --backbone that it had."
+        advice += ' If you wrote it yourself, it should read {"shared_space": true}.'
         raise Damaged(f"{path} is damaged. {advice}") from error
     if newer:
         raise ZslkitError(f"{folder} is in dataset format {values['format']}. Upgrade zslkit.")
-    return completed({"format": values["format"]} | {key: str(values[key]) for key in names})
+    texts = {key: str(values[key]) for key in names}
+    return completed({"format": values["format"]} | texts | shared | prompts)
 
 
 def write(folder: Path, origin: Origin) -> None:

@@ -6,6 +6,8 @@ Only safetensors weights are opened, and no code that comes with a model is run.
 import io
 import os
 import re
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,11 @@ from zslkit import files
 from zslkit.errors import ZslkitError
 
 SEPARATE = "Install that in a separate environment, since it replaces the locked version of torch."
+OFFLINE = (
+    "Connect once, or run `hf download {name} --local-dir model` on another machine, copy that "
+    "folder here, and give its path in place of the name."
+)
+TWO_TOWERS = ("clip", "siglip", "siglip2")  # kinds of model that embed both images and text
 
 
 def load_part(loader: str, name: str, method: str = "from_pretrained", **options: Any) -> Any:
@@ -23,6 +30,7 @@ def load_part(loader: str, name: str, method: str = "from_pretrained", **options
         import transformers
     except ImportError:
         raise ZslkitError(f"Running {name} needs transformers: pip install transformers.") from None
+    _announce_download(name)
     try:
         return getattr(getattr(transformers, loader), method)(name, **options)
     except Exception as error:  # from the hub, the disk, or a library that the model needs
@@ -32,7 +40,32 @@ def load_part(loader: str, name: str, method: str = "from_pretrained", **options
         raise ZslkitError(f'Cannot load the model "{name}": {cause}') from error
 
 
-def load_model(name: str) -> tuple[Any, bool]:
+@cache
+def _announce_download(name: str) -> None:
+    """Give the size of a model that is not here yet. With no network, fail now, not in minutes."""
+    import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    weights = "model.safetensors"
+    try:
+        if Path(name).is_dir() or hub.try_to_load_from_cache(name, weights):
+            return
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(name, weights)).size or 0
+    except (HfHubHTTPError, HFValidationError):  # loading will say what is wrong with the name
+        return
+    except Exception as error:  # each version of the hub's client has its own types for this
+        raise ZslkitError(
+            f'The model "{name}" is not on this machine, and huggingface.co cannot be reached. '
+            + OFFLINE.format(name=name)
+        ) from error
+    print(f"Downloading {name}: {size / 1e6:,.0f} MB, the first time only.", file=sys.stderr)
+
+
+def kind_of(name: str) -> str:
+    return load_part("AutoConfig", name, trust_remote_code=False).model_type
+
+
+def load_model(name: str, device: str | None = None) -> tuple[Any, bool]:
     """The model, and whether its pooler is untrained, as in a classifier that had none."""
     import torch
 
@@ -47,7 +80,8 @@ def load_model(name: str) -> tuple[Any, bool]:
         raise ZslkitError(
             f'"{name}" has no weights for {min(random)}, so its output would be noise.'
         )
-    return model.eval().to("cuda" if torch.cuda.is_available() else "cpu"), bool(missing)
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    return model.eval().to(device), bool(missing)
 
 
 def read_vectors(path: Path) -> dict[str, np.ndarray]:

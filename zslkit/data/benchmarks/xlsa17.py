@@ -87,6 +87,7 @@ def read(
         notes=(*notes, *val_notes),
         release=release,
         origin={"descriptions": used},
+        shared_space=embeddings.casefold() == features_path.stem.casefold(),
     )
     if standard.is_standard(data):
         return replace(data, split="standard", release="")

@@ -1,19 +1,20 @@
 """Pretrained networks that turn images into vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from zslkit import files
 from zslkit.data import pretrained
-from zslkit.data.manifest import PROCESSOR, WHOLE_IMAGE
+from zslkit.data.manifest import FORMAT, PROCESSOR, PROJECTED, WHOLE_IMAGE, Origin
 from zslkit.errors import ZslkitError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 BACKBONE = "microsoft/resnet-50"
+VISION_LANGUAGE, PROMPT = "google/siglip-base-patch16-224", "a photo of a {}."
 PIXELS, PIXELS_SIDE = "pixels", 24
 CACHE = ".cache"
 RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model
@@ -43,11 +44,31 @@ def preparation_for(name: str) -> str:
     """The usual backbones get the whole image, with no crop. Others get their own processor's."""
     if name == PIXELS:
         return WHOLE_IMAGE
-    config = pretrained.load_part("AutoConfig", name, trust_remote_code=False)
-    return WHOLE_IMAGE if config.model_type in RESIZED_WHOLE else PROCESSOR
+    return WHOLE_IMAGE if pretrained.kind_of(name) in RESIZED_WHOLE else PROCESSOR
 
 
-def for_images(name: str, preparation: str) -> Backbone:
+def shared_space(name: str, prompts: Sequence[str]) -> Origin:
+    """How a vision-language model embeds images and class names."""
+    for prompt in prompts:
+        if "{}" not in prompt:
+            raise ZslkitError(f'The prompt "{prompt}" needs {{}} where the name of a class goes.')
+    both = {"backbone": name, "sentence_model": name, "preparation": PROJECTED}
+    return {"format": FORMAT, **both, "shared_space": True, "prompts": list(prompts) or [PROMPT]}
+
+
+def require_two_towers(name: str) -> None:
+    if not has_two_towers(name):
+        raise ZslkitError(
+            f'"{name}" cannot compare images with class names. That takes a CLIP or SigLIP model, '
+            f"such as {VISION_LANGUAGE}."
+        )
+
+
+def has_two_towers(name: str) -> bool:
+    return name != PIXELS and pretrained.kind_of(name) in pretrained.TWO_TOWERS
+
+
+def for_images(name: str, preparation: str, device: str | None = None) -> Backbone:
     """Refuses a model that does not give one repeatable vector for an image."""
     from PIL import Image as pillow
 
@@ -61,7 +82,7 @@ def for_images(name: str, preparation: str) -> Backbone:
             lambda batch: batch["pixel_values"],
         )
 
-    model, untrained = pretrained.load_model(name)
+    model, untrained = pretrained.load_model(name, device)
     if preparation == WHOLE_IMAGE:
         size, mean, sd = _size_and_scale(name, model.config)
     else:
@@ -73,7 +94,7 @@ def for_images(name: str, preparation: str) -> Backbone:
             return {"pixel_values": ((resized(image, size) - mean) / sd).transpose(2, 0, 1)}
         return {key: value[0] for key, value in processor(image, return_tensors="np").items()}
 
-    backbone = Backbone(prepare, _runner(model, untrained, whole=preparation == WHOLE_IMAGE))
+    backbone = Backbone(prepare, _runner(model, untrained, preparation))
     try:
         probe = [prepare(pillow.linear_gradient("L").convert("RGB"))]
         first, second = backbone.encode(probe), backbone.encode(probe)
@@ -85,11 +106,13 @@ def for_images(name: str, preparation: str) -> Backbone:
     return backbone
 
 
-def _runner(model: Any, untrained: bool, whole: bool) -> Callable[[Inputs], np.ndarray]:
+def _runner(model: Any, untrained: bool, preparation: str) -> Callable[[Inputs], np.ndarray]:
     """The pooled output, or else the class token, or else the mean over the image."""
     import torch
 
+    whole, project = preparation == WHOLE_IMAGE, getattr(model, "get_image_features", None)
     model = getattr(model, "vision_model", model)  # models such as CLIP also have a text part
+    forward = project if project and preparation == PROJECTED else model
     names = " ".join(name for name, _ in model.named_parameters())
     takes_first = whole or "cls_token" in names or "class_embedding" in names
     if model.config.model_type == "vit_mae" and not whole:
@@ -104,7 +127,7 @@ def _runner(model: Any, untrained: bool, whole: bool) -> Callable[[Inputs], np.n
         if model.config.is_encoder_decoder:
             raise ValueError("it has a decoder, and so no one vector for an image.")
         with torch.inference_mode():
-            output = model(**inputs)
+            output = forward(**inputs)
         pooled = None if untrained else getattr(output, "pooler_output", None)
         if pooled is None and (hidden := output.last_hidden_state).ndim == 3:
             pooled = hidden[:, 0] if takes_first else hidden.mean(1)

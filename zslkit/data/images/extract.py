@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,12 @@ from zslkit.errors import ZslkitError, warn
 
 
 def extract(
-    source: Path, out: Path, classes: Path | None, backbone: str | None, sentence_model: str | None
+    source: Path,
+    out: Path,
+    classes: Path | None,
+    backbone: str | None,
+    sentence_model: str | None,
+    prompts: Sequence[str] = (),
 ) -> str:
     """A subfolder of `source` is a class. With none, the rows are unlabelled, for `predict`.
 
@@ -25,31 +31,33 @@ def extract(
     """
     if not source.is_dir():
         raise ZslkitError(f"{source} is not a folder.")
-    origin = _origin(out, backbone)
+    origin = _origin(out, backbone, sentence_model and backbones.resolve(sentence_model), prompts)
+    named = "prompts" in origin  # so a class needs only its name
     found = image_files.listed(source)
     filed = [image for image in found if "/" in image]
     loose = [image for image in found if "/" not in image] if filed else []
     if not found:
         raise ZslkitError(f"{source} has no images.")
     own = own_files.find(out, "classes") if out.is_dir() else None
-    path = classes or own_files.find(source, "classes") or own or class_table.find(source)
-    table = ClassTable.read(path).without_bookkeeping() if path else None
+    path = classes or own_files.find(source, "classes") or own or class_table.find(source, named)
+    table = ClassTable.read(path, named).without_bookkeeping() if path else None
     label_of = labels.of(filed, table.labels if table else None, source)
     if table:
         table.require(label_of.values(), (f"the image {source / image}" for image in label_of))
-        if not table.sheet.columns and path != own:
+        if not (named or table.sheet.columns or path == own):
             table.sentences()
     (out / backbones.CACHE).mkdir(parents=True, exist_ok=True)
     if table:
         _copy(table, out, own)
     elif label_of:
-        _write_template(out, sorted(set(label_of.values())))
+        _write_template(out, sorted(set(label_of.values())), named)
+        table = ClassTable.read(out / "classes.csv", named) if named else None
 
     if sentence_model or (table and "description" in table.sheet.text):
         chosen = sentence_model or origin.get("sentence_model", sentences.MODEL)
         origin["sentence_model"] = backbones.resolve(chosen)
-    if table and all(table.sheet.text.get("description", [""])):
-        sentences.embed(table.sentences(), origin, out, keep=True)
+    if table and (named or all(table.sheet.text.get("description", [""]))):
+        sentences.of_classes(table, origin, out, keep=True)
 
     ids, X, unreadable = image_files.encode(source, filed or found, origin, out / backbones.CACHE)
     rows = pd.DataFrame({"class": [label_of[i] for i in ids], "id": ids} if filed else {"id": ids})
@@ -76,8 +84,14 @@ def extract(
     return f"{out}: {len(ids)} images{kinds}, with {features}."
 
 
-def _origin(out: Path, backbone: str | None) -> Origin:
-    """That of an earlier extraction in `out`, brought up to date. Other features are left alone."""
+def _origin(
+    out: Path, backbone: str | None, sentence_model: str | None, prompts: Sequence[str]
+) -> Origin:
+    """That of an earlier extraction in `out`, brought up to date. Other features are left alone.
+
+    A vision-language backbone also embeds the classes, unless another sentence model is asked for,
+    or `out` was made with that backbone in another way.
+    """
     if out.is_dir() and not ((out / manifest.NAME).exists() or (out / backbones.CACHE).is_dir()):
         for path in out.iterdir():
             if path.stem.casefold() in ("features", "labels", "skipped") and path.is_file():
@@ -88,33 +102,49 @@ def _origin(out: Path, backbone: str | None) -> Origin:
         warn(f"{out / manifest.NAME} is damaged, and is written again from today's options.")
         origin = {}
     name = backbones.resolve(backbone or origin.get("backbone", backbones.BACKBONE))
+    if sentence_model not in (None, name):
+        if prompts:
+            raise ZslkitError(
+                "--prompt is for the backbone's own text model. Drop --sentence-model."
+            )
+    elif prompts or (
+        (sentence_model or "prompts" in origin or origin.get("backbone") != name)
+        and backbones.has_two_towers(name)
+    ):
+        backbones.require_two_towers(name)
+        return backbones.shared_space(name, prompts or origin.get("prompts", []))
+    if "prompts" in origin:
+        origin = {}
     if (origin.get("format"), origin.get("backbone")) != (manifest.FORMAT, name):
         origin["preparation"] = backbones.preparation_for(name)
     return origin | {"format": manifest.FORMAT, "backbone": name}
 
 
 def _copy(table: ClassTable, out: Path, own: Path | None) -> None:
-    """To `out`, in place of its `own` table. JSON, or a list with a matrix, becomes CSV."""
+    """To `out`, in place of its `own` table. JSON and lists become CSV."""
     sheet, suffix = table.sheet, table.sheet.path.suffix.casefold()
     for note in sheet.notes:
         warn(note)
     if sheet.path == own:
         return
     content: str | bytes = sheet.path.read_bytes()
-    if not sheet.lines:
+    if not sheet.lines or (table.names_suffice and not sheet.columns):
         numbers = pd.DataFrame(sheet.numbers, columns=sheet.columns)
         content = files.to_csv(pd.concat([pd.DataFrame(sheet.text), numbers], axis=1))
+        suffix = ".csv"
     target = out / f"classes{'.xlsx' if suffix == '.xlsx' else '.csv'}"
     if own and own != target:
         files.set_aside(own)
     files.write(target, content, keep_old=True)
 
 
-def _write_template(out: Path, names: list[str]) -> None:
+def _write_template(out: Path, names: list[str], names_suffice: bool) -> None:
     template = pd.DataFrame({"class": names, "description": ""})
     files.write(out / "classes.csv", "\ufeff" + files.to_csv(template))  # marked, for Excel
-    print(
+    advice = (
         "Every class needs a description, those with images too: from them the model learns what "
-        f"the words mean. Fill in {out / 'classes.csv'} before `zslkit fit`.",
-        file=sys.stderr,
+        f"the words mean. Fill in {out / 'classes.csv'} before `zslkit fit`."
     )
+    if names_suffice:
+        advice = f"The folders name the classes. You may add sentences in {out / 'classes.csv'}."
+    print(advice, file=sys.stderr)

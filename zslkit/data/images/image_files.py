@@ -1,5 +1,6 @@
 """Image files to feature rows."""
 
+import functools
 import hashlib
 import re
 import uuid
@@ -79,7 +80,13 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values * (255 / white))
 
 
-def encode(folder: Path, ids: list[str], origin: Origin, cache: Path | None = None) -> Encoded:
+def encode(
+    folder: Path,
+    ids: list[str],
+    origin: Origin,
+    cache: Path | None = None,
+    device: str | None = None,
+) -> Encoded:
     """Each batch goes to `cache` as it is done, and an image that is found there is not redone."""
     known: dict[str, np.ndarray] = {}
     for part in cache.glob("*.npz") if cache else []:
@@ -87,15 +94,18 @@ def encode(folder: Path, ids: list[str], origin: Origin, cache: Path | None = No
     keys = {image: _key(folder / image, image, origin) for image in ids}
     old = origin["format"] == 1
     pending, unreadable = [image for image in ids if keys[image] not in known], {}
-    backbone = backbones.for_images(origin["backbone"], origin["preparation"]) if pending else None
+    load = functools.cache(backbones.for_images)  # only once there is a picture for it
     with tqdm(total=len(ids), initial=len(ids) - len(pending), desc="Images", unit="") as bar:
         for start in range(0, len(pending), BATCH):
-            assert backbone is not None
             batch = {}
             for image in pending[start : start + BATCH]:
                 try:
                     image.encode()  # an id must be text
-                    batch[keys[image]] = backbone.prepare(picture(folder / image, old))
+                    upright = picture(folder / image, old)
+                    backbone = load(origin["backbone"], origin["preparation"], device)
+                    batch[keys[image]] = backbone.prepare(upright)
+                except ZslkitError:  # the model's fault, and not the file's
+                    raise
                 except Exception as error:  # Pillow raises a different type for each kind of damage
                     unknown = isinstance(error, Image.UnidentifiedImageError)
                     unreadable[image] = "not an image in a known format" if unknown else str(error)

@@ -1,9 +1,10 @@
 """Which folder names an image's class."""
 
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from zslkit.data.tables import sheets
+from zslkit.data.tables import names, sheets
 from zslkit.errors import ZslkitError, warn
 
 
@@ -26,7 +27,9 @@ def of(images: list[str], classes: Collection[str] | None, source: Path) -> dict
                 "by listing them in a table for --classes, or move them to the top."
             )
         warn(f'The images in {source.joinpath(*deep[0])} are taken to be of "{deep[0][0]}".')
-    known = set(() if classes is None else classes)
+    listed = list(() if classes is None else classes)
+    keys = Counter(map(names.key, set(listed)))
+    known = {names.key(c): c for c in listed if keys[names.key(c)] == 1} | {c: c for c in listed}
     labels = {path: _label(path, known) for path in paths}
     return {image: labels[path] for image, path in folders.items()}
 
@@ -35,12 +38,13 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _label(path: tuple[str, ...], classes: set[str]) -> str:
-    """SUN names some classes by two folders: inn/indoor is inn_indoor."""
-    names = (
+def _label(path: tuple[str, ...], classes: dict[str, str]) -> str:
+    """SUN names some classes by two folders: inn/indoor is inn_indoor. `classes` is by spelling."""
+    joined = [
         joint.join(path[start:end])
         for start in range(len(path))
         for end in range(len(path), start, -1)
         for joint in "/_ "
-    )
-    return next((name for name in names if name in classes), path[0])
+    ]
+    spellings = [spelling for name in joined for spelling in (name, names.key(name))]
+    return next((classes[name] for name in spellings if name in classes), path[0])

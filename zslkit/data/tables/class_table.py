@@ -4,23 +4,24 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from zslkit import bookkeeping
-from zslkit.data.tables import cells, lists, own_files, sheets
+from zslkit.data.tables import cells, lists, names, own_files, sheets
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError, suggest
 
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def find(folder: Path) -> Path | None:
+def find(folder: Path, names_suffice: bool = False) -> Path | None:
     """A table, or else JSON, or else a list of names that has a matrix beside it."""
-    names = own_files.find(folder, "classes", [".txt"])
-    other = own_files.find(folder, "classes", [".json"]) or (names and lists.matrix_for(names))
+    listed = own_files.find(folder, "classes", [".txt"])
+    other = own_files.find(folder, "classes", [".json"]) or (listed and lists.matrix_for(listed))
+    other = other or (listed if names_suffice else None)
     return own_files.find(folder, "classes") or other
 
 
@@ -29,17 +30,37 @@ class ClassTable(NamedTuple):
 
     sheet: Sheet
     labels: pd.Index
+    names_suffice: bool = False
+    """Whether a class needs no more than its name, as with a vision-language model."""
 
     @classmethod
-    def read(cls, path: Path) -> "ClassTable":
+    def read(cls, path: Path, names_suffice: bool = False) -> "ClassTable":
         cells.refuse_binary(path, cells.CLASS_FORM)
-        if path.suffix.casefold() == ".json":
-            sheet = _from_json(path)
-        elif (found := lists.class_table(path)) is not None:
-            sheet = found
-        else:
+        sheet = _from_json(path) if path.suffix.casefold() == ".json" else lists.class_table(path)
+        if sheet is None and names_suffice:
+            sheet = names.listed(path)
+        if sheet is None:
             text = ["class", "description", "id"]
             sheet = sheets.read(path, text, dtype=np.float64, index_names_rows=True)
+        return cls.of(sheet, names_suffice)
+
+    @classmethod
+    def from_python(cls, classes: Any, names_suffice: bool) -> "ClassTable":
+        """From a list of names, sentences by name, or a DataFrame with a row for each class."""
+        path = Path("classes")  # for messages
+        if not isinstance(classes, pd.DataFrame):
+            pairs = classes.items() if hasattr(classes, "items") else ((c, "") for c in classes)
+            sheet = _from_pairs(((str(name), text) for name, text in pairs), path)
+            return cls.of(sheet, names_suffice)
+        table = classes.rename(columns=cells.key)
+        text = {"class": [sheets.label(str(name)) for name in table.get("class", table.index)]}
+        if "description" in table:
+            text["description"] = table["description"].fillna("").astype(str).tolist()
+        numbers = table.select_dtypes(["number", "bool"]).drop(columns="class", errors="ignore")
+        return cls.of(Sheet(path, [], text, [*numbers], numbers.to_numpy(float)), names_suffice)
+
+    @classmethod
+    def of(cls, sheet: Sheet, names_suffice: bool) -> "ClassTable":
         labels = pd.Index(sheet.filled("class"), name="class")
         if labels.has_duplicates and "description" not in sheet.text:
             row = int(labels.duplicated().argmax())
@@ -49,13 +70,14 @@ class ClassTable(NamedTuple):
             raise ZslkitError(
                 f"{sheet.place(-1)} adds up the rows above. Remove it: it is no class."
             )
-        return cls(sheet, labels).checked()
+        return cls(sheet, labels, names_suffice).checked()
 
     def without_bookkeeping(self) -> "ClassTable":
         """Without the columns that only number the classes. The sheet's notes name them."""
         sheet, numbers = self.sheet, self.sheet.numbers
         found = bookkeeping.find(numbers, sheet.columns, self.labels)
-        alone = "description" in sheet.text and len(sheet.columns) == 1 and not (numbers % 1).any()
+        has_text = self.names_suffice or "description" in sheet.text
+        alone = has_text and len(sheet.columns) == 1 and not (numbers % 1).any()
         if alone and len(np.unique(numbers)) >= self.labels.nunique():  # beside sentences, any id
             found = {0: "numbers the classes"}
         kept = [column for column in range(len(sheet.columns)) if column not in found]
@@ -86,6 +108,14 @@ class ClassTable(NamedTuple):
             )
         return pd.Series(self.sheet.filled("description"), self.labels)
 
+    def prompted(self, prompts: list[str]) -> pd.Series:
+        """Each class's name in each of the prompts, and then any sentences that it has."""
+        labels = self.labels.unique()
+        pairs = [(c, prompt.replace("{}", names.words(c))) for c in labels for prompt in prompts]
+        texts = self.sheet.text.get("description", [])
+        pairs += [(label, text) for label, text in zip(self.labels, texts, strict=False) if text]
+        return pd.Series([text for _, text in pairs], pd.Index([c for c, _ in pairs], name="class"))
+
     def require(self, labels: Iterable[str], places: Iterable[str]) -> None:
         """Refuse a label, found at its place, that has no row here."""
         known = set(self.labels)
@@ -98,7 +128,7 @@ class ClassTable(NamedTuple):
 
     def checked(self) -> "ClassTable":
         """Itself, if it has something to describe its classes by."""
-        if not self.sheet.columns and "description" not in self.sheet.text:
+        if not (self.names_suffice or self.sheet.columns or "description" in self.sheet.text):
             advice = 'Add numeric columns, or a "description" column of sentences.'
             raise ZslkitError(
                 " ".join([f"{self.sheet.path} describes no class.", advice, *self.sheet.notes])
@@ -111,14 +141,21 @@ def _from_json(path: Path) -> Sheet:
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
     except (ValueError, RecursionError) as error:
         raise ZslkitError(f"{path} is not valid JSON: {error}.") from None
+    if isinstance(pairs, list) and all(isinstance(name, str) for name in pairs):
+        pairs = tuple((name, "") for name in pairs)
+    return _from_pairs(pairs if isinstance(pairs, tuple) else (), path)
+
+
+def _from_pairs(pairs: Iterable[tuple[str, Any]], path: Path) -> Sheet:
+    """Each is a name, and a sentence or a list of them."""
     rows = [
         (name, text)
-        for name, value in (pairs if isinstance(pairs, tuple) else ())
+        for name, value in pairs
         for text in (value or [""] if isinstance(value, list) else [value])
     ]
     if not rows or not all(isinstance(text, str) for _, text in rows):
         raise ZslkitError(
             f'{path} must be like {{"wren": ["A sentence.", ...]}}. For numbers: {cells.CLASS_FORM}'
         )
-    names, texts = ([sheets.label(text) for text in column] for column in zip(*rows, strict=True))
-    return Sheet(path, [], {"class": names, "description": texts}, [], np.empty((len(rows), 0)))
+    labels, texts = ([sheets.label(text) for text in column] for column in zip(*rows, strict=True))
+    return Sheet(path, [], {"class": labels, "description": texts}, [], np.empty((len(rows), 0)))

@@ -9,6 +9,7 @@ import pandas as pd
 from zslkit import bookkeeping
 from zslkit.data import manifest, splits
 from zslkit.data.dataset import Dataset
+from zslkit.data.manifest import Origin
 from zslkit.data.tables import cells, class_table, lists, own_files, sentences, sheets
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.sheets import Sheet
@@ -25,8 +26,12 @@ def holds(folder: Path) -> bool:
 
 
 def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
-    """`embeddings` is "att" for the numeric columns, or "sent" for the sentences."""
-    origin, table = manifest.read(folder), _class_table(folder)
+    """`embeddings` is "att" for the numeric columns, or "sent" for the sentences.
+
+    With a vision-language backbone it may be "sent+att", which is then the default.
+    """
+    origin = manifest.read(folder)
+    table = _class_table(folder, "prompts" in origin)
     X, names, sheet = own_files.rows_in(folder, labelled=True)
     assert sheet is not None
     y, notes = np.array(sheet.filled("class"), dtype=object), [*table.sheet.notes, *sheet.notes]
@@ -38,31 +43,46 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
     if "val" in parts:
         notes.append('Rows in the part "val" are training rows. Validation holds out classes.')
 
-    if uses_sentences := (embeddings or "").casefold() == "sent" or not table.sheet.columns:
-        origin.setdefault("sentence_model", sentences.MODEL)
-        classes = sentences.embed(table.sentences(), origin, folder)
-    else:
-        classes, origin["sentence_model"] = table.attributes(), None
-        if "description" in table.sheet.text and not embeddings:
-            file = table.sheet.path.name
-            notes.append(f"{file}'s numbers are used. For its sentences, set embeddings to sent.")
+    kind, classes = _descriptions(folder, table, origin, (embeddings or "").casefold(), notes)
+    shared = origin.get("shared_space", False) and (kind != "att" or "backbone" not in origin)
+    if shared and names and {*names} <= {*classes}:  # the two files name their columns alike
+        classes = classes[[*names, *classes.columns.difference(names, sort=False)]]
     order, roles = splits.in_fixed_order(X, sheet.text.get("id")), _roles(folder, table, y, notes)
     fields = splits.complete(y, classes, roles, np.equal(parts, "test") if parts else None, order)
     fields["notes"] = (*notes, *fields["notes"])
     return Dataset(
         name=name,
         features=Path(origin["backbone"]).name if "backbone" in origin else "own",
-        embeddings="sent" if uses_sentences else "att",
+        embeddings=kind,
         X=X,
         feature_names=names,
         origin=origin,
+        shared_space=shared,
         **fields,
     )
 
 
-def _class_table(folder: Path) -> ClassTable:
-    if (path := class_table.find(folder)) is not None:
-        return ClassTable.read(path).without_bookkeeping()
+def _descriptions(
+    folder: Path, table: ClassTable, origin: Origin, asked: str, notes: list[str]
+) -> tuple[str, pd.DataFrame]:
+    """Their kind and their table. `origin` comes to name the sentence model, if one is used."""
+    joined = table.names_suffice and asked != "att"
+    if asked == "sent" or not table.sheet.columns or joined:
+        origin.setdefault("sentence_model", sentences.MODEL)
+        text = sentences.of_classes(table, origin, folder)
+        if asked == "sent" or not table.sheet.columns:
+            return "sent", text
+        return "sent+att", text.join(table.attributes())
+    origin["sentence_model"] = None
+    if "description" in table.sheet.text and not asked:
+        file = table.sheet.path.name
+        notes.append(f"{file}'s numbers are used. For its sentences, set embeddings to sent.")
+    return "att", table.attributes()
+
+
+def _class_table(folder: Path, names_suffice: bool) -> ClassTable:
+    if (path := class_table.find(folder, names_suffice)) is not None:
+        return ClassTable.read(path, names_suffice).without_bookkeeping()
     if (folder / lists.NAMES).is_file():
         raise ZslkitError(
             f"{folder / lists.NAMES} needs a matrix beside it: a .txt file with a row of numbers "
