@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.svm import LinearSVC
-from toy import Ridge, adapt, brief, fit, problem, small, unseen, write_xlsa17
+from toy import FEW_SHOT, Ridge, adapt, brief, fit, problem, small, suited, unseen, write_xlsa17
 
 import zslkit as zk
 from zslkit.methods import registry
@@ -41,13 +41,16 @@ def test_shots_leave_the_test_set_and_differ_by_seed_and_nest_by_number(toy):
     assert set(two.shot_rows) != set(two.draw(1).shot_rows)
 
 
-@pytest.mark.parametrize("name", [name for name in registry.METHODS if name not in REFITTING])
+@pytest.mark.parametrize("name", [name for name in FEW_SHOT if name not in REFITTING])
 def test_shots_teach_classes_whose_descriptions_mislead(name, toy):
+    toy = suited(name, toy)
     classes = toy.classes.copy()
-    classes.loc[toy.unseen] = np.random.default_rng(1).normal(size=(6, 6))
+    classes.loc[toy.unseen] = np.random.default_rng(1).normal(size=(6, classes.shape[1]))
     eager = {"adapt_rounds": 20} if name in ("vzsl", "detc") else {}
     if name in ("kernel-gaussian", "gfzsl"):  # they would trust the descriptions
         eager = {"prior_rows": 0.3}
+    if toy.shared_space:
+        eager = {"scale": 0.1}
     data, method = replace(toy, classes=classes), small(name, **eager)
     if name != "svm":
         assert zk.run(method, data).mean["top1"] < 50
@@ -112,8 +115,9 @@ def test_a_stored_fit_gives_the_result_of_a_cold_one(name, later, setting, shots
     assert warm.predictions()["predicted"].tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("name", registry.METHODS)
+@pytest.mark.parametrize("name", FEW_SHOT)
 def test_an_adapted_model_scores_the_same_after_save_and_load(name, toy):
+    toy = suited(name, toy)
     model = adapt(brief(name), toy, shots=2)
     model.save("model")
     np.testing.assert_array_equal(

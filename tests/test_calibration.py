@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.metrics import auc, recall_score
-from toy import ZERO_SHOT, Ridge, fit, small
+from toy import ZERO_SHOT, Ridge, fit, small, suited
 
 import zslkit as zk
 from zslkit.estimator import calibration
@@ -83,7 +83,8 @@ def test_calibration_finds_a_planted_bias_and_leaves_the_area(toy):
 
 @pytest.mark.parametrize("name", ZERO_SHOT)
 def test_it_takes_one_offset_from_the_seen_classes_and_changes_nothing_else(name, toy):
-    assert small(name).calibrate == (name == "kernel-gaussian")
+    toy = suited(name, toy)
+    assert small(name).calibrate == name.endswith("-gaussian")
     plain, calibrated = (fit(small(name, calibrate=on), toy) for on in (False, True))
     gap = plain.decision_function(toy.X, toy.classes) - calibrated.decision_function(
         toy.X, toy.classes

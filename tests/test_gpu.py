@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from toy import ZERO_SHOT, fit, small, unseen
+from toy import ZERO_SHOT, fit, small, suited, unseen
 
 import zslkit as zk
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
@@ -55,6 +55,7 @@ def test_kernel_gaussian_chooses_and_predicts_as_on_the_cpu(toy):
 
 @pytest.mark.parametrize("name", ZERO_SHOT)
 def test_a_model_fitted_on_cuda_scores_the_same_on_the_cpu(name, toy):
+    toy = suited(name, toy)
     model = fit(small(name, device="cuda"), toy)
     model.save("model.safetensors")
     on_cpu = zk.load_model("model.safetensors", device="cpu")
@@ -69,11 +70,15 @@ def test_a_model_fitted_on_cuda_scores_the_same_on_the_cpu(name, toy):
         ("vzsl", {"balanced": True}, {"setting": "transductive", "shots": 2}),
         ("detc", {"classifier": "softmax"}, {"shots": 2}),
         ("kernel-gaussian", {"balanced": True}, {"setting": "transductive", "shots": 2}),
+        ("text-gaussian", {}, {"setting": "transductive", "shots": 2}),
+        ("transclip", {}, {"setting": "transductive", "shots": 2}),
+        ("gda", {}, {"shots": 2}),
+        ("tip-adapter", {}, {"shots": 2}),
         ("detc", {"divergence": "bhattacharyya", "negatives": "random"}, {}),
     ],
 )
 def test_the_variants_learn_and_a_stored_fit_serves_them(name, settings, task, toy):
-    method = small(name, device="cuda", **settings)
+    method, toy = small(name, device="cuda", **settings), suited(name, toy)
     zk.run(method, toy, setting="gzsl", out="out")
     warm, cold = zk.run(method, toy, out="out", **task), zk.run(method, toy, **task)
     assert warm.mean == cold.mean

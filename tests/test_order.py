@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from toy import Ridge, brief, fit, problem, write_plain, write_xlsa17
+from toy import Ridge, brief, fit, problem, suited, write_plain, write_xlsa17
 
 import zslkit as zk
 from zslkit.methods.registry import METHODS
@@ -32,8 +32,10 @@ def scores(method, data, seed, shots=3, pool=False):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_shuffled_rows_and_classes_give_the_very_same_model(name, noisy):
+    noisy = suited(name, noisy)
     method = brief(name).set_params(calibrate=name != "svm")
-    first, second = (scores(method, noisy, seed, pool=method.uses_unlabeled) for seed in (1, 2))
+    rows = {"shots": 0 if name == "clip" else 3, "pool": method.uses_unlabeled}
+    first, second = (scores(method, noisy, seed, **rows) for seed in (1, 2))
     np.testing.assert_array_equal(first, second)
 
 

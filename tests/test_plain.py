@@ -18,7 +18,7 @@ def shuffled(table):
     return table.sample(frac=1, random_state=0)
 
 
-@pytest.mark.parametrize("name", ZERO_SHOT)
+@pytest.mark.parametrize("name", [n for n in ZERO_SHOT if not brief(n).needs_shared_space])
 @pytest.mark.filterwarnings("ignore:.*chance level")
 def test_xlsa17_files_and_a_plain_folder_give_the_same_predictions(name, tmp_path):
     variables = problem(noise=2)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score, top_k_accuracy_score
-from toy import ZERO_SHOT, First, Ridge, brief, fit, small, unseen
+from toy import FEW_SHOT, ZERO_SHOT, First, Ridge, brief, fit, small, suited, unseen
 
 import zslkit as zk
 from zslkit.methods import registry
@@ -14,7 +14,7 @@ ignore_chance = pytest.mark.filterwarnings("ignore:.*chance level")
 TRANSDUCTIVE = [name for name, cls in registry.METHODS.items() if cls.uses_unlabeled]
 USES = [
     *[(name, setting, 0) for name in ZERO_SHOT for setting in ("zsl", "gzsl")],
-    *[(name, "zsl", 2) for name in registry.METHODS],
+    *[(name, "zsl", 2) for name in FEW_SHOT],
     *[(name, "transductive", shots) for name in TRANSDUCTIVE for shots in (0, 2)],
 ]
 every_use = pytest.mark.parametrize(("name", "setting", "shots"), USES)
@@ -29,6 +29,7 @@ def macro_recall(table):
 @ignore_chance
 @every_use
 def test_shuffling_the_test_labels_changes_no_prediction(name, setting, shots, toy, monkeypatch):
+    toy = suited(name, toy)
     taken = toy.test_unseen.reshape(6, -1)[:, :shots].ravel()  # they are no longer test rows
     monkeypatch.setattr(Task, "shot_rows", taken)
     y, rng = toy.y.copy(), np.random.default_rng(0)
@@ -44,6 +45,7 @@ def test_shuffling_the_test_labels_changes_no_prediction(name, setting, shots, t
 @ignore_chance
 @every_use
 def test_validation_reads_no_test_row_and_no_unseen_description(name, setting, shots, toy):
+    toy = suited(name, toy)
     X, classes = toy.X.copy(), toy.classes.copy()
     X[toy.test_seen] = X[toy.test_unseen] = classes.loc[toy.unseen] = np.nan
     clean, blanked = (

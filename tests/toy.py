@@ -1,5 +1,6 @@
 """A small problem that any sound method can solve, and two methods as a user would write them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,12 +21,23 @@ BRIEF = {  # enough to learn something, for a test of what is written
 } | {name: SMALL | {"epochs": 4, "adapt_rounds": 1} for name in ("vzsl", "detc")}
 
 ZERO_SHOT = [name for name in registry.METHODS if name != "svm"]
+FEW_SHOT = [name for name in registry.METHODS if name != "clip"]
 
 
 def small(name, **settings):
     """A registered method at a size that fits the toy problem in a fraction of a second."""
     cls = registry.METHODS[name]
     return cls(**{k: v for k, v in SMALL.items() if k in cls().get_params()} | settings)
+
+
+def suited(name, data):
+    """For a method that needs it, `data` with a noisy class mean in front of each description."""
+    if not registry.METHODS[name].needs_shared_space:
+        return data
+    means = pd.DataFrame(data.X).groupby(data.y).mean().loc[data.classes.index]
+    text = means + means.std(axis=None) / 2 * np.random.default_rng(0).normal(size=means.shape)
+    classes = text.add_prefix("text_").join(data.classes).rename_axis("class")
+    return replace(data, classes=classes, shared_space=True)
 
 
 def brief(name):

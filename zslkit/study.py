@@ -17,10 +17,14 @@ class Study(Runner, Publisher):
 
     ImageNet takes part in one experiment, so a study leaves it out unless it is all that is
     listed. With `large="only"`, another dataset replaces it if it is not there.
+
+    With `shared_space`, it keeps the datasets that have one. If none has, it makes one up.
     """
 
-    def __init__(self, namespace: Mapping[str, Any], *, large: Large = "no") -> None:
-        super().__init__(Setup(notebook.params(namespace), large))
+    def __init__(
+        self, namespace: Mapping[str, Any], *, large: Large = "no", shared_space: bool = False
+    ) -> None:
+        super().__init__(Setup(notebook.params(namespace), large, shared_space))
         self.datasets = self._setup.datasets
 
     def __repr__(self) -> str:

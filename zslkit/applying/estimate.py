@@ -32,7 +32,7 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
     checks.warn_of_alike(data.classes)
     whole = FitData.of(data.X, data.y, data.classes.loc[labelled])
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
-    method.check_task(False, False, tuple(data.classes))
+    Task(data, data, "zsl", "test").check(method)
     model = clone(method).fit_inductive(whole).fit_calibration(whole)
     lines = [f"Fitted on {len(data.X):,} rows of {len(labelled)} classes."]
     if (folds := min(FOLDS, len(labelled) // 2)) < 2:

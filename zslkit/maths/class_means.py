@@ -71,11 +71,13 @@ class Regression(NamedTuple):
     """[s, d]: each seen class's mean as predicted from all the others."""
 
     @classmethod
-    def fit(cls, descriptions: Tensor, means: Tensor, width: float, ridge: float) -> "Regression":
+    def fit(
+        cls, descriptions: Tensor, means: Tensor, width: float, ridge: float | Tensor
+    ) -> "Regression":
         """The kernel is exp(-d² / (width × the mean d²)).
 
         A wider kernel varies less, so the penalty is ridge / width: then the two can be chosen
-        one at a time.
+        one at a time. A ridge for each class lets the less certain means count for less.
         """
         anchors = descriptions.double()
         squares = torch.cdist(anchors, anchors).square()

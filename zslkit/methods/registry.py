@@ -16,10 +16,12 @@ from zslkit.estimator.base import Method
 from zslkit.methods import baselines
 from zslkit.methods.detc import DETC
 from zslkit.methods.kernel_gaussian import KernelGaussian
+from zslkit.methods.text_gaussian import TextGaussian
 from zslkit.methods.vzsl import VZSL
 
 METHODS: dict[str, type[Method]] = {"vzsl": VZSL, "detc": DETC, "kernel-gaussian": KernelGaussian}
 METHODS |= {cls.display_name.lower(): cls for cls in attrgetter(*baselines.__all__)(baselines)}
+METHODS["text-gaussian"] = TextGaussian
 SLOW = ["cvae", "f-clswgan", "cada-vae"]  # minutes a fit, so the notebooks skip them unless asked
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zslkit import files
+from zslkit.data import generated
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BENCHMARKS, folder_name
@@ -60,6 +61,11 @@ def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
     quick = Params.read(files.shipped("params") / "quick.yaml")
     changed = params.model_copy(update={"overrides": quick.overrides, "seeds": 1})
     return changed, [*gather(quick.datasets), *found]
+
+
+def with_shared_space(found: list[Source]) -> list[Source]:
+    """Those that have one, or else a made-up dataset."""
+    return [s for s in found if isinstance(s, Dataset) and s.shared_space] or [generated.build()]
 
 
 def gather(listed: list[DataOptions]) -> list[Source]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslkit.data import audit
+from zslkit.data import audit, shared_space
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsupported, ZslkitError, suggest
 from zslkit.estimator.base import Method
@@ -105,6 +105,8 @@ class Task:
         return self.data.classes[self.data.classes.index.isin(labels)]
 
     def check(self, method: Method) -> None:
+        if method.needs_shared_space:
+            shared_space.require(self.data, method.display_name)
         method.check_task(self.shots > 0, self.setting == "transductive", tuple(self.data.classes))
 
     def fit(self, method: Method) -> Method:

@@ -21,6 +21,11 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
         yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
         if result.data.demonstration:
             yield f"Measured on {result.data.title}."
+        elif result.data.shared_space:
+            yield (
+                f"{result.data.label} is not strictly zero-shot: the model behind its features has "
+                "read about its classes. Do not rank its figures with those on other features."
+            )
     yield from failures(results)
     yield from _parameters(ran)
     yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))

@@ -30,11 +30,14 @@ class Setup:
     `params` differs from the `given` ones only as `sources.for_study` says.
     """
 
-    def __init__(self, given: Params, large: sources.Large = "no") -> None:
+    def __init__(
+        self, given: Params, large: sources.Large = "no", shared_space: bool = False
+    ) -> None:
         self.given, self.out = given, files.expand(given.out)
         self.store = Store(self.out)
         self.workers = sweep.start_workers(given.jobs, given.scheduler)
         self.params, self.sources = sources.for_study(given, large)
+        self.sources = sources.with_shared_space(self.sources) if shared_space else self.sources
         self.datasets = [source for source in self.sources if isinstance(source, Dataset)]
         self.missing = [source for source in self.sources if isinstance(source, Missing)]
         self.runs: list[Head] = []
@@ -64,10 +67,17 @@ class Runner:
         return self._lists(method) and not self._skips(method)
 
     def contenders(self, *defaults: str) -> Rows:
-        """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all."""
+        """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all.
+
+        The last two leave out the methods for a shared space, unless a dataset has one.
+        """
+        shared = any(data.shared_space for data in self._setup.datasets)
         every = [name for name, cls in registry.METHODS.items() if not cls.needs_shots]
+        suited = [
+            n for n in defaults or every if shared or not registry.lookup(n).needs_shared_space
+        ]
         listed = self._other_rows(self._params.methods, {}, "zsl", 0)
-        return listed or self._other_rows(defaults or every, {}, "zsl", 0)
+        return listed or self._other_rows(suited, {}, "zsl", 0)
 
     def rivals(self, *names: str, inductive: bool = False) -> Rows:
         """A row for each of these that `methods` allows. `inductive` labels them as such."""

@@ -16,5 +16,9 @@ from zslkit.methods.baselines.cn_zsl import CNZSL as CNZSL
 from zslkit.methods.baselines.cvae import CVAE as CVAE
 from zslkit.methods.baselines.f_clswgan import FCLSWGAN as FCLSWGAN
 from zslkit.methods.baselines.cada_vae import CADAVAE as CADAVAE
+from zslkit.methods.baselines.clip import CLIP as CLIP
+from zslkit.methods.baselines.tip_adapter import TipAdapter as TipAdapter
+from zslkit.methods.baselines.gda import GDA as GDA
+from zslkit.methods.baselines.transclip import TransCLIP as TransCLIP
 
 __all__ = [name for name in list(vars()) if name[0].isupper()]

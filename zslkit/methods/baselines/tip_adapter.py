@@ -1,0 +1,58 @@
+"""Tip-Adapter: the plain score, plus a vote from each shot that is near.
+
+Zhang et al., "Tip-Adapter: Training-free Adaption of CLIP for Few-shot Classification", ECCV 2022.
+
+    score(x, c) = scale × cos(x, text_c) + α Σ exp(-β (1 - cos(x, s)))  over the shots s of c
+
+This is the version without training. With no shots it is the plain model.
+"""
+
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslkit.estimator import inputs
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
+from zslkit.estimator.parameters import Positive, Weight, estimator
+from zslkit.methods.shared_space import SharedSpace
+
+
+@estimator
+class TipAdapter(SharedSpace):
+    """The plain model with a cache of the shots, in a shared space (Zhang et al., 2022).
+
+    Parameters:
+        alpha: α, the weight of the shots.
+        beta: β, how fast a shot's vote falls with its distance.
+
+    Attributes:
+        shots_: The shots, at unit length.
+        shot_classes_: The position of each one's class among the novel ones.
+        novel_descriptions_: The descriptions of those classes.
+    """
+
+    alpha: Weight = 10.0
+    beta: Positive = 3.0
+
+    display_name = "Tip-Adapter"
+    search_space = {"alpha": (0.1, 100.0), "beta": (0.5, 30.0)}
+    later_parameters = ("alpha", "beta")
+    uses_unlabeled = False
+
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        self._learn_scale(X, y, descriptions, novel)
+        self.shots_, self.shot_classes_ = normalize(novel.X), novel.y
+        self.novel_descriptions_ = novel.descriptions
+
+    def _scorer(self, candidates: Candidates) -> Scorer:
+        if not self.novel_labels_:
+            return super()._scorer(candidates)
+        rows = inputs.matches(
+            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
+        )
+        votes = (self.shot_classes_[:, None] == rows).float()
+
+        def score(X: Tensor) -> Tensor:
+            affinities = (-self.beta * (1 - normalize(X) @ self.shots_.T)).exp()
+            return self._scores(X, candidates.descriptions) + self.alpha * affinities @ votes
+
+        return score

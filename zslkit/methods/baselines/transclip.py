@@ -1,0 +1,116 @@
+"""TransCLIP: a Gaussian mixture over the unlabelled rows, tied to the plain model and to a graph.
+
+Zanella, Gérin and Ben Ayed, "Boosting Vision-Language Models with Transduction", NeurIPS 2024.
+The mixture has one diagonal covariance. With the plain model's probabilities ŷ, and the cosines w
+between each row and its nearest neighbours, a row's assignment is updated as
+
+    z_i ∝ ŷ_i^λ ⊙ exp(log p(x_i | class) / temperature + Σ_j (w_ij + w_ji) z_j / (2 × neighbours))
+
+The means have unit length, and start from the shots, or else from each class's surest rows.
+Ours: the paper labels only the pool. Here any row is scored by one more such update, so **a saved
+model holds the pool**. With no shots and no pool it is the plain model.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from zslkit.estimator import inputs
+from zslkit.estimator.inputs import Candidates, Novel, Scorer
+from zslkit.estimator.parameters import Count, Positive, Weight, estimator
+from zslkit.maths.class_means import CHUNK
+from zslkit.methods.shared_space import SharedSpace
+
+ROUNDS, UPDATES, SUREST = 10, 5, 8  # rounds of the mixture, updates of z in each, and starting rows
+ROUNDING = 1e-5  # of a cosine
+
+
+@estimator
+class TransCLIP(SharedSpace):
+    """The plain model with a mixture over a pool, in a shared space (Zanella et al., 2024).
+
+    Parameters:
+        text_weight: λ, the weight of the plain model.
+        temperature: Divides the mixture's log-likelihoods.
+        neighbours: Of each row in the graph.
+        shot_weight: The weight of all the shots together, where all unlabelled rows have 1.
+
+    Attributes:
+        rows_: The unlabelled rows and then the shots, at unit length.
+        assignments_: z, each one's probabilities over the novel classes.
+        reach_: Each one's cosine to the last of its neighbours.
+        means_: The means of the novel classes.
+        variances_: The shared variance of each feature.
+        novel_descriptions_: The descriptions of the novel classes.
+    """
+
+    text_weight: Positive = 1.0
+    temperature: Positive = 50.0
+    neighbours: Count = 3
+    shot_weight: Weight = 2.0
+
+    search_space = {"text_weight": (0.1, 3.0), "temperature": (5.0, 200.0)}
+    later_parameters = ("text_weight", "temperature", "neighbours", "shot_weight")
+
+    def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
+        return self.search_space | ({"shot_weight": (0.05, 10.0)} if shots else {})
+
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        self._learn_scale(X, y, descriptions, novel)
+        rows, count = normalize(torch.cat([novel.unlabeled, novel.X])), len(novel.unlabeled)
+        plain = self._scores(rows[:count], novel.descriptions)
+        z = torch.cat([plain.softmax(1), one_hot(novel.y, plain.shape[1])])
+        most = min(self.neighbours, len(rows))
+        nearest = [_cosines(chunk, rows).topk(most) for chunk in rows.split(CHUNK)]
+        cosines, places = (torch.cat(parts) for parts in zip(*nearest, strict=True))
+        weights = torch.full_like(z[:, :1], 1 / max(1, count))
+        weights[count:] = self.shot_weight / max(1, len(novel.X)) + 1e-9
+
+        sure, surest = z.topk(min(SUREST, len(z)), dim=0)
+        means = normalize((sure[:, :, None] * rows[surest]).sum(0))
+        means = means.where((shots := z[count:].T @ rows[count:]).eq(0).all(1, keepdim=True), shots)
+        self.means_, self.variances_ = normalize(means), torch.full_like(rows[0], 1 / rows.shape[1])
+        edges = cosines.clamp(min=0) / (2 * self.neighbours)
+        for _ in range(ROUNDS):
+            own = self.text_weight * plain + self._mixture(rows[:count], self.means_)
+            for _ in range(UPDATES):
+                votes = (edges[:, :, None] * z[places]).sum(1)
+                votes.index_put_((places,), edges[:, :, None] * z[:, None], accumulate=True)
+                z[:count] = (own + votes[:count]).softmax(1)
+            shares = weights * z / weights.sum()
+            self.means_ = means = normalize(sums := shares.T @ rows)
+            squares = shares.sum(1) @ rows.square() + shares.sum(0) @ means.square()
+            self.variances_ = (squares - 2 * (sums * means).sum(0)).clamp(min=0.01 / rows.shape[1])
+        self.rows_, self.assignments_, self.reach_ = rows, z, cosines[:, -1]
+        self.novel_descriptions_ = novel.descriptions
+
+    def _scorer(self, candidates: Candidates) -> Scorer:
+        if not self.novel_labels_:
+            return super()._scorer(candidates)
+        rows = inputs.matches(
+            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
+        )
+        means = self.means_[rows].where(rows[:, None] >= 0, normalize(self.rows_.mean(0), dim=0))
+        z = self.assignments_[:, rows] * (rows >= 0)
+
+        def score(X: Tensor) -> Tensor:
+            cosines = _cosines(X := normalize(X), self.rows_)
+            last = cosines.topk(min(self.neighbours, len(z))).values[:, -1:]
+            links = (cosines >= last).float() + (cosines >= self.reach_ - ROUNDING)
+            votes = (links * cosines.clamp(min=0)) @ z / (2 * self.neighbours)
+            plain = self._scores(X, candidates.descriptions)
+            return self.text_weight * plain + self._mixture(X, means) + votes
+
+        return score
+
+    def _mixture(self, X: Tensor, means: Tensor) -> Tensor:
+        """The log-likelihoods over the temperature, less the part that all classes share."""
+        weights = means / (self.variances_ * self.temperature)
+        return X @ weights.T - (weights * means).sum(1) / 2
+
+
+def _cosines(X: Tensor, rows: Tensor) -> Tensor:
+    """A row is not its own neighbour."""
+    return (cosines := X @ rows.T).masked_fill_(cosines > 1 - ROUNDING, -1)
