@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zslkit.applying.classify import classify as classify
     from zslkit.data.dataset import Dataset as Dataset
     from zslkit.data.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from zslkit.methods.detc import DETC as DETC
     from zslkit.methods.kernel_gaussian import KernelGaussian as KernelGaussian
     from zslkit.methods.registry import load_model as load_model
+    from zslkit.methods.text_gaussian import TextGaussian as TextGaussian
     from zslkit.methods.vzsl import VZSL as VZSL
     from zslkit.running.sweep import run as run
     from zslkit.study import Study as Study
@@ -26,9 +28,11 @@ _HOMES = {
     "KernelGaussian": "methods.kernel_gaussian",
     "Method": "estimator.base",
     "Study": "study",
+    "TextGaussian": "methods.text_gaussian",
     "VZSL": "methods.vzsl",
     "ZslkitError": "errors",
     "ZslkitWarning": "errors",
+    "classify": "applying.classify",
     "load": "data.folders",
     "load_model": "methods.registry",
     "run": "running.sweep",

@@ -31,6 +31,15 @@ Assignments = Annotated[
 Trials = Annotated[int | None, Option(min=1, metavar="N", help=f"Trials. [default: {TRIALS}]")]
 Seeds = Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")]
 On = Annotated[str, Option(metavar="test|validation", help="Choose parameters on validation.")]
+Prompts = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help='Holds a class name. Repeatable. [default: "a photo of a {}."]'),
+]
+Top = Annotated[int, Option(min=1, metavar="K", help="Classes a row.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Examples = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Labelled images, in a folder for each class.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -1,9 +1,9 @@
-"""The commands for a user's own classes: init, extract, audit, fit and predict."""
+"""The commands for a user's own classes: classify, init, extract, audit, fit and predict."""
 
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,9 +12,37 @@ from zslkit.commands import options as opt
 from zslkit.errors import MissingData, ZslkitError, warn
 
 BACKBONE = "A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]"
-SENTENCE_MODEL = "[default: sentence-transformers/all-MiniLM-L6-v2]"
+VISION_LANGUAGE = "A CLIP or SigLIP model, or its folder. [default: google/siglip-base-patch16-224]"
+SENTENCE_MODEL = "[default: the backbone's own, or sentence-transformers/all-MiniLM-L6-v2]"
 
 app = typer.Typer()
+
+
+@app.command()
+def classify(
+    images: Annotated[Path, Argument(help="A folder of images, or one image.")],
+    classes: Annotated[Path, Option(metavar="FILE", help="Names, one a line, or a class table.")],
+    examples: opt.Examples = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help=VISION_LANGUAGE)] = None,
+    prompt: opt.Prompts = None,
+    no_adapt: Annotated[
+        bool, Option("--no-adapt", help="Do not learn from IMAGES: judge each one alone.")
+    ] = False,
+    top: opt.Top = 1,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", dir_okay=False, help="Keep the model, for predict.")
+    ] = None,
+    device: opt.Device = "auto",
+) -> None:
+    """Classify images from the names of the classes alone. Prints CSV."""
+    from zslkit import files
+    from zslkit.applying.classify import classify
+
+    options: dict[str, Any] = {"prompt": prompt or [], "adapt": not no_adapt, "top": top}
+    options |= {"backbone": backbone} if backbone else {}
+    with redirect_stdout(sys.stderr):
+        table = classify(images, classes, examples, save=save, device=device, **options)
+    sys.stdout.buffer.write(files.to_csv(table).encode())
 
 
 @app.command()
@@ -40,16 +68,18 @@ def extract(
     ] = None,
     backbone: Annotated[str | None, Option(metavar="NAME", help=BACKBONE)] = None,
     sentence_model: Annotated[str | None, Option(metavar="NAME", help=SENTENCE_MODEL)] = None,
+    prompt: opt.Prompts = None,
 ) -> None:
     """Turn a folder of images into a dataset. Run it again to resume, or to add images.
 
     Every class needs a description, those with images too. The class table has a "class" column,
     and a "description" column of sentences or columns of numbers. It may also be JSON, or the text
-    files of AwA or CUB. With no table, a template is written.
+    files of AwA or CUB. With no table, a template is written. With a CLIP or SigLIP backbone, a
+    class needs only its name.
     """
     from zslkit.data.images.extract import extract
 
-    print(extract(images, out, classes, backbone, sentence_model))
+    print(extract(images, out, classes, backbone, sentence_model, prompt or []))
 
 
 @app.command()
@@ -118,11 +148,11 @@ def predict(
         Path, Argument(help="A table or .npy of features, a dataset, an image or a folder of them.")
     ],
     classes: Annotated[Path, Option(metavar="FILE", help="The candidates, known or new.")],
-    top: Annotated[int, Option(min=1, metavar="K", help="Classes a row.")] = 1,
+    top: opt.Top = 1,
     method: Annotated[
         str | None, Option(metavar="module:Class", help="The class of a method of your own.")
     ] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: opt.Device = "auto",
 ) -> None:
     """Classify new rows among any classes. Prints CSV."""
     from zslkit import files
@@ -132,5 +162,5 @@ def predict(
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
-        table = predict(fitted, features, classes, top)
+        table = predict(fitted, features, classes, top=top)
     sys.stdout.buffer.write(files.to_csv(table).encode())

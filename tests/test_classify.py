@@ -1,0 +1,185 @@
+"""A vision-language backbone in `extract` and `classify`, as a tiny untrained model."""
+
+import io
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pictures import NAMES, two_towers
+from PIL import Image
+
+import zslkit as zk
+from zslkit.data import pretrained
+from zslkit.data.tables import names
+from zslkit.data.tables.class_table import ClassTable
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*No split")
+
+
+def table(outcome):
+    assert outcome.returncode == 0, outcome.stderr
+    return pd.read_csv(io.StringIO(outcome.stdout), dtype=str, na_filter=False)
+
+
+@pytest.fixture
+def classify(cli, photos):
+    two_towers("CLIP")
+    Path("names.txt").write_text("\n".join(NAMES), "utf-8")
+    options = ["--classes", "names.txt", "--backbone", "CLIP"]
+    return lambda *more, images=photos: cli("classify", images, *options, *more)
+
+
+@pytest.mark.parametrize("kind", ["CLIP", "Siglip"])
+def test_the_cosines_of_an_extracted_folder_are_the_models_own_logits(kind, cli, photos):
+    model, tokenizer, processor = two_towers(kind)
+    assert cli("extract", photos, "--out", "data", "--backbone", kind).returncode == 0
+    data = zk.load("data")
+    texts = [f"a photo of a {name}." for name in data.classes.index]
+    if kind == "Siglip":
+        tokens = tokenizer([t.lower() for t in texts], padding="max_length", max_length=48)
+    else:
+        tokens = tokenizer(texts, padding=True)
+    pixels = processor([Image.open(p) for p in sorted(photos.glob("*/*"))], return_tensors="pt")
+    logits = model(torch.tensor(tokens.input_ids), **pixels).logits_per_image.detach()
+    plain = zk.baselines.CLIP(scale=model.logit_scale.exp().item()).fit(
+        data.X, data.y, data.classes
+    )
+    assert data.shared_space
+    np.testing.assert_allclose(plain.decision_function(data.X, data.classes), logits, atol=1e-4)
+
+
+def test_prompts_and_sentences_are_averaged_and_attributes_follow_the_text(cli, photos):
+    model, tokenizer, _ = two_towers("CLIP")
+    classes = {"class": NAMES, "description": ["", "", "", "no value"], "size": [1.5, 2, 2, 4]}
+    pd.DataFrame(classes).to_csv(photos / "classes.csv")
+    cli("extract", photos, "--out", "d", "--backbone", "CLIP", "--prompt", "{}", "--prompt", "a {}")
+    assert cli("extract", photos, "--out", "d").returncode == 0  # it keeps the prompts
+    ids = [tokenizer(text, return_tensors="pt").input_ids for text in ("NA", "a NA", "no value")]
+    vectors = torch.cat([model.get_text_features(i).pooler_output for i in ids]).detach()
+    mean = (vectors / vectors.norm(dim=1, keepdim=True)).mean(0)
+    np.testing.assert_allclose(zk.load("d").classes.loc["NA"], [*mean / mean.norm(), 4], atol=1e-5)
+    assert not zk.load("d", embeddings="att").shared_space
+
+    cli("fit", "text-gaussian", "--data", "d", "--model", "m")
+    found = table(cli("predict", "m", photos, "--classes", photos / "classes.csv"))
+    assert found["predicted"].equals(found["true"])
+
+
+def test_an_earlier_folder_or_another_sentence_model_keeps_its_meaning(cli, photos, tiny_models):
+    two_towers("CLIP")
+    pd.DataFrame({"class": NAMES, "description": [*"abcd"]}).to_csv(photos / "classes.csv")
+    cli("extract", photos, "--out", "d", "--backbone", "CLIP", "--sentence-model", "text")
+    cli("extract", photos, "--out", "d")
+    assert (zk.load("d").shared_space, zk.load("d").X.shape[1]) == (False, 16)
+    assert "new folder" in cli("run", "clip", "--data", "d").stderr
+    cli("extract", photos, "--out", "e", "--backbone", "pixels", "--sentence-model", "CLIP")
+    assert (zk.load("e").shared_space, zk.load("e").classes.shape[1]) == (False, 12)
+
+
+def test_examples_teach_what_the_names_do_not_and_the_saved_model_repeats_it(classify, cli, photos):
+    shutil.copytree(photos, "examples", ignore=shutil.ignore_patterns("[0-1].png"))
+    before = table(classify("--no-adapt"))
+    after = table(classify("--examples", "examples", "--save", "m", "--top", 2))
+    assert list(before) == ["id", "predicted", "confidence", "true"]
+    assert (before["predicted"] == before["true"]).mean() <= 0.5
+    assert after["predicted"].equals(after["true"])
+    assert table(cli("predict", "m", photos, "--classes", "names.txt", "--top", 2)).equals(after)
+
+
+def test_python_gives_the_table_of_the_command_from_any_form_of_its_arguments(classify, photos):
+    printed = table(classify())
+    for classes in (NAMES[::-1], dict.fromkeys(NAMES, ""), pd.DataFrame(index=NAMES), "names.txt"):
+        found = zk.classify(photos, classes, backbone="CLIP")
+        assert found["confidence"].tolist() == printed["confidence"].astype(float).tolist()
+    listed = zk.classify(sorted(photos.glob("*/*")), NAMES, backbone="CLIP")
+    assert listed["predicted"].equals(found["predicted"])
+
+
+def test_a_second_call_loads_no_model_and_unreadable_files_are_listed(
+    classify, photos, monkeypatch
+):
+    first = classify()
+    (photos / "NA/cut.png").write_bytes(b"\x89PNG")
+    monkeypatch.setattr(pretrained, "load_part", None)
+    with pytest.warns(zk.ZslkitWarning, match="Skipped 'NA/cut.png'"):
+        assert classify().stdout == first.stdout
+
+
+def test_mistakes_get_one_message_and_lose_nothing(classify, photos):
+    shutil.copytree(photos / "NA", "wrong/Grunspecht")
+    for arguments, message in [
+        (["--examples", "wrong"], 'Did you mean "Grünspecht"'),
+        (["--examples", photos / "NA"], "in no class's folder"),
+        (["--examples", "nowhere"], "no file or folder"),
+        (["--prompt", "a bird"], "needs {}"),
+        (["--backbone", "pixels"], "takes a CLIP or SigLIP model"),
+        (["--save", "names.txt"], "is not a model"),
+    ]:
+        outcome = classify(*arguments)
+        assert (outcome.returncode, outcome.stdout) == (2, "")
+        assert message in outcome.stderr
+    Path("names.txt").write_text("cat, dog, bird")
+    assert "two classes or more, one a line" in classify().stderr
+
+
+def test_with_no_network_it_says_what_to_do(photos, monkeypatch):
+    Path("names.txt").write_text("cat\ndog")
+    with socket.socket() as closed:  # it is bound, and does not listen
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("HF_HOME", "empty")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        command = [sys.executable, "-m", "zslkit", "classify", photos, "--classes", "names.txt"]
+        outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert outcome.returncode == 2
+    assert "hf download google/siglip-base-patch16-224" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("001.Black_footed_Albatross", "Black footed Albatross"),
+        ("grizzly+bear", "grizzly bear"),
+        ("07_SeaLake", "Sea Lake"),
+        ("20_dollar_bill", "20 dollar bill"),
+        *((same, same) for same in ["007", "1.5 inch bolt", "C++", "iPhone", "7-Eleven"]),
+    ],
+)
+def test_a_name_becomes_words(name, expected):
+    assert names.words(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("c.txt", "tench, a fish\n747 jet\nNA"),
+        ("c.txt", "\ufeff\r\n tench, a fish \r\n\r\n747 jet\r\nNA\r\n\r\n"),
+        ("classes.txt", "1 tench, a fish\n2 747 jet\n3 NA\n"),
+        ("c.txt", "My classes\n\nClass\tdescription\ntench, a fish\t\n747 jet\t\nNA\t\n"),
+        ("c.csv", 'Species\n"tench, a fish"\n747 jet\nNA\n'),
+        ("c.csv", '"tench, a fish",,\n747 jet,,\n,,\nNA,,\n'),
+        ("c.csv", 'CLASS\n"tench, a fish"\n747 jet\nNA\n'),
+        ("c.json", json.dumps(["tench, a fish", "747 jet", "NA"])),
+        ("c.xlsx", None),
+    ],
+)
+def test_a_list_of_names_is_read_as_people_save_it(file, content):
+    expected = ["tench, a fish", "747 jet", "NA"]
+    if content is None:
+        pd.Series(expected).to_excel(file, header=False, index=False)
+    else:
+        Path(file).write_bytes(content.encode())
+    assert ClassTable.read(Path(file), names_suffice=True).labels.tolist() == expected
+
+
+def test_a_table_with_other_headings_is_not_taken_for_names():
+    Path("c.csv").write_text("name,text\nwren,small\nowl,large\n")
+    with pytest.raises(zk.ZslkitError, match='no "class" column'):
+        ClassTable.read(Path("c.csv"), names_suffice=True)

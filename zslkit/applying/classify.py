@@ -1,0 +1,66 @@
+"""From images and class names to predictions, with no training images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from zslkit import checks, files
+from zslkit.applying import predict
+from zslkit.applying.reader import Classes, Place, Reader, Source
+from zslkit.data.images import backbones
+from zslkit.errors import ZslkitError
+from zslkit.estimator import model_file
+from zslkit.methods import registry
+
+
+def classify(
+    images: Source,
+    classes: Classes,
+    examples: Place | None = None,
+    *,
+    backbone: str = backbones.VISION_LANGUAGE,
+    prompt: str | Sequence[str] = (),
+    adapt: bool = True,
+    top: int = 1,
+    save: Place | None = None,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Give each image one of `classes`, by `TextGaussian` on a vision-language model.
+
+    Parameters:
+        images: A folder, an image or a list of images.
+        classes: A list of names, sentences by name, a DataFrame, or a file of one of these.
+        examples: A folder with a folder of labelled images for any of the classes.
+        backbone: A CLIP or SigLIP model on Hugging Face, or a folder that holds one.
+        prompt: One text or several, with {} where a name goes. By default "a photo of a {}.".
+        adapt: Whether to learn from `images` too, as unlabelled rows.
+        top: How many classes to give for each image.
+        save: A file for the model, which `zslkit predict` takes.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Returns the columns id, predicted and confidence, and true if the images lie in class folders.
+    """
+    model, name = (
+        registry.create("text-gaussian", {"device": device}),
+        backbones.resolve(str(backbone)),
+    )
+    reader = Reader(
+        backbones.shared_space(name, [prompt] if isinstance(prompt, str) else prompt), device
+    )
+    if (table := reader.table(classes)).labels.nunique() < 2:
+        raise ZslkitError(f"{table.sheet.path} needs two classes or more, one a line.")
+    if save:
+        model_file.refuse_to_replace_other(files.expand(save))
+    reader.require(images)
+    if not ((cache := reader.cache()) and any(cache.iterdir())):  # asking takes seconds
+        backbones.require_two_towers(name)
+
+    shots = reader.examples(examples, table) if examples else None
+    checks.warn_of_alike(candidates := reader.classes(table))
+    inputs = reader.inputs(images, candidates.index)
+    X, y = (shots.X, shots.true or []) if shots else (np.empty((0, inputs.X.shape[1])), [])
+    model.fit(X, y, candidates, unlabeled=inputs.X if adapt else None, novel=candidates.index)
+    if save:
+        model.save(files.expand(save))
+    return predict.answers(model, inputs, candidates, top)
