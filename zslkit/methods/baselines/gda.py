@@ -26,15 +26,16 @@ class GDA(SharedSpace):
     """The plain model with a discriminant of the shots, in a shared space (Wang et al., 2024).
 
     Parameters:
-        alpha: α, the weight of the discriminant.
+        alpha: α, the weight of the discriminant. The paper tunes it for each number of shots. None
+            takes what was best on validation classes: 0.002 × shots², or 0.02 for one shot.
 
     Attributes:
-        weights_: P μ for each novel class, and in the last row for any other class.
-        biases_: -½ μᵀ P μ, in the same order.
+        weights_: α P μ for each novel class, and in the last row for any other class.
+        biases_: -½ α μᵀ P μ, in the same order.
         novel_descriptions_: The descriptions of the novel classes.
     """
 
-    alpha: Weight = 0.03
+    alpha: Weight | None = None
 
     search_space = {"alpha": (1e-4, 100.0)}
     later_parameters = ("alpha",)
@@ -49,7 +50,9 @@ class GDA(SharedSpace):
         deviations = shots - (means[novel.y] if counts.max() > 1 else means[-1])
         scatter = deviations.T @ deviations
         trace = max(1e-6, float(torch.trace(scatter)) / max(1, len(shots) - 1))
-        self.weights_ = shots.shape[1] * solve_ridge(scatter, trace, means.T).T
+        each = len(shots) / int(counts.count_nonzero())
+        alpha = (0.002 * each**2 if each > 1 else 0.02) if self.alpha is None else self.alpha
+        self.weights_ = alpha * shots.shape[1] * solve_ridge(scatter, trace, means.T).T
         self.biases_ = -(self.weights_ * means).sum(1) / 2
         self.novel_descriptions_ = novel.descriptions
 
@@ -59,7 +62,7 @@ class GDA(SharedSpace):
         rows = inputs.matches(
             candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
         )
-        weights, biases = self.alpha * self.weights_[rows], self.alpha * self.biases_[rows]
+        weights, biases = self.weights_[rows], self.biases_[rows]
         return lambda X: (
             self._scores(X, candidates.descriptions) + normalize(X) @ weights.T + biases
         )

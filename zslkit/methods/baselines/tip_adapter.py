@@ -21,7 +21,8 @@ class TipAdapter(SharedSpace):
     """The plain model with a cache of the shots, in a shared space (Zhang et al., 2022).
 
     Parameters:
-        alpha: α, the weight of the shots.
+        alpha: α, the weight of the shots. None takes what was best on validation classes:
+            20 / √shots.
         beta: β, how fast a shot's vote falls with its distance.
 
     Attributes:
@@ -30,8 +31,8 @@ class TipAdapter(SharedSpace):
         novel_descriptions_: The descriptions of those classes.
     """
 
-    alpha: Weight = 10.0
-    beta: Positive = 3.0
+    alpha: Weight | None = None
+    beta: Positive = 2.0
 
     display_name = "Tip-Adapter"
     search_space = {"alpha": (0.1, 100.0), "beta": (0.5, 30.0)}
@@ -50,9 +51,12 @@ class TipAdapter(SharedSpace):
             candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
         )
         votes = (self.shot_classes_[:, None] == rows).float()
+        alpha = self.alpha
+        if alpha is None:
+            alpha = 20 * (len(self.shot_classes_.unique()) / len(self.shots_)) ** 0.5
 
         def score(X: Tensor) -> Tensor:
             affinities = (-self.beta * (1 - normalize(X) @ self.shots_.T)).exp()
-            return self._scores(X, candidates.descriptions) + self.alpha * affinities @ votes
+            return self._scores(X, candidates.descriptions) + alpha * affinities @ votes
 
         return score

@@ -16,7 +16,8 @@ POWER = 0.7  # on the attributes, as in `KernelGaussian`
 SPHERE, SPHERE_IF_FEW = 2.7, 2.3  # weight of the identity in the covariance: always, and per d / n
 TEXT_RIDGE = 0.1  # keeps the slope on the text low until a class or two have rows
 HALF_TRUST = 1.0  # labelled rows for each novel class, at which the Gaussians count half
-MANY_SHOTS = 12.0  # of each class. Then they count as much as the text and the pool
+MANY_SHOTS = 12.0  # of each class, at which the pool counts half
+MOST_GAIN = 6.0  # in the weight of the Gaussians, with ever more shots
 RELIABLE_ROWS = 4.0  # with this many rows, a class counts half in the prior of the others
 
 
@@ -178,7 +179,8 @@ class Labelled:
     def weight(self, chosen: Parameters, pool_trust: float = 0.0) -> float:
         """Of the Gaussians. A shot or two say little of where all the other classes lie."""
         trust = len(self.X) / (len(self.X) + HALF_TRUST * max(1, self.novel))
-        return chosen.weight * (1 - (1 - trust) * (1 - pool_trust)) * (1 + self.many_shots)
+        trust = 1 - (1 - trust) * (1 - pool_trust)
+        return chosen.weight * trust * (1 + MOST_GAIN * self.many_shots**2)
 
     def gaussians(self, classes: Classes, chosen: Parameters) -> Gaussians:
         whitening = whitening_of(self.totals, self.products, self.free_rows)
