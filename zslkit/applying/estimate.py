@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import clone
 
 from zslkit import checks
@@ -16,11 +15,9 @@ from zslkit.data.splits import draw_classes, hold_out_rows, in_fixed_order
 from zslkit.errors import ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
-from zslkit.maths import temperature
 from zslkit.protocol.task import Task
 
 FOLDS = 4
-SAMPLE = 1024  # rows
 
 
 def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
@@ -42,7 +39,7 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
         ]
 
     rows = in_fixed_order(data.X)
-    sizes, results, scored = [len(part) for part in np.array_split(labelled, folds)], [], []
+    sizes, results = [len(part) for part in np.array_split(labelled, folds)], []
     for number, fold in enumerate(draw_classes(labelled, sizes), start=1):
         print(f"Estimating accuracy: fold {number} of {folds}", file=sys.stderr)
         is_new = pd.Index(data.y).isin(fold)
@@ -54,12 +51,6 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             results.append(alone.score(trial)["metrics"])
             if len(held):
                 results[-1] |= mixed.score(mixed.adapt(trial))["metrics"]
-        scores = trial.decision_function(data.X[alone.rows], alone.candidates)
-        scores /= _spread(trial, data, rows[np.isin(rows, train)])
-        true = alone.candidates.index.get_indexer(data.y[alone.rows])
-        scored.append((torch.tensor(scores), torch.tensor(true)))
-    relative = temperature.fit(scored, lowest=0.01)[0]
-    model.set_softmax_temperature(relative * _spread(model, data, rows))
 
     top1, size = [result["top1"] for result in results], len(labelled) / folds
     lines.append(
@@ -75,10 +66,3 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             f"{known:.1f}% on known ones."
         )
     return model, lines
-
-
-def _spread(model: Method, data: Dataset, trained: np.ndarray) -> float:
-    """The scale of a model's scores on its own rows. It can differ twofold between two fits."""
-    classes = data.classes[data.classes.index.isin(data.y[trained])]
-    rows = trained[:: max(1, len(trained) // SAMPLE)]
-    return max(1e-6, float(model.decision_function(data.X[rows], classes).std(1).mean()))

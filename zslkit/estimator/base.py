@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 from torch import Tensor, nn
 
 from zslkit import bookkeeping, checks, files, hardware, source
-from zslkit.errors import Unsupported, ZslkitError
+from zslkit.errors import Unsupported, ZslkitError, warn
 from zslkit.estimator import calibration, inputs, model_file, parameters, scaling
 from zslkit.estimator.inputs import Candidates, FitData, NotFitted, Novel, Scorer
 from zslkit.estimator.rows import Rows
+from zslkit.maths.membership import Membership
 
 SCORES_PER_CHUNK = 2**22
 INDUCTIVE, ADAPTATION, CALIBRATION = 0, 0x5EED0000, 0xCA1B0000  # each stage has its own seed
@@ -39,8 +41,8 @@ class Method(BaseEstimator):
     so the later two give the same result when they start from a saved model.
 
     Parameters:
-        calibrate: Whether to subtract an offset from the scores of seen classes. It is chosen on
-            held-out classes, which costs more fits.
+        calibrate: Whether to subtract an offset from the scores of seen classes, and to calibrate
+            `predict_proba` and `membership`. That holds out classes, and so costs more fits.
         seed: Sets every random draw.
         device: "auto", "cpu", "cuda" or "cuda:N".
         precision: "fp32", "bf16" for the networks in training, or "auto" for bf16 where the
@@ -59,7 +61,9 @@ class Method(BaseEstimator):
         seen_descriptions_: Their scaled descriptions.
         novel_labels_: The novel classes, if the model was adapted to them.
         offset_: What calibration subtracts from the scores of seen classes.
-        temperature_: What divides the scores before a softmax, if `zslkit fit` chose it.
+        temperature_: What divides the scores before a softmax, if calibration chose it.
+        membership_: How rows that belong to a candidate scored in calibration, or None.
+        before_pool_: The state without the unlabelled rows, which `membership` then uses.
         precision_: "fp32" or "bf16", as used in training.
         history_: The loss and its terms, by epoch. Empty for a closed form.
         adapt_history_: The same for the adaptation stage.
@@ -171,7 +175,22 @@ class Method(BaseEstimator):
             classes, data.X.matrix, checks.positions(y, classes, "y"), data.feature_names
         )
         self._warn_of_alike(classes)
-        return self.fit_inductive(data).fit_adaptation(data).fit_calibration(data)
+        return self.fit_stages(data)
+
+    def fit_stages(self, data: FitData) -> Self:
+        """All three. A calibrated model first leaves out unlabelled rows that do not belong.
+
+        That is judged without the unlabelled rows, here and later, or outsiders would vouch for
+        one another.
+        """
+        self.fit_inductive(data)
+        if self.calibrate and len(pool := data.unlabeled):
+            labelled = data._replace(unlabeled=pool.take(slice(0)))
+            judge = self.fitted_copy().fit_adaptation(labelled).fit_calibration(labelled)
+            if judge.membership_ is not None:
+                self.before_pool_, self.fit_seconds_ = judge._state(), judge.fit_seconds_
+                data = calibration.without_outsiders(data, judge.membership(pool, data.novel))
+        return self.fit_adaptation(data).fit_calibration(data)
 
     def fit_inductive(self, data: FitData) -> Self:
         """The first stage, on the seen classes. Nothing about a novel class reaches it."""
@@ -183,6 +202,8 @@ class Method(BaseEstimator):
         self.seen_labels_, self.novel_labels_ = list(map(str, data.seen.index)), list[str]()
         self.offset_ = self.fit_seconds_ = 0.0
         self.temperature_: float | None = None
+        self.membership_: dict[str, Any] | None = None
+        self.before_pool_: dict[str, Any] | None = None
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with self._stage(INDUCTIVE, device):
@@ -212,18 +233,19 @@ class Method(BaseEstimator):
     def fit_calibration(self, data: FitData) -> Self:
         """The last stage, if `calibrate` is set: the first two again, with classes held out."""
 
-        def fit(part: FitData) -> calibration.MapScores:
+        def fit(part: FitData) -> calibration.Score:
             model = clone(self).set_params(**self._chosen_parameters())
-            return model.fit_inductive(part).fit_adaptation(part).map_scores
+            return model.fit_inductive(part).fit_adaptation(part).decision_function
 
-        if self.calibrate and len(data.seen):
+        if self.calibrate and (len(data.seen) or not self.before_pool_):
+            data, final = data.sorted(), self.fitted_copy().decision_function
             with self._stage(CALIBRATION, self._device()):
-                self.offset_ = calibration.offset(data.sorted(), fit, self._calibration_folds)
+                if len(data.seen):
+                    found = calibration.on_classes(data, fit, self._calibration_folds, final)
+                else:
+                    found = calibration.on_examples(data, fit)
+            self.offset_, self.temperature_, self.membership_ = found
         return self
-
-    def set_softmax_temperature(self, temperature: float) -> None:
-        """Keep a temperature that was chosen on classes held out from whole fits."""
-        self.temperature_ = temperature
 
     def fitted_copy(self) -> Self:
         """A copy that can be scored or adapted, also in the middle of a stage."""
@@ -231,12 +253,12 @@ class Method(BaseEstimator):
 
     # Scoring.
 
-    def decision_function(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
+    def decision_function(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
         """A score for each row and each class, [len(X), len(classes)]. Higher is better."""
         with self._inference():
             rows, start = Rows.like(X, self.n_features_in_, self.feature_names_), 0
             scores = np.empty((len(rows), len(checks.descriptions(classes))), dtype=np.float32)
-            for chunk in self._score_chunks(rows, classes):
+            for chunk in self._score_chunks(rows, self._candidates(classes)):
                 scores[start : (start := start + len(chunk))] = chunk
         return scores
 
@@ -245,12 +267,40 @@ class Method(BaseEstimator):
         best = np.concatenate(self.map_scores(lambda scores: scores.argmax(1), X, classes))
         return classes.index.to_numpy()[best]
 
+    def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
+        """Each row's probability of each of `classes`, given that it belongs to one of them."""
+        return self.probabilities(self.decision_function(X, classes))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """`predict_proba`, from the scores."""
+        if (temperature := self.softmax_temperature()) is None:
+            warn("This model's confidences are not calibrated. Fit it with calibrate set to true.")
+        return softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
+
+    def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
+        """For each row, the share of true members of `classes` that look less like a member.
+
+        So rejecting the rows below 0.05 loses about 5% of those that do belong.
+        """
+        with self._inference():
+            if self.before_pool_:
+                return clone(self).load_fitted_state(self.before_pool_).membership(X, classes)
+            if self.membership_ is None:
+                raise Unsupported(calibration.NO_THRESHOLD)
+            table, found = self._candidates(classes), []
+            table = table.with_seen(self.seen_labels_, self.seen_descriptions_)
+            is_seen, rule = table.seen.cpu().numpy(), Membership(**self.membership_)
+            for scores in self._score_chunks(X, table):
+                best = scores[:, : len(classes)].argmax(1)
+                found.append(rule.p_values(scores + self.offset_ * is_seen, best, is_seen))
+        return np.concatenate(found)
+
     def map_scores(
         self, function: Callable[[np.ndarray], T], X: Features, classes: pd.DataFrame
     ) -> list[T]:
         """`function` of the scores of each chunk of rows. All the scores may not fit in memory."""
         with self._inference():
-            return [function(scores) for scores in self._score_chunks(X, classes)]
+            return list(map(function, self._score_chunks(X, self._candidates(classes))))
 
     # Parameters and files.
 
@@ -276,9 +326,7 @@ class Method(BaseEstimator):
                 f"To be saved, {type(self).__name__} must create its nn.Module attributes in "
                 "_build(), so that load_model can create them again."
             )
-        params = self.get_params(deep=False)
-        state = {name: value for name, value in vars(self).items() if name not in params}
-        return model_file.content(type(self), params, state)
+        return model_file.content(type(self), self.get_params(deep=False), self._state())
 
     def load_fitted_state(self, state: dict[str, Any]) -> Self:
         """Become the model whose attributes were saved as `state`."""
@@ -330,6 +378,12 @@ class Method(BaseEstimator):
         for module in self._modules().values():
             module.to(self._device())
 
+    def _state(self) -> dict[str, Any]:
+        """All but the parameters, in the form that `load_fitted_state` takes."""
+        state = vars(self) | {name: module.state_dict() for name, module in self._modules().items()}
+        params = self.get_params(deep=False)
+        return {name: value for name, value in state.items() if name not in params}
+
     def _modules(self) -> dict[str, nn.Module]:
         return {name: value for name, value in vars(self).items() if isinstance(value, nn.Module)}
 
@@ -346,6 +400,7 @@ class Method(BaseEstimator):
 
     def _candidates(self, classes: pd.DataFrame) -> Candidates:
         checks.descriptions(classes)
+        self._warn_of_alike(classes)
         descriptions, labels = self._scaled_descriptions(classes), list(map(str, classes.index))
         rows = inputs.matches(labels, descriptions, self.seen_labels_, self.seen_descriptions_)
         return Candidates(labels, descriptions, rows >= 0)
@@ -354,9 +409,8 @@ class Method(BaseEstimator):
         if self.description_scaling != "none" and not self.needs_shots:
             checks.warn_of_alike(classes)
 
-    def _score_chunks(self, X: Features, classes: pd.DataFrame) -> Iterator[np.ndarray]:
-        candidates, name = self._candidates(classes), type(self).__name__
-        self._warn_of_alike(classes)
+    def _score_chunks(self, X: Features, candidates: Candidates) -> Iterator[np.ndarray]:
+        classes, name = candidates.labels, type(self).__name__
         score, offsets = self._scorer(candidates), self.offset_ * candidates.seen.cpu().numpy()
         size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // len(classes)))
         for rows in self._scaled_chunks(X, size):

@@ -1,37 +1,105 @@
-"""The offset that removes the bias toward seen classes, chosen without a test row."""
+"""What is learned from one set of held-out scores, without a test row.
+
+The offset removes the bias toward seen classes, the temperature turns scores into probabilities,
+and the membership tells whether a row belongs to any candidate.
+"""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 
 from zslkit.errors import warn
 from zslkit.estimator import holdout
 from zslkit.estimator.inputs import FitData
-from zslkit.maths import seen_unseen
+from zslkit.estimator.rows import Rows
+from zslkit.maths import membership, seen_unseen, temperature
 
 TESTED = 0.2  # the share of a kept class's rows that is scored, and not trained on
+MOST_SCORES = 2**24  # of one fold. Beyond that, its rows are a sample
+SAMPLE = 1024  # rows that measure the scale of a model's scores
+FEWEST_EXAMPLES = 5
+NO_THRESHOLD = (
+    "To reject rows, a model must have learned how the rows that do belong score. From class "
+    f"names alone that needs examples: give {FEWEST_EXAMPLES} or more with --examples. With seen "
+    "classes, fit it again with calibrate set to true."
+)
 
-MapScores = Callable[..., list[np.ndarray]]
-"""The `map_scores` of a fitted model."""
+Score = Callable[[Rows, pd.DataFrame], np.ndarray]
+"""The `decision_function` of a fitted model."""
+Fit = Callable[[FitData], Score]
+"""Trains a new model."""
 
 
-def offset(data: FitData, fit: Callable[[FitData], MapScores], folds: int) -> float:
-    """The offset with the best H over up to that many folds. `fit` trains a new model."""
-    parts = []
+class Calibration(NamedTuple):
+    offset: float = 0.0
+    temperature: float | None = None
+    membership: dict[str, Any] | None = None
+
+
+def on_classes(data: FitData, fit: Fit, folds: int, final: Score) -> Calibration:
+    """From up to that many folds of seen classes. `final` is the model that they stand in for."""
+    sample = np.arange(len(data.X))[:: 1 + len(data.X) // SAMPLE]
+    usual, held_out, best = None, [], []
     for part, rows, held in islice(splits(data), folds):
-        best = partial(seen_unseen.best_seen_and_unseen, is_seen=~held)
-        chunks = fit(part)(best, data.X.take(rows), data.seen)
-        parts.append((np.concatenate(chunks), data.y[rows], held[data.y[rows]]))
-    if not parts:
+        rows, score = rows[:: 1 + len(rows) * len(held) // MOST_SCORES], fit(part)
+        both = score(data.X.take(np.concatenate([sample, rows])), data.seen)
+        own, scores, true = both[: len(sample)], both[len(sample) :], data.y[rows]
+        best.append((seen_unseen.best_seen_and_unseen(scores, ~held), true, held[true]))
+        # The scale of a network's scores can differ twofold between two fits.
+        usual = final(data.X.take(sample), data.seen) if usual is None else usual
+        known = np.ix_(~held[data.y[sample]], ~held)
+        factor = (usual[known].std(1).mean() + 1e-12) / (own[known].std(1).mean() + 1e-12)
+        held_out.append(membership.HeldOut(factor * scores, true, held))
+    if not best:
         warn(
             "Calibration needs four seen classes, with three rows each, so the model is not "
             "calibrated. Set calibrate to false to do without it."
         )
-        return 0.0
-    return seen_unseen.curve(*map(np.concatenate, zip(*parts, strict=True))).best_offset()
+        return Calibration()
+    offset = seen_unseen.curve(*map(np.concatenate, zip(*best, strict=True))).best_offset()
+    return Calibration(offset, _temperature(held_out), membership.fit(held_out)._asdict())
+
+
+def on_examples(data: FitData, fit: Fit) -> Calibration:
+    """With no seen class, the shots are held out in turn. That gives the membership alone.
+
+    A user labels the doubtful rows first, so a temperature from them would be too high.
+    """
+    if len(data.shots) < FEWEST_EXAMPLES:
+        return Calibration()
+    # If some classes have no shots, their rows are like those of a class that is held out whole.
+    by_class = len(set(data.shot_y)) < len(data.novel)
+    fold_of = pd.factorize(data.shot_y)[0] if by_class else np.arange(len(data.shots))
+    best = []
+    for fold in np.unique(fold_of := fold_of % holdout.FOLDS):
+        held, pool = data.shots.take(fold_of == fold), data.unlabeled
+        pool = Rows.of(np.concatenate([pool.copy(), held.copy()]), "X") if len(pool) else pool
+        kept = fold_of != fold
+        part = data._replace(shots=data.shots.take(kept), shot_y=data.shot_y[kept], unlabeled=pool)
+        best.append(fit(part)(held, data.novel).max(1))
+    return Calibration(membership=membership.of_best(np.concatenate(best))._asdict())
+
+
+def without_outsiders(data: FitData, p_values: np.ndarray) -> FitData:
+    """`p_values` are the `Method.membership` of the unlabelled rows."""
+    if (outside := membership.outsiders(p_values)).any():
+        warn(
+            f"{outside.sum():,} of the {len(outside):,} unlabelled rows look like none of the "
+            "novel classes, so the model does not learn from them."
+        )
+    return data._replace(unlabeled=data.unlabeled.take(~outside))
+
+
+def _temperature(folds: list[membership.HeldOut]) -> float:
+    """For the rows of held-out classes, among those classes."""
+    parts = [(s[held[y]][:, held], held.cumsum()[y[held[y]]] - 1) for s, y, held in folds]
+    unit = float(np.mean([scores.std(1).mean() for scores, _ in parts])) + 1e-12
+    scored = [(torch.tensor(scores / unit), torch.tensor(true)) for scores, true in parts]
+    return unit * temperature.fit(scored, lowest=0.01)[0]
 
 
 def splits(data: FitData) -> Iterator[tuple[FitData, np.ndarray, np.ndarray]]:

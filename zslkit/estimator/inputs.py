@@ -98,6 +98,13 @@ class Candidates(NamedTuple):
     seen: Tensor
     """True where both the label and the description are those of a seen class."""
 
+    def with_seen(self, labels: list[str], descriptions: Tensor) -> "Candidates":
+        """These, and then each seen class that is not among them."""
+        absent = matches(labels, descriptions, self.labels, self.descriptions) < 0
+        more = [label for label, add in zip(labels, absent.tolist(), strict=True) if add]
+        table = torch.cat([self.descriptions, descriptions[absent]])
+        return Candidates(self.labels + more, table, torch.cat([self.seen, absent[absent]]))
+
 
 def refuse_wide(X: Tensor, method: str) -> None:
     """For the methods that hold several matrices of features by features."""
@@ -111,7 +118,9 @@ def refuse_wide(X: Tensor, method: str) -> None:
 def matches(labels: list[str], table: Tensor, known: list[str], known_table: Tensor) -> Tensor:
     """For each class, the known one with both its label and its description, or else -1."""
     places = {label: row for row, label in enumerate(known)}
-    rows = torch.tensor([places.get(label, -1) for label in labels], device=table.device)
+    rows = torch.tensor(
+        [places.get(label, -1) for label in labels], dtype=torch.long, device=table.device
+    )
     if not known:
         return rows
     return rows.where(torch.isclose(table, known_table[rows], atol=1e-5).all(1), -1)

@@ -28,3 +28,12 @@ def parameters(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
             raise ZslkitError(f"{message} The file is damaged.")
         warn(f"{message} The default is used.")
     return values
+
+
+def state(cls: type, saved: dict[str, Any]) -> dict[str, Any]:
+    """The `saved` attributes. Files from before `membership_` cannot reject rows."""
+    if "membership_" in saved:
+        return saved
+    if any(base.__name__ == "KernelGaussian" for base in cls.__mro__):
+        saved = saved | {"temperature_": None}  # it was stored, but the chosen one was used
+    return saved | {"membership_": None, "before_pool_": None}

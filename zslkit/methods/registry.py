@@ -94,7 +94,8 @@ def load_model(
         if device is not None and "device" in model.get_params():
             model.device = device
         model.check_parameters()
-        model.load_fitted_state(restore("state", hardware.resolve_device(model.device)))
+        state = restore("state", hardware.resolve_device(model.device))
+        model.load_fitted_state(migrations.state(cls, state))
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise ZslkitError(f"{path} is damaged, or its class has changed: {error}") from error
     return model

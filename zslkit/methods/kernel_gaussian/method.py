@@ -9,11 +9,7 @@ a kernel. Ours are the covariance, which includes the regression's own errors, a
 from itertools import islice
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import torch
-from numpy.typing import ArrayLike
-from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import linear
 
@@ -42,7 +38,7 @@ class KernelGaussian(Method):
         between_weight: The weight of the spread of the class means in the covariance.
         evenness: How far the predicted means are moved to one common length.
         prior_rows: A predicted mean counts as this many rows, against shots and unlabelled rows.
-        temperature: Divides the scores in `predict_proba` and in EM.
+        temperature: Divides the scores in EM. If it is given, also in `predict_proba`.
         em_steps: Steps of EM on unlabelled rows.
         balanced: Assumes that the novel classes have equally many unlabelled rows.
 
@@ -82,11 +78,6 @@ class KernelGaussian(Method):
     _calibration_folds = 4
     _streams = _sorts_rows = True
     description_scaling = "unit length"  # not centred, since `power` acts on the values as given
-
-    def predict_proba(self, X: ArrayLike | Tensor, classes: pd.DataFrame) -> np.ndarray:
-        """Each row's probability of each of `classes`, given that it belongs to one of them."""
-        scores = self.decision_function(X, classes).astype(np.float64)
-        return softmax(scores / self.softmax_temperature(), axis=1)
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         inputs.refuse_wide(X, self.display_name)
@@ -133,7 +124,7 @@ class KernelGaussian(Method):
         )
 
     def softmax_temperature(self) -> float:
-        return self.chosen_["temperature"]
+        return self.temperature or self.temperature_ or self.chosen_["temperature"]
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return self.chosen_

@@ -1,6 +1,6 @@
 """This kit's own method for a shared space: class Gaussians on top of the plain model's score.
 
-    score(x, c) = scale × cos(x, text_c) - weight × |z - μ_c|² + bias_c,    z = x, whitened
+    score(x, c) = scale × cos(x, text_c) + weight × (|z|² - |z - μ_c|²) + bias_c,    z = x, whitened
 
 It follows GDA (Wang et al., "A Hard-to-Beat Baseline for Training-free CLIP-based Adaptation",
 2024) and TransCLIP (Zanella, Gérin and Ben Ayed, "Boosting Vision-Language Models with
@@ -20,6 +20,8 @@ from zslkit.estimator.parameters import Count, Positive, Weight, estimator
 from zslkit.methods.shared_space import SharedSpace
 from zslkit.methods.text_gaussian import model, pool, selection
 from zslkit.methods.text_gaussian.model import Classes, Labelled, Parameters, Prior
+
+DOUBLES_AT, POOL_DOUBLES_AT = 18.0, 11.0  # the weight at which the scores are twice too sharp
 
 
 @estimator
@@ -115,9 +117,16 @@ class TextGaussian(SharedSpace):
             distances = model.squared_distances(
                 model.whitened(prior.whitening, normalize(X)), means
             )
-            return self._scores(X, candidates.descriptions) - self.weight_ * distances + biases
+            return (
+                self._scores(X, candidates.descriptions) + self.weight_ * (1 - distances) + biases
+            )
 
         return score
+
+    def softmax_temperature(self) -> float:
+        """With no seen class to calibrate on, it is what suited validation classes."""
+        pooled = bool(self.prior_ and self.biases_.any())
+        return self.temperature_ or 1 + self.weight_ / (POOL_DOUBLES_AT if pooled else DOUBLES_AT)
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return super()._chosen_parameters() | {"zero_shot_factor": self.zero_shot_factor_}

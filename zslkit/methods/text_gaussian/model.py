@@ -135,7 +135,7 @@ class Prior(NamedTuple):
 
 
 class Gaussians(NamedTuple):
-    """A row z scores  bias - weight × |z - mean|²  on top of the plain model's score."""
+    """A row z scores  bias + weight × (1 - |z - mean|²)  on top of the plain model's score."""
 
     prior: Prior
     means: Tensor
