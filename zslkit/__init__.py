@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zslkit.applying.classify import classify as classify
+    from zslkit.applying.predict import predict as predict
     from zslkit.data.dataset import Dataset as Dataset
     from zslkit.data.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
@@ -35,6 +36,7 @@ _HOMES = {
     "classify": "applying.classify",
     "load": "data.folders",
     "load_model": "methods.registry",
+    "predict": "applying.predict",
     "run": "running.sweep",
 }
 __all__ = [*_HOMES, "baselines"]

@@ -10,7 +10,7 @@ from zslkit.applying import predict
 from zslkit.applying.reader import Classes, Place, Reader, Source
 from zslkit.data.images import backbones
 from zslkit.errors import ZslkitError
-from zslkit.estimator import model_file
+from zslkit.estimator import calibration, model_file
 from zslkit.methods import registry
 
 
@@ -22,8 +22,10 @@ def classify(
     backbone: str = backbones.VISION_LANGUAGE,
     prompt: str | Sequence[str] = (),
     adapt: bool = True,
+    reject: float | None = None,
     top: int = 1,
     save: Place | None = None,
+    report: Place | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
     """Give each image one of `classes`, by `TextGaussian` on a vision-language model.
@@ -35,11 +37,14 @@ def classify(
         backbone: A CLIP or SigLIP model on Hugging Face, or a folder that holds one.
         prompt: One text or several, with {} where a name goes. By default "a photo of a {}.".
         adapt: Whether to learn from `images` too, as unlabelled rows.
+        reject: The share of the images that do belong which may be rejected. It needs examples.
         top: How many classes to give for each image.
         save: A file for the model, which `zslkit predict` takes.
+        report: An HTML file for a page on which to review the answers.
         device: "auto", "cpu", "cuda" or "cuda:N".
 
-    Returns the columns id, predicted and confidence, and true if the images lie in class folders.
+    Returns the columns id, predicted and confidence, then nearest with `reject`, and true if the
+    images lie in class folders.
     """
     model, name = (
         registry.create("text-gaussian", {"device": device}),
@@ -50,17 +55,20 @@ def classify(
     )
     if (table := reader.table(classes)).labels.nunique() < 2:
         raise ZslkitError(f"{table.sheet.path} needs two classes or more, one a line.")
+    output = predict.Output(top, reject, report).checked()
     if save:
         model_file.refuse_to_replace_other(files.expand(save))
     reader.require(images)
     if not ((cache := reader.cache()) and any(cache.iterdir())):  # asking takes seconds
         backbones.require_two_towers(name)
 
-    shots = reader.examples(examples, table) if examples else None
+    shots = reader.examples(examples, table.labels.unique(), table.sheet.path) if examples else None
+    if reject and not (shots and len(shots.X) >= calibration.FEWEST_EXAMPLES):
+        raise ZslkitError(calibration.NO_THRESHOLD)
     checks.warn_of_alike(candidates := reader.classes(table))
     inputs = reader.inputs(images, candidates.index)
     X, y = (shots.X, shots.true or []) if shots else (np.empty((0, inputs.X.shape[1])), [])
     model.fit(X, y, candidates, unlabeled=inputs.X if adapt else None, novel=candidates.index)
     if save:
         model.save(files.expand(save))
-    return predict.answers(model, inputs, candidates, top)
+    return predict.answers(model, inputs, candidates, output, shots)

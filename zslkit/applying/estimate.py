@@ -1,4 +1,4 @@
-"""A model for use: fitted on every labelled row, with the accuracy to expect of it."""
+"""The accuracy to expect of a model on classes that are new to it."""
 
 import statistics
 import sys
@@ -9,34 +9,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from zslkit import checks
 from zslkit.data.dataset import Dataset
 from zslkit.data.splits import draw_classes, hold_out_rows, in_fixed_order
 from zslkit.errors import ZslkitWarning
 from zslkit.estimator.base import Method
-from zslkit.estimator.inputs import FitData
 from zslkit.protocol.task import Task
 
 FOLDS = 4
 
 
-def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
-    """The model, and what to expect of it, in sentences. The dataset's own split plays no part.
+def forecast(method: Method, data: Dataset) -> list[str]:
+    """What to expect of the method on new classes, in sentences. The dataset's split plays no part.
 
     Each fold of classes is held out in turn from a whole fit, selection and calibration included.
     """
     labelled = data.classes.index[data.classes.index.isin(data.y)]
-    checks.warn_of_alike(data.classes)
-    whole = FitData.of(data.X, data.y, data.classes.loc[labelled])
-    whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
-    Task(data, data, "zsl", "test").check(method)
-    model = clone(method).fit_inductive(whole).fit_calibration(whole)
-    lines = [f"Fitted on {len(data.X):,} rows of {len(labelled)} classes."]
     if (folds := min(FOLDS, len(labelled) // 2)) < 2:
-        return model, [
-            *lines,
-            "With under four classes, none can be held out to estimate accuracy.",
-        ]
+        return ["With under four classes, none can be held out to estimate accuracy."]
 
     rows = in_fixed_order(data.X)
     sizes, results = [len(part) for part in np.array_split(labelled, folds)], []
@@ -52,6 +41,7 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             if len(held):
                 results[-1] |= mixed.score(mixed.adapt(trial))["metrics"]
 
+    lines = []
     top1, size = [result["top1"] for result in results], len(labelled) / folds
     lines.append(
         f"Expected accuracy on new classes: {statistics.fmean(top1):.1f}% among about {size:.0f} "
@@ -65,4 +55,4 @@ def fit(method: Method, data: Dataset) -> tuple[Method, list[str]]:
             f"With the known classes as candidates too: {new:.1f}% on new classes, and "
             f"{known:.1f}% on known ones."
         )
-    return model, lines
+    return lines

@@ -15,7 +15,7 @@ from zslkit.data.images import labels
 from zslkit.data.manifest import Origin
 from zslkit.data.tables import cells, own_files, sentences
 from zslkit.data.tables.class_table import ClassTable
-from zslkit.errors import ZslkitError, warn
+from zslkit.errors import ZslkitError, suggest, warn
 from zslkit.estimator.base import Method
 
 FEATURE_FORMATS = (*cells.SUFFIXES, ".npy")
@@ -107,7 +107,8 @@ class Reader(NamedTuple):
         self.require(source := files.expand(source))
         if source.is_dir() and own_files.find(source, "features", FEATURE_FORMATS):
             self._require_same_origin(source)
-            return self._features(own_files.rows_in(source, labelled=False), source)
+            found = self._features(own_files.rows_in(source, labelled=False), source)
+            return found._replace(folder=manifest.image_folder(source))
         if source.is_file() and source.suffix.casefold() in [*FEATURE_FORMATS, ".txt"]:
             return self._features(own_files.rows_of(source, labelled=False), source)
         if source.suffix.casefold() in OTHER_FORMATS:
@@ -127,7 +128,7 @@ class Reader(NamedTuple):
             return found
         return found._replace(true=[true.get(image, "") for image in found.ids or []])
 
-    def examples(self, source: Place, table: ClassTable) -> Inputs:
+    def examples(self, source: Place, classes: pd.Index, described_in: object) -> Inputs:
         """Labelled rows: a folder of class folders, or features with a "class" column."""
         source = files.expand(source)
         if source.is_dir() and not own_files.find(source, "features", FEATURE_FORMATS):
@@ -139,12 +140,12 @@ class Reader(NamedTuple):
                     f"{source / loose[0]} is in no class's folder. The examples need a folder for "
                     "each class, named after it."
                 )
-            true = labels.of(images, table.labels, source)
-            table.require(true.values(), (f"the image {source / image}" for image in true))
-        found = self.inputs(source, table.labels)
+            true = labels.of(images, classes, source)
+            _require(true.values(), classes, source, described_in)
+        found = self.inputs(source, classes)
         if found.true is None or not all(found.true):
             raise ZslkitError(f'{source} needs a folder for each class, or a "class" for each row.')
-        table.require(found.true, [str(source)] * len(found.true))
+        _require(found.true, classes, source, described_in)
         return found
 
     def _device(self) -> str:
@@ -194,6 +195,14 @@ class Reader(NamedTuple):
             )
         text = rows.sheet.text if rows.sheet else {}
         return Inputs(checks.matrix(X, str(source)), text.get("id"), text.get("class"))
+
+
+def _require(names: Iterable[str], classes: pd.Index, source: Path, described_in: object) -> None:
+    if unknown := sorted(set(names).difference(classes)):
+        hint = suggest(unknown[0], classes)
+        raise ZslkitError(
+            f'{source} has examples of "{unknown[0]}", but {described_in} has no such class. {hint}'
+        )
 
 
 def _matched(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:

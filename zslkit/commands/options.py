@@ -40,6 +40,12 @@ Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Examples = Annotated[
     Path | None, Option(metavar="FOLDER", help="Labelled images, in a folder for each class.")
 ]
+REJECT = 'Answer "none of these", at the cost of this share of the rows that do belong, as 0.05.'
+Reject = Annotated[float | None, Option(metavar="RATE", help=REJECT)]
+Report = Annotated[
+    Path | None,
+    Option(metavar="FILE.html", dir_okay=False, help="A page to review the answers on."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -28,10 +28,12 @@ def classify(
     no_adapt: Annotated[
         bool, Option("--no-adapt", help="Do not learn from IMAGES: judge each one alone.")
     ] = False,
+    reject: opt.Reject = None,
     top: opt.Top = 1,
     save: Annotated[
         Path | None, Option(metavar="MODEL", dir_okay=False, help="Keep the model, for predict.")
     ] = None,
+    report: opt.Report = None,
     device: opt.Device = "auto",
 ) -> None:
     """Classify images from the names of the classes alone. Prints CSV."""
@@ -39,6 +41,7 @@ def classify(
     from zslkit.applying.classify import classify
 
     options: dict[str, Any] = {"prompt": prompt or [], "adapt": not no_adapt, "top": top}
+    options |= {"reject": reject, "report": report}
     options |= {"backbone": backbone} if backbone else {}
     with redirect_stdout(sys.stderr):
         table = classify(images, classes, examples, save=save, device=device, **options)
@@ -98,6 +101,8 @@ def audit(
         if data and (folder := folders.find(data)):
             print(*audit.of_split_files(folder), sep="\n")
         raise
+    if not len(dataset.classes):
+        dataset.check()
     text, invalid = audit.report(dataset)
     print(text)
     dataset.check()
@@ -115,26 +120,36 @@ def fit(
     split: opt.Split = None,
     params: opt.ParamsFile = None,
     assignments: opt.Assignments = None,
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="The new classes of the next two options.")
+    ] = None,
+    examples: opt.Examples = None,
+    unlabeled: Annotated[
+        Path | None, Option(metavar="PATH", help="Images or features of the new classes.")
+    ] = None,
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
-    from zslkit.applying import estimate
+    from zslkit.applying.fit import fit
     from zslkit.data import folders, splits
     from zslkit.estimator import model_file
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
 
-    values, chosen = {"calibrate": "true"} | opt.assignments(assignments), Params.read(params)
+    calibrated = {"calibrate": str(not registry.lookup(method).needs_shots)}
+    values, chosen = calibrated | opt.assignments(assignments), Params.read(params)
     model_file.refuse_to_replace_other(model)
     with redirect_stdout(sys.stderr):
         given = registry.create(method, values)
         source = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
         dataset = folders.read(source.data, source.features, source.embeddings, source.split)
+        if not len(dataset.classes):
+            dataset.check()
         for note in [note for note in dataset.notes if not note.startswith(splits.DRAWN)]:
             warn(f"{dataset.name}: {note}")
         values.pop("seed", None)
         estimator = chosen.method(method, dataset, **values)
         estimator.seed = given.seed
-        fitted, lines = estimate.fit(estimator, dataset)
+        fitted, lines = fit(estimator, dataset, classes, examples, unlabeled)
     fitted.save(model)
     if dataset.demonstration:
         lines.append(f"Measured on {dataset.title}.")
@@ -153,6 +168,8 @@ def predict(
         str | None, Option(metavar="module:Class", help="The class of a method of your own.")
     ] = None,
     device: opt.Device = "auto",
+    reject: opt.Reject = None,
+    report: opt.Report = None,
 ) -> None:
     """Classify new rows among any classes. Prints CSV."""
     from zslkit import files
@@ -162,5 +179,5 @@ def predict(
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
-        table = predict(fitted, features, classes, top=top)
+        table = predict(fitted, features, classes, top=top, reject=reject, report=report)
     sys.stdout.buffer.write(files.to_csv(table).encode())

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,12 @@ class Dataset:
     """What made the features and descriptions. A model needs that to treat new inputs alike."""
     shared_space: bool = field(default=False, repr=False)
     """Whether each description starts with a text embedding in the space of the features."""
+    image_files: list[Path] | None = field(default=None, repr=False)
+    """Each row's image, in a dataset from `extract` whose images are still there."""
+
+    def __post_init__(self) -> None:
+        if "backbone" in self.origin or self.origin.get("sentence_model"):
+            self.classes.attrs["origin"] = self.origin  # so it reaches `fit` with any part of them
 
     @staticmethod
     def from_arrays(
@@ -140,13 +147,19 @@ class Dataset:
 
     def checked(self) -> "Dataset":
         """`check`, then give each note as a warning. Returns the dataset itself."""
-        self.check()
+        if len(self.classes):
+            self.check()
         for note in self.notes:
             warn(f"{self.name}: {note}")
         return self
 
     def check(self) -> None:
         """Refuse a split that cannot give a valid result."""
+        if not len(self.classes):
+            raise ZslkitError(
+                f"{self.name} has no labels. Its rows can be predicted, or be the unlabelled "
+                "ones of a fit."
+            )
         if causes := "; ".join(f"{fault}: {n}" for fault, n in self.faults().items() if n):
             advice = "its features and its split belong together, with the rows in the same order"
             if self.split == "own":

@@ -46,5 +46,13 @@ def read(folder: Path) -> Origin:
     return completed({"format": values["format"]} | texts | shared | prompts)
 
 
-def write(folder: Path, origin: Origin) -> None:
-    files.write(folder / NAME, json.dumps(origin, indent=2))
+def image_folder(folder: Path) -> Path | None:
+    """Where the images were extracted from, if they are still there. No model keeps this."""
+    images = (
+        json.loads(path.read_bytes()).get("images") if (path := folder / NAME).exists() else None
+    )
+    return folder / images if isinstance(images, str) and (folder / images).is_dir() else None
+
+
+def write(folder: Path, origin: Origin, images: Path) -> None:
+    files.write(folder / NAME, json.dumps(origin | {"images": str(images.absolute())}, indent=2))

@@ -75,6 +75,8 @@ class Method(BaseEstimator):
     threads: parameters.Count = 1
     calibrate: bool = False
     is_fitted_ = False
+    fit_seconds_: float
+    before_pool_: dict[str, Any] | None
 
     display_name: ClassVar[str]
     """Its name in tables and messages. By default, the name of the class."""
@@ -203,7 +205,7 @@ class Method(BaseEstimator):
         self.offset_ = self.fit_seconds_ = 0.0
         self.temperature_: float | None = None
         self.membership_: dict[str, Any] | None = None
-        self.before_pool_: dict[str, Any] | None = None
+        self.before_pool_ = None
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with self._stage(INDUCTIVE, device):

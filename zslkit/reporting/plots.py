@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from zslkit.data.images import image_files
 from zslkit.methods.registry import METHODS
 from zslkit.protocol.result import NOT_RUN, Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
@@ -164,23 +165,28 @@ def by_epoch(test: Results, validation: Results) -> Figure:
 def answers(result: Result, count: int = 20) -> Figure:
     """Some test images of seed 0, drawn at random, each under the class that it was given.
 
-    Rows that are not pixels are drawn as a line through their features.
+    Rows that are not pixels, and have no image file, are drawn as a line through their features.
     """
     data, table = result.data, result.predictions().query("seed == 0")
-    columns, width = (10, 0.9) if data.image_shape else (4, 3.0)
     shown = table.sample(min(len(table), count), random_state=0)
-    figure, axes = panels(columns, math.ceil(len(shown) / columns), width, height=1.25)
+    photos = data.image_files and all(data.image_files[row].exists() for row in shown["row"])
+    columns, *size = (
+        (4, 2.8, 2.3) if photos else (10, 0.9, 1.25) if data.image_shape else (4, 3, 1.25)
+    )
+    figure, axes = panels(columns, math.ceil(len(shown) / columns), *size)
     for ax in axes:
         ax.set_axis_off()
     for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
-        if data.image_shape:
+        if photos and data.image_files:
+            ax.imshow(image_files.thumbnail(data.image_files[row], 300))
+        elif data.image_shape:
             ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
         else:
             ax.plot(data.X[row], color=SEEN, linewidth=0.5)
         title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
         ax.title.set_color("black" if predicted == true else PALETTE[3])
-    if not data.image_shape:
-        figure.supxlabel("Each line runs through the features of one image.", fontsize=10)
+    if not (photos or data.image_shape):
+        figure.supxlabel("Each line runs through the features of one row.", fontsize=10)
     return figure
 
 

@@ -65,7 +65,7 @@ def extract(
     np.save(buffer, X)
     files.write(out / "features.npy", buffer.getvalue())
     files.write(out / "labels.csv", files.to_csv(rows), keep_old=True)
-    manifest.write(out, origin)
+    manifest.write(out, origin, source)
 
     left = unreadable | dict.fromkeys(loose, "not in a class's folder")
     (out / "skipped.csv").unlink(missing_ok=True)

@@ -46,14 +46,16 @@ def listed(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
-def picture(path: Path, old: bool = False) -> Image.Image:
+def picture(path: Path, old: bool = False, side: int | None = None) -> Image.Image:
     """Upright and in RGB, with anything transparent laid over white.
 
-    In the `old` format 1, every 16-bit image was taken to use all its bits.
+    In the `old` format 1, every 16-bit image was taken to use all its bits. If that `side` is
+    enough, a JPEG may be read at a lower resolution, which is quicker.
     """
     Image.init()
     with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as file:
         deep_colour = not old and ";16" in str([tile[3] for tile in file.tile])
+        file.draft(None, (side, side) if side else None)
         image = ImageOps.exif_transpose(file)
     if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip
         values = np.asarray(image, np.float64)
@@ -63,6 +65,11 @@ def picture(path: Path, old: bool = False) -> Image.Image:
         raise ValueError("16-bit colour that uses under 15 bits: save it with 8 bits a channel")
     white = Image.new("RGBA", image.size, "white")
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def thumbnail(path: Path, side: int) -> Image.Image:
+    (image := picture(path, side=side)).thumbnail((side, side))
+    return image
 
 
 def _to_8_bits(values: np.ndarray) -> np.ndarray:

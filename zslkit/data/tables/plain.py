@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,8 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
     With a vision-language backbone it may be "sent+att", which is then the default.
     """
     origin = manifest.read(folder)
+    if unlabelled := _unlabelled(folder, name, origin):
+        return unlabelled
     table = _class_table(folder, "prompts" in origin)
     X, names, sheet = own_files.rows_in(folder, labelled=True)
     assert sheet is not None
@@ -52,14 +55,39 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
     fields["notes"] = (*notes, *fields["notes"])
     return Dataset(
         name=name,
-        features=Path(origin["backbone"]).name if "backbone" in origin else "own",
+        features=_features_name(origin),
         embeddings=kind,
         X=X,
         feature_names=names,
         origin=origin,
         shared_space=shared,
+        image_files=_image_files(folder, sheet),
         **fields,
     )
+
+
+def _unlabelled(folder: Path, name: str, origin: Origin) -> Dataset | None:
+    """For what `extract` makes of a flat folder: rows, and no class or split."""
+    labels = own_files.find(folder, "labels")
+    if "backbone" not in origin or not labels:
+        return None
+    if "class" in sheets.read(labels, own_files.ROW_TEXT, required=None).text:
+        return None
+    X, _, sheet = own_files.rows_in(folder, labelled=False)
+    fields: dict[str, Any] = dict.fromkeys(["train", "test_seen", "test_unseen"], np.arange(0))
+    fields |= {"y": np.full(len(X), None), "classes": pd.DataFrame(), "val_classes": pd.Index([])}
+    fields |= {"features": _features_name(origin), "embeddings": "no", "split": "no"}
+    return Dataset(name=name, X=X, origin=origin, image_files=_image_files(folder, sheet), **fields)
+
+
+def _features_name(origin: Origin) -> str:
+    return Path(origin["backbone"]).name if "backbone" in origin else "own"
+
+
+def _image_files(folder: Path, sheet: Sheet | None) -> list[Path] | None:
+    if sheet and "id" in sheet.text and (images := manifest.image_folder(folder)):
+        return [images / image for image in sheet.text["id"]]
+    return None
 
 
 def _descriptions(

@@ -1,0 +1,66 @@
+"""A model for use: fitted on every labelled row of a dataset, and on any rows of new classes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from zslkit import checks
+from zslkit.applying import estimate
+from zslkit.applying.reader import Reader
+from zslkit.data import manifest, shared_space
+from zslkit.data.dataset import Dataset
+from zslkit.errors import ZslkitError
+from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import FitData
+
+
+def fit(
+    method: Method,
+    data: Dataset,
+    classes: Path | None = None,
+    examples: Path | None = None,
+    unlabeled: Path | None = None,
+) -> tuple[Method, list[str]]:
+    """The model, and what to expect of it, in sentences.
+
+    The new classes are those of `classes`, or else of the dataset, that have no rows there.
+    """
+    if classes and not (examples or unlabeled):
+        raise ZslkitError(
+            "--classes goes with --examples or --unlabeled. Otherwise give it to predict."
+        )
+    if method.needs_shared_space:
+        shared_space.require(data, method.display_name)
+    method.check_task(bool(examples), bool(unlabeled), tuple(data.classes))
+    origin, columns = manifest.completed(data.origin), list(map(str, data.classes))
+    reader = Reader(origin, method.device, columns, data.X.shape[1], data.feature_names)
+    known = data.classes.index.isin(data.y)
+    seen, new = data.classes[known], data.classes[~known]
+    if classes:
+        new = reader.classes(reader.table(classes)).drop(seen.index, errors="ignore")
+    checks.warn_of_alike(table := pd.concat([seen, new]))
+
+    X, y, pool = data.X, data.y, None
+    lines = [f"Fitted on {len(X):,} rows of {len(seen)} classes."]
+    if examples:
+        shots = reader.examples(examples, table.index, classes or f"{data.name}'s class table")
+        X, y = np.concatenate([X, shots.X]), np.concatenate([y, shots.true or []])
+        lines.append(f"It also learned from {len(shots.X):,} examples.")
+    if unlabeled:
+        if len(new) < 2:
+            raise ZslkitError(
+                "--unlabeled needs two new classes or more. List them with --classes."
+            )
+        pool = reader.inputs(unlabeled).X
+        lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
+    whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
+    model = clone(method).fit_stages(
+        whole._replace(feature_names=data.feature_names, origin=data.origin)
+    )
+    if method.needs_shots:
+        return model, lines
+    if examples or unlabeled:
+        lines.append("The estimate below is without them.")
+    return model, [*lines, *estimate.forecast(method, data)]
