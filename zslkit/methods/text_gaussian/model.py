@@ -16,8 +16,10 @@ POWER = 0.7  # on the attributes, as in `KernelGaussian`
 SPHERE, SPHERE_IF_FEW = 2.7, 2.3  # weight of the identity in the covariance: always, and per d / n
 TEXT_RIDGE = 0.1  # keeps the slope on the text low until a class or two have rows
 HALF_TRUST = 1.0  # labelled rows for each novel class, at which the Gaussians count half
-MANY_SHOTS = 12.0  # of each class, at which the pool counts half
-MOST_GAIN = 6.0  # in the weight of the Gaussians, with ever more shots
+MOST_GAIN, MANY_SHOTS = (
+    6.0,
+    12.0,
+)  # the weight's gain from ever more shots, and where it is a quarter
 RELIABLE_ROWS = 4.0  # with this many rows, a class counts half in the prior of the others
 
 
@@ -169,9 +171,7 @@ class Labelled:
         self.X, self.y, self.novel, self.totals = X, y, novel, Totals.of(X, y, classes)
         self.products = X.T @ X
         self.free_rows = len(X) - int(self.totals.counts.count_nonzero())
-        shots = float(self.totals.counts[-novel:].median()) if novel else 0.0
-        self.many_shots = shots / (shots + MANY_SHOTS)
-        """From 0 to 1."""
+        self.shots = float(self.totals.counts[-novel:].median()) if novel else 0.0
 
     def whitened_totals(self, whitening: Whitening) -> Totals:
         return Totals.of(whitened(whitening, self.X), self.y, len(self.totals.counts))
@@ -180,7 +180,8 @@ class Labelled:
         """Of the Gaussians. A shot or two say little of where all the other classes lie."""
         trust = len(self.X) / (len(self.X) + HALF_TRUST * max(1, self.novel))
         trust = 1 - (1 - trust) * (1 - pool_trust)
-        return chosen.weight * trust * (1 + MOST_GAIN * self.many_shots**2)
+        gain = MOST_GAIN * (self.shots / (self.shots + MANY_SHOTS)) ** 2
+        return chosen.weight * trust * (1 + gain)
 
     def gaussians(self, classes: Classes, chosen: Parameters) -> Gaussians:
         whitening = whitening_of(self.totals, self.products, self.free_rows)

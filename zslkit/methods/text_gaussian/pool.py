@@ -15,6 +15,7 @@ REFIT_EVERY = 4  # steps, for the covariance
 # Each of these is the value at which a weight is a half.
 FELLOWS, ALIKE = 1.2, 0.11  # for the pool's: the other rows in a row's class, and their cosine
 EVEN, EVEN_ROWS = 0.047, 1.0  # for balancing: the sizes' divergence from equal, and their mean
+ENOUGH_SHOTS = 8.0  # for all that the pool does: the shots of a class
 SPARSE = 1.7  # for the prior on sizes: that divergence
 BALANCING, SIZE_POWER = 2.4, 2.5
 
@@ -32,7 +33,7 @@ def adapt(
         shares -= start.weight * model.squared_distances(rows, start.means[novel])
     shares = shares.mul_(SHARPNESS).softmax(1)
 
-    trust, need = trust_in(pool, shares), 1 - labelled.many_shots
+    trust, need = trust_in(pool, shares), 1 - _rising(labelled.shots, ENOUGH_SHOTS, 2)
     weight = labelled.weight(chosen, trust)
     # Such that a class's rows together move its mean by the share `trust` of what they could.
     # Lowering each row's weight by that share would hardly hold back a large class.
