@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import warnings
@@ -50,6 +51,27 @@ def real():
         return Path(REAL_DATA, name)
 
     return find
+
+
+@pytest.fixture
+def browser():
+    """Opens a file in Chromium, at a phone's width unless told otherwise."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+
+        def show(path, width=390, **options):
+            page = chromium.new_page(
+                viewport={"width": width, "height": 800}, offline=True, **options
+            )
+            page.goto(Path(path).resolve().as_uri())
+            return page
+
+        yield show
+        chromium.close()
 
 
 @pytest.fixture

@@ -120,6 +120,7 @@ def test_mistakes_get_one_message_and_lose_nothing(classify, photos):
         (["--examples", "nowhere"], "no file or folder"),
         (["--prompt", "a bird"], "needs {}"),
         (["--backbone", "pixels"], "takes a CLIP or SigLIP model"),
+        (["--reject", 0.05], "needs examples"),
         (["--save", "names.txt"], "is not a model"),
     ]:
         outcome = classify(*arguments)

@@ -12,6 +12,7 @@ from zslkit.applying.reader import Reader
 from zslkit.data import manifest, shared_space
 from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
+from zslkit.estimator import holdout
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
 
@@ -56,9 +57,8 @@ def fit(
         pool = reader.inputs(unlabeled).X
         lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
     whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
-    model = clone(method).fit_stages(
-        whole._replace(feature_names=data.feature_names, origin=data.origin)
-    )
+    whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
+    model = clone(method).fit_stages(whole, holdout.FOLDS)
     if method.needs_shots:
         return model, lines
     if examples or unlabeled:

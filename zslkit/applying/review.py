@@ -19,8 +19,8 @@ from zslkit.data.images import labels
 from zslkit.errors import ZslkitError
 
 MARK = b'<meta name="generator" content="zslkit review">'
-# These keep the page under 20 MB: a thumbnail takes 4 kB as a rule, and 14 kB if it is pure noise.
-SIDE, QUALITY, MOST_SHOWN, MOST_REJECTED = 160, 70, 800, 120
+# These keep the page under 20 MB: a thumbnail takes 4 kB as a rule, and 17 kB if it is pure noise.
+SIDE, QUALITY, MOST_SHOWN, MOST_REJECTED = 160, 70, 600, 100
 MOST_CLASSES, SUGGESTED, PAIRS, PER_PAIR, ATTRIBUTES = 2000, 12, 8, 4, 4
 EMBEDDING = re.compile(r"(sent|word2vec|w2v|text|siglip|minilm|clip)_\d+")
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from zslkit.data.dataset import Dataset
 
-CLASSES, ROWS, WIDTH, FAMILY = 120, 30, 128, 5
+CLASSES, ROWS, WIDTH, FAMILY = 120, 30, 128, 15
 
 
 def build() -> Dataset:
@@ -28,7 +28,7 @@ def build() -> Dataset:
 
     names = pd.Index([f"class {number:03}" for number in range(CLASSES)], name="class")
     classes = pd.DataFrame(normalize(text), names).add_prefix("text_")
-    unseen = names[: CLASSES // 4]
+    unseen = rng.permutation(names)[: CLASSES // 4]
     data = Dataset.from_arrays(
         normalize(X), names[y], classes, unseen=unseen, name="generated", shared_space=True
     )

@@ -179,7 +179,7 @@ class Method(BaseEstimator):
         self._warn_of_alike(classes)
         return self.fit_stages(data)
 
-    def fit_stages(self, data: FitData) -> Self:
+    def fit_stages(self, data: FitData, folds: int | None = None) -> Self:
         """All three. A calibrated model first leaves out unlabelled rows that do not belong.
 
         That is judged without the unlabelled rows, here and later, or outsiders would vouch for
@@ -188,11 +188,11 @@ class Method(BaseEstimator):
         self.fit_inductive(data)
         if self.calibrate and len(pool := data.unlabeled):
             labelled = data._replace(unlabeled=pool.take(slice(0)))
-            judge = self.fitted_copy().fit_adaptation(labelled).fit_calibration(labelled)
+            judge = self.fitted_copy().fit_adaptation(labelled).fit_calibration(labelled, folds)
             if judge.membership_ is not None:
                 self.before_pool_, self.fit_seconds_ = judge._state(), judge.fit_seconds_
                 data = calibration.without_outsiders(data, judge.membership(pool, data.novel))
-        return self.fit_adaptation(data).fit_calibration(data)
+        return self.fit_adaptation(data).fit_calibration(data, folds)
 
     def fit_inductive(self, data: FitData) -> Self:
         """The first stage, on the seen classes. Nothing about a novel class reaches it."""
@@ -232,8 +232,11 @@ class Method(BaseEstimator):
                 self._adapt(X, y, self._scaled_descriptions(data.seen), novel)
         return self
 
-    def fit_calibration(self, data: FitData) -> Self:
-        """The last stage, if `calibrate` is set: the first two again, with classes held out."""
+    def fit_calibration(self, data: FitData, folds: int | None = None) -> Self:
+        """The last stage, if `calibrate` is set: the first two again, with classes held out.
+
+        More `folds` than the method's own give a steadier result, and each costs a fit.
+        """
 
         def fit(part: FitData) -> calibration.Score:
             model = clone(self).set_params(**self._chosen_parameters())
@@ -243,7 +246,9 @@ class Method(BaseEstimator):
             data, final = data.sorted(), self.fitted_copy().decision_function
             with self._stage(CALIBRATION, self._device()):
                 if len(data.seen):
-                    found = calibration.on_classes(data, fit, self._calibration_folds, final)
+                    found = calibration.on_classes(
+                        data, fit, folds or self._calibration_folds, final
+                    )
                 else:
                     found = calibration.on_examples(data, fit)
             self.offset_, self.temperature_, self.membership_ = found

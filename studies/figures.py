@@ -1,0 +1,172 @@
+"""The tables of docs/class-names.md and docs/confidence.md, on test classes. Prints Markdown."""
+
+import warnings
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import typer
+from sklearn.metrics import recall_score, roc_auc_score
+
+import zslkit as zk
+from zslkit.applying.suggestions import worth_labelling
+from zslkit.protocol.task import Task
+from zslkit.reporting.tables import Panel
+
+SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
+ATTRIBUTES = {"CUB": "att", "FLO": "sent", "PLACES": "att"}
+FEATURES = {"CUB": "dinov2s", "FLO": "res50", "PLACES": "res50"}
+DRAWS, BINS, RATE = 20, 15, 0.05
+
+Cells = Iterator[tuple[str, str, str]]
+"""A row, a column and a text."""
+
+
+def space(name: str, more: str = "") -> zk.Dataset:
+    return zk.load(name, features=SPACES[name], embeddings=SPACES[name] + more)
+
+
+def accuracy() -> Cells:
+    """Top-1, or H. With shots, the mean of three draws."""
+    pool: dict[str, Any] = {"setting": "transductive"}
+    for name in SPACES:
+        rows: list[tuple[str, zk.Dataset, dict[str, Any], list[str]]] = []
+        rows += [("names", data := space(name), {}, ["clip"])]
+        rows += [("names: H", data, {"setting": "gzsl"}, ["clip"])]
+        if name in ATTRIBUTES:
+            both = space(name, f"+{ATTRIBUTES[name]}")
+            rows += [("attributes", both, {}, []), ("attributes: H", both, {"setting": "gzsl"}, [])]
+        rows += [("pool", data, pool, ["transclip"])]
+        for shots in (1, 4, 16):
+            few = {"shots": shots, "seeds": 3}
+            rows += [(f"{shots}-shot", data, few, ["gda", "tip-adapter"])]
+            rows += [(f"{shots}-shot and pool", data, few | pool, [])]
+        for given, dataset, options, rivals in rows:
+            means = [zk.run(m, dataset, **options).mean for m in ["text-gaussian", *rivals]]
+            own, *others = (f"{mean.get('harmonic') or mean['top1']:.1f}" for mean in means)
+            yield given, name, own + f" ({', '.join(others)})" * bool(others)
+
+
+def harm() -> Cells:
+    """The change from the plain model, over classes and over rows. There is no seen class."""
+    for name in SPACES:
+        data, rng = space(name), np.random.default_rng(0)
+        X, y, classes = (
+            data.X[data.test_unseen],
+            data.y[data.test_unseen],
+            data.classes.loc[data.unseen],
+        )
+        plain = zk.baselines.CLIP().fit(X[:0], [], classes).predict(X, classes)
+        for pool in ("one row", "64 rows", "a tenth of the classes", "a long tail, 20 to 1"):
+            changes = []
+            for _ in range(DRAWS):
+                rank = rng.permutation(len(classes))[classes.index.get_indexer(y)]
+                kept = {
+                    "one row": rng.permutation(len(X)) < 1,
+                    "64 rows": rng.permutation(len(X)) < 64,
+                    "a tenth of the classes": rank < len(classes) // 10,
+                }.get(pool, rng.random(len(X)) < 20.0 ** (-rank / rank.max()))
+                model = zk.TextGaussian().fit(X[:0], [], classes, unlabeled=X[kept])
+                after = _accuracies(model.predict(X[kept], classes), y[kept])
+                changes.append(after - _accuracies(plain[kept], y[kept]))
+            yield pool, name, "{:+.1f}, {:+.1f}".format(*np.mean(changes, axis=0))
+
+
+def calibration() -> Cells:
+    """The expected calibration error. The shots are 2 of each class."""
+    for column, method, data in _models():
+        for row, shots, pool in [("none", 0, 0), ("shots", 2, 0), ("pool", 0, 1), ("both", 2, 1)]:
+            task = Task.of(data, "zsl", "test", shots)
+            rows, X = np.append(data.train, task.shot_rows), data.X[task.rows]
+            unlabeled = X if pool else None
+            method.fit(
+                data.X[rows], data.y[rows], data.classes, unlabeled=unlabeled, novel=data.unseen
+            )
+            p = method.predict_proba(X, task.candidates)
+            right = task.candidates.index[p.argmax(1)] == data.y[task.rows]
+            gaps = np.bincount((p.max(1) * BINS - 1e-9).astype(int), p.max(1) - right)
+            yield column, row, f"{np.abs(gaps).sum() / len(p):.3f}"
+
+
+def rejection() -> Cells:
+    """Half of the unseen classes are the candidates. Means over draws of that half."""
+    headings = ["AUROC", "softmax AUROC", "members rejected", "outsiders rejected"]
+    for row, method, data in _models():
+        method.fit(data.X[data.train], data.y[data.train], data.classes)
+        X, y, found = data.X[data.test_unseen], data.y[data.test_unseen], []
+        for draw in range(DRAWS):
+            classes = data.classes.loc[data.unseen].sample(frac=0.5, random_state=draw)
+            belongs, values = np.isin(y, classes.index), method.membership(X, classes)
+            areas = [
+                roc_auc_score(belongs, v) for v in (values, method.predict_proba(X, classes).max(1))
+            ]
+            found.append([*areas, *(np.mean(values[part] < RATE) for part in (belongs, ~belongs))])
+        for heading, value in zip(headings, np.mean(found, axis=0), strict=True):
+            yield row, heading, f"{100 * value:.1f}"
+
+
+def labelling() -> Cells:
+    """Points gained from 12 labels on CUB, on the rows that neither choice labelled."""
+    data = space("CUB")
+    classes, rng = data.classes.loc[data.unseen], np.random.default_rng(0)
+    for size, adapts in [(500, True), (2000, True), (500, False), (2000, False)]:
+        gains = []
+        for _ in range(2 * DRAWS):
+            rows = rng.choice(data.test_unseen, size, replace=False)
+            X, y, pool = data.X[rows], data.y[rows], data.X[rows] if adapts else None
+            before = _taught(X, y, [], pool, classes)
+            choices = worth_labelling(X, before.max(1), len(classes), 12), list(range(12))
+            others = np.setdiff1d(np.arange(size), np.concatenate(choices))
+            start, suggested, random = (
+                100 * np.mean((classes.index[p.argmax(1)] == y)[others])
+                for p in (before, *(_taught(X, y, rows, pool, classes) for rows in choices))
+            )
+            gains.append([suggested - start, random - start, suggested - random])
+        row = f"{size:,} images{', --no-adapt' * (not adapts)}"
+        for column, gain in zip(
+            ["suggested", "random", "difference"], np.transpose(gains), strict=True
+        ):
+            yield row, column, f"{gain.mean():+.2f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.2f}"
+
+
+def _taught(
+    X: np.ndarray, y: np.ndarray, rows: list[int], pool: Any, classes: pd.DataFrame
+) -> np.ndarray:
+    """The probabilities for `X`, after those rows are labelled."""
+    model = zk.TextGaussian(calibrate=False)
+    model.fit(X[rows], y[rows], classes, unlabeled=pool, novel=classes.index)
+    return model.predict_proba(X, classes)
+
+
+def _models() -> Iterator[tuple[str, zk.Method, zk.Dataset]]:
+    for name, features in FEATURES.items():
+        data = zk.load(name, features=features, embeddings=ATTRIBUTES[name])
+        yield f"kernel-gaussian, {name} {features}", zk.KernelGaussian(), data
+    yield from (
+        (f"text-gaussian, {name} siglip", zk.TextGaussian(), space(name)) for name in FEATURES
+    )
+
+
+def _accuracies(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    by_class = recall_score(true, predicted, labels=np.unique(true), average="macro")
+    return 100 * np.array([by_class, np.mean(predicted == true)])
+
+
+TABLES = {table.__name__: table for table in (accuracy, harm, calibration, rejection, labelling)}
+Name = StrEnum("Name", list(TABLES))  # type: ignore[misc]
+
+
+def main(names: list[Name]) -> None:
+    """Measure and print these tables. The data must be under ZSLKIT_DATA."""
+    warnings.simplefilter("ignore", UserWarning)
+    for name in names:
+        rows: dict[str, dict[str, str]] = {}
+        for row, column, text in TABLES[name]():
+            rows.setdefault(row, {"": row})[column] = text
+        print(Panel("", pd.DataFrame(rows.values()).fillna(""), []).markdown_grid(), end="\n\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)
