@@ -167,6 +167,7 @@ def test_a_name_becomes_words(name, expected):
         ("c.csv", 'Species\n"tench, a fish"\n747 jet\nNA\n'),
         ("c.csv", '"tench, a fish",,\n747 jet,,\n,,\nNA,,\n'),
         ("c.csv", 'CLASS\n"tench, a fish"\n747 jet\nNA\n'),
+        ("c.txt", "```\n# My classes\ntench, a fish\n747 jet\nNA\n```"),
         ("c.json", json.dumps(["tench, a fish", "747 jet", "NA"])),
         ("c.xlsx", None),
     ],

@@ -22,6 +22,7 @@ MARK = b'<meta name="generator" content="zslkit review">'
 # These keep the page under 20 MB: a thumbnail takes 4 kB as a rule, and 17 kB if it is pure noise.
 SIDE, QUALITY, MOST_SHOWN, MOST_REJECTED = 160, 70, 600, 100
 MOST_CLASSES, SUGGESTED, PAIRS, PER_PAIR, ATTRIBUTES = 2000, 12, 8, 4, 4
+SURE = 0.95  # an image above this is not suggested, even if no other is left
 EMBEDDING = re.compile(r"(sent|word2vec|w2v|text|siglip|minilm|clip)_\d+")
 
 
@@ -90,7 +91,8 @@ def _suggested(
     if taught and len(kept):  # a copy of an example has its features, up to rounding
         kept = kept[(normalize(X[kept.index]) @ normalize(taught.X).T).max(1) < 1 - 1e-5]
     confidence = kept["confidence"].to_numpy()
-    return kept.iloc[suggestions.worth_labelling(X[kept.index], confidence, classes, SUGGESTED)]
+    chosen = kept.iloc[suggestions.worth_labelling(X[kept.index], confidence, classes, SUGGESTED)]
+    return chosen[chosen["confidence"] < SURE]
 
 
 def _against_truth(rows: pd.DataFrame, answers: Answers) -> dict[str, Any] | None:

@@ -10,6 +10,7 @@ from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
 
 HEADINGS = ("classes", "class name", "name", "names", "label", "labels", "category", "species")
+NO_NAME = re.compile(r"# |```|sep=.$")  # a comment, a Markdown fence, or Excel's note
 
 
 def words(name: str) -> str:
@@ -31,7 +32,7 @@ def listed(path: Path) -> Sheet | None:
     rows = list(cells.read(path, ["class"])[1]) if path.suffix.casefold() == ".xlsx" else []
     if not rows:
         lines = [(n, line.strip()) for n, line in enumerate(cells.lines(path), start=1)]
-        rows = [(n, [line.strip(cells.SEPARATORS)]) for n, line in lines]
+        rows = [(n, [line.strip(cells.SEPARATORS)]) for n, line in lines if not NO_NAME.match(line)]
     found = {n: text for n, row in rows if (text := "\t".join(filter(str.strip, row)))}
     if not found:
         raise ZslkitError(f"{path} is empty.")
