@@ -100,20 +100,23 @@ class Dataset:
     def label(self) -> str:
         """A name short enough for a figure."""
         if self.demonstration:
-            return f"{self.name} (demonstration set)"
-        split = "" if self.split == "proposed" else f", {self.split}"
-        return f"{self.name} ({self.features}, {self.embeddings}{split})"
+            parts = ["demonstration set", *self._changes()]
+        else:
+            parts = [self.features, self.embeddings, self.split]
+        usual = ("proposed", *splits.OWN)
+        return f"{self.name} ({', '.join(part for part in parts if part not in usual)})"
 
     @property
     def title(self) -> str:
         """The name with all that a reader of a score must know."""
         if self.demonstration:
             kind = "rendered" if self.image_shape else "made-up"
-            return f"{self.name} (a {kind} demonstration set, not a benchmark of the papers)"
-        return (
-            f"{self.name} ({self.features} features, {self.embeddings} embeddings, "
-            f"{self.split} split)"
-        )
+            parts = [f"a {kind} demonstration set, not a benchmark of the papers", *self._changes()]
+        else:
+            features = "its own" if self.features == "own" else self.features
+            split = {"own": "its own", "drawn": "a drawn"}.get(self.split, self.split)
+            parts = [f"{features} features", f"{self.embeddings} embeddings", f"{split} split"]
+        return f"{self.name} ({', '.join(parts)})"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -188,6 +191,11 @@ class Dataset:
         )
         found["validation classes that are not seen"] = len(self.val_classes.difference(self.seen))
         return found
+
+    def _changes(self) -> list[str]:
+        """A user's descriptions and a random split, which a demonstration set may also have."""
+        described = [self.embeddings] if "descriptions" in self.origin else []
+        return described + [self.split] * self.split.startswith("random")
 
     def _classes_of(self, rows: np.ndarray) -> pd.Index:
         return self.classes.index[self.classes.index.isin(self.y[rows])]

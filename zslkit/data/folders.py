@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from zslkit import files
+from zslkit.data import descriptions as own_descriptions
+from zslkit.data import random_split
 from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
@@ -26,20 +28,37 @@ def load(
     features: str | None = None,
     embeddings: str | None = None,
     split: str | None = None,
+    descriptions: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """Load `"glyphs"`, a folder, or a dataset by its name under `ZSLKIT_DATA`.
 
     In an xlsa17 folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
-    `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN.
+    `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN, or
+    `"random:K"` for other classes, drawn with the seed K. `descriptions` names a class table of
+    your own, which takes the place of the dataset's.
     """
-    return read(data, features, embeddings, split).checked()
+    return read(data, features, embeddings, split, descriptions).checked()
 
 
 def read(
-    data: str | os.PathLike[str], features: str | None, embeddings: str | None, split: str | None
+    data: str | os.PathLike[str],
+    features: str | None,
+    embeddings: str | None,
+    split: str | None,
+    descriptions: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """`load`, with the split unchecked: to audit it, or to fit on all rows."""
+    seed = random_split.seed_of(split)
+    dataset = _as_stored(data, features, embeddings, split if seed is None else None)
+    if descriptions is not None:
+        dataset = own_descriptions.attach(dataset, files.expand(descriptions))
+    return dataset if seed is None else random_split.draw(dataset, seed)
+
+
+def _as_stored(
+    data: str | os.PathLike[str], features: str | None, embeddings: str | None, split: str | None
+) -> Dataset:
     if isinstance(data, str) and data.casefold() == BUILT_IN:
         from zslkit.data import glyphs  # it imports matplotlib, which nothing else here needs
 

@@ -42,6 +42,8 @@ def remarks(data: Dataset) -> list[str]:
 def _how_to_declare(data: Dataset) -> str:
     if data.demonstration:
         return "Use another dataset."
+    if data.origin.get("descriptions", "").startswith("from "):
+        return "Leave out --descriptions."
     if "descriptions" in data.origin or data.split in ("proposed", "standard"):
         return "In a benchmark folder, the first embeddings must have the name of the features."
     if data.origin.get("prompts"):

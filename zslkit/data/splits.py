@@ -13,6 +13,7 @@ from zslkit import checks
 from zslkit.errors import ZslkitError
 
 DRAWN = "No split is given"  # begins the note that says so
+OWN = ("own", "drawn")  # the splits of a user's data: as given, or made here
 
 
 def draw_classes(labels: pd.Index, sizes: Sequence[int]) -> list[pd.Index]:
