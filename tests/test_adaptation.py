@@ -174,3 +174,23 @@ def test_the_papers_few_shot_trains_on_the_novel_classes_alone(
     [shots] = model._scaled_chunks(toy.X[toy.test_unseen.reshape(6, -1)[:, :2].ravel()])
     assert steps[-1][:2] == (competing, rows)
     assert sum((row == shots).all(1).any() for row in steps[-1][2]) == 32
+
+
+def test_in_transductive_gzsl_a_users_method_gets_every_test_row_without_its_label(toy):
+    class Spy(Ridge):
+        feature_scaling = "none"
+
+        def _adapt(self, X, y, descriptions, novel):
+            pools.append(novel.unlabeled.numpy())
+
+    pools = []
+    result = zk.run(Spy(), toy, setting="transductive-gzsl")
+    np.testing.assert_array_equal(pools, [toy.X[np.union1d(toy.test_seen, toy.test_unseen)]])
+    assert list(result.mean) == result.task.metrics == ["unseen", "seen", "harmonic", "ausuc"]
+
+
+@pytest.mark.parametrize("name", ["kernel-gaussian", "gfzsl", "text-gaussian"])
+def test_rows_of_seen_classes_in_the_pool_do_not_drag_the_novel_ones(name, toy):
+    method, toy = small(name, calibrate=True), suited(name, toy)
+    alone, pooled = (zk.run(method, toy, setting=s).mean for s in ("gzsl", "transductive-gzsl"))
+    assert pooled["harmonic"] > alone["harmonic"] - 3

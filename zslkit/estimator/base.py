@@ -89,6 +89,11 @@ class Method(BaseEstimator):
     """With "none", a method gets its inputs as they were given, and scales them itself."""
     uses_unlabeled: ClassVar[bool] = True
     """False for a method whose `_adapt` learns from shots alone."""
+    takes_seen_unlabeled: ClassVar[bool] = True
+    """In transductive-gzsl, unlabelled rows are of seen classes too. With False, it gets only those
+    that a calibrated copy of it takes for novel ones."""
+    tunes_itself: ClassVar[bool] = False
+    """True if its fit can choose parameters on held-out data. A verdict says so."""
     needs_shots: ClassVar[bool] = False
     """True for a method that is not zero-shot at all."""
     needs_shared_space: ClassVar[bool] = False

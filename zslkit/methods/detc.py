@@ -77,7 +77,7 @@ class DETC(GaussianEmbedding):
     later_parameters = (*GaussianEmbedding.later_parameters, "classifier", "samples", "ratio")
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        samples = setting == "gzsl" and self.classifier == "softmax"
+        samples = "gzsl" in setting and self.classifier == "softmax"
         return super().search_space_for(setting, shots) | ({"ratio": (1.0, 8.0)} if samples else {})
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:

@@ -38,6 +38,7 @@ class GaussianEmbedding(Neural):
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
 
+    takes_seen_unlabeled = False
     _streams = True
     later_parameters: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
 
@@ -70,7 +71,7 @@ class GaussianEmbedding(Neural):
             return Gaussian(gaussians.mean.cpu(), gaussians.log_var.cpu())
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        adapts = shots > 0 or setting == "transductive"
+        adapts = shots > 0 or "transductive" in setting
         return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:

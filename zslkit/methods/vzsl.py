@@ -92,7 +92,7 @@ class VZSL(GaussianEmbedding):
             return torch.cat([self.networks_("decoder", z).cpu() for z in codes])
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        sharpens = setting == "transductive" and self.sharpen
+        sharpens = "transductive" in setting and self.sharpen
         return super().search_space_for(setting, shots) | (
             {"temperature": (1.0, 8.0)} if sharpens else {}
         )

@@ -21,7 +21,7 @@ from zslkit.estimator.rows import Rows
 from zslkit.maths import metrics, seen_unseen
 from zslkit.training import loop
 
-SETTINGS = ("zsl", "gzsl", "transductive")
+SETTINGS = ("zsl", "gzsl", "transductive", "transductive-gzsl")
 METRIC_NAMES = {
     "top1": "Top-1",
     "top1_per_image": "Top-1 per image",
@@ -59,8 +59,10 @@ class Task:
         data.check()
         split = data.validation() if on == "validation" else data
         task = cls(data, split, setting, on, int(shots))
-        if setting == "gzsl" and not len(split.test_seen):
-            raise Unsupported(f"{data.label} has no test rows of seen classes, which gzsl needs.")
+        if task.generalized and not len(split.test_seen):
+            raise Unsupported(
+                f"{data.label} has no test rows of seen classes, which {setting} needs."
+            )
         sizes = pd.Series(data.y[split.test_unseen]).value_counts()
         if shots >= sizes.min():
             raise Unsupported(
@@ -79,10 +81,28 @@ class Task:
     def name(self) -> str:
         return f"{self.shots}-shot {self.setting}" if self.shots else self.setting
 
+    @property
+    def generalized(self) -> bool:
+        return "gzsl" in self.setting
+
+    @property
+    def transductive(self) -> bool:
+        return "transductive" in self.setting
+
+    @property
+    def metrics(self) -> list[str]:
+        generalized = ["unseen", "seen", "harmonic", "ausuc"]
+        return generalized if self.generalized else ["top1", "top1_per_image", "top5"]
+
+    @property
+    def metric(self) -> str:
+        """The one that tuning and comparisons go by."""
+        return "harmonic" if self.generalized else "top1"
+
     def adapts(self, method: Method) -> bool:
         """Whether anything follows the inductive stage. An offset matters only in gzsl."""
-        calibrates = method.calibrate and self.setting == "gzsl"
-        return calibrates or self.shots > 0 or self.setting == "transductive"
+        calibrates = method.calibrate and self.generalized
+        return calibrates or self.shots > 0 or self.transductive
 
     @cached_property
     def shot_rows(self) -> np.ndarray:
@@ -95,19 +115,19 @@ class Task:
     def rows(self) -> np.ndarray:
         """The rows to predict, in the order of the feature file."""
         rows = np.setdiff1d(self.data.test_unseen, self.shot_rows)
-        return np.union1d(rows, self.data.test_seen) if self.setting == "gzsl" else rows
+        return np.union1d(rows, self.data.test_seen) if self.generalized else rows
 
     @property
     def candidates(self) -> pd.DataFrame:
         labels = self.data.unseen
-        if self.setting == "gzsl":
+        if self.generalized:
             labels = labels.append(self.data.seen)
         return self.data.classes[self.data.classes.index.isin(labels)]
 
     def check(self, method: Method) -> None:
         if method.needs_shared_space:
             shared_space.require(self.data, method.display_name)
-        method.check_task(self.shots > 0, self.setting == "transductive", tuple(self.data.classes))
+        method.check_task(self.shots > 0, self.transductive, tuple(self.data.classes))
 
     def fit(self, method: Method) -> Method:
         """The inductive stage, which is the same in every setting."""
@@ -121,10 +141,12 @@ class Task:
             return model
         data, rows = self.data, np.concatenate([self.data.train, self.shot_rows])
         classes = data.classes.loc[data.seen.append(data.unseen)]
-        unlabeled = Rows(data.X, self.rows) if self.setting == "transductive" else None
+        unlabeled = Rows(data.X, self.rows) if self.transductive else None
         whole = FitData.of(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
+        if self.transductive and self.generalized and not model.takes_seen_unlabeled:
+            whole = _without_seen_rows(model, whole)
         adapted = model.fitted_copy().fit_adaptation(whole)
-        return adapted.fit_calibration(whole) if self.setting == "gzsl" else adapted
+        return adapted.fit_calibration(whole) if self.generalized else adapted
 
     def peek(self, method: Method) -> list[dict[str, float]]:
         """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
@@ -148,7 +170,7 @@ class Task:
         is_seen, best = candidates.index.isin(self.data.seen), []
 
         def rank(decisions: np.ndarray) -> np.ndarray:
-            if self.setting == "gzsl":
+            if self.generalized:
                 best.append(seen_unseen.best_seen_and_unseen(decisions, is_seen))
             return metrics.best(decisions, 5)
 
@@ -165,7 +187,7 @@ class Task:
             accuracy = metrics.per_class_accuracy(hits, true)
             return {str(candidates.index[c]): value for c, value in accuracy.items()}
 
-        if self.setting == "gzsl":
+        if self.generalized:
             scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
             curve = seen_unseen.curve(*(by_row := (np.concatenate(best), true, ~is_seen[true])))
             scores["ausuc"], areas = curve.area(), by_class(seen_unseen.area_by_row(*by_row))
@@ -193,4 +215,14 @@ class Task:
     def _parts(self) -> dict[str, np.ndarray]:
         """The class-averaged metrics, each with its mask over `rows`."""
         unseen = np.isin(self.rows, self.data.test_unseen)
-        return {"unseen": unseen, "seen": ~unseen} if self.setting == "gzsl" else {"top1": unseen}
+        return {"unseen": unseen, "seen": ~unseen} if self.generalized else {"top1": unseen}
+
+
+def _without_seen_rows(model: Method, data: FitData) -> FitData:
+    """Keep the unlabelled rows that a calibrated copy, which has met none, takes for novel ones."""
+    labelled = data._replace(unlabeled=data.unlabeled.take(slice(0)))
+    judge = model.fitted_copy().set_params(calibrate=True)
+    judge.fit_adaptation(labelled).fit_calibration(labelled)
+    classes = pd.concat([data.novel, data.seen])
+    best = np.concatenate(judge.map_scores(lambda s: s.argmax(1), data.unlabeled, classes))
+    return data._replace(unlabeled=data.unlabeled.take(best < len(data.novel)))

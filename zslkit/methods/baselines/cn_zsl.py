@@ -52,7 +52,7 @@ class CNZSL(Refitting, Neural):
     display_name = "CN-ZSL"
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        return self.search_space | ({"seen_factor": (0.5, 1.0)} if setting == "gzsl" else {})
+        return self.search_space | ({"seen_factor": (0.5, 1.0)} if "gzsl" in setting else {})
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         last = nn.Linear(self.hidden, features, bias=False)

@@ -53,11 +53,11 @@ class GFZSL(ClosedForm):
     em_steps: Count = 10
 
     _grid = {"mean_penalty": DECADES[1:5], "variance_penalty": DECADES[3:], "floor": DECADES[1:4]}
-    uses_unlabeled = True
+    uses_unlabeled, takes_seen_unlabeled = True, False
     later_parameters = ("prior_rows", "em_steps")
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        adapts = shots > 0 or setting == "transductive"
+        adapts = shots > 0 or "transductive" in setting
         return self.search_space | ({"prior_rows": (0.5, 50.0)} if adapts else {})
 
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:

@@ -34,7 +34,7 @@ class SVM(Method):
 
     seed: Seed = 0
 
-    uses_unlabeled, needs_shots = False, True
+    uses_unlabeled, needs_shots, tunes_itself = False, True, True
     _sorts_rows = True
 
     def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:

@@ -53,6 +53,7 @@ class TransCLIP(SharedSpace):
 
     search_space = {"text_weight": (0.1, 3.0), "temperature": (5.0, 200.0)}
     later_parameters = ("text_weight", "temperature", "neighbours", "shot_weight")
+    takes_seen_unlabeled = False
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         return self.search_space | ({"shot_weight": (0.05, 10.0)} if shots else {})

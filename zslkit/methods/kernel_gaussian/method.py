@@ -75,6 +75,7 @@ class KernelGaussian(Method):
         "shrinkage": (0.2, 0.95),
     }
     later_parameters = ("balanced",)
+    takes_seen_unlabeled, tunes_itself = False, True
     _calibration_folds = 4
     _streams = _sorts_rows = True
     description_scaling = "unit length"  # not centred, since `power` acts on the values as given

@@ -63,10 +63,11 @@ class TextGaussian(SharedSpace):
 
     search_space = {"width": (1.0, 16.0), "ridge": (0.03, 3.0)}
     later_parameters = ("pool_weight", "em_steps")
+    takes_seen_unlabeled = False
     _calibration_folds = 4
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        adapts = shots > 0 or setting == "transductive"
+        adapts = shots > 0 or "transductive" in setting
         return self.search_space | (
             {"weight": (2.0, 100.0), "prior_rows": (0.3, 10.0)} if adapts else {}
         )

@@ -34,7 +34,7 @@ class ClosedForm(Refitting):
     device: str = "auto"
     threads: Count = 1
 
-    _sorts_rows = True
+    tunes_itself = _sorts_rows = True
     _grid: ClassVar[dict[str, list[Any]]]
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -48,7 +48,7 @@ class Generator(Refitting, Neural):
         return X
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        return self.search_space | ({"ratio": (1.0, 32.0)} if setting == "gzsl" else {})
+        return self.search_space | ({"ratio": (1.0, 32.0)} if "gzsl" in setting else {})
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         rows = (holdout.ranks(y.cpu()) < KEPT).nonzero()[:, 0].to(y.device)
