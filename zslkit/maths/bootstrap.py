@@ -1,6 +1,15 @@
-"""An interval for a difference between methods, from a paired bootstrap over classes and seeds."""
+"""How far a score would move with other classes, seeds and splits: a multiplier bootstrap.
+
+A jackknife measures how much each class, seed and split moves the score. A resample weighs those
+deviations at random, as Student's t does. So with one source of chance, an interval is that of
+the paired t-test. Drawing with replacement would be too sure of a few seeds or classes.
+
+A class is left out of all splits at once, since random splits share classes and so are not
+independent. The sources add up, which counts their interactions twice and errs on the safe side.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +24,10 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def percent(self) -> "Interval":
+        """Within what an accuracy can be."""
+        return Interval(*np.clip(self, 0, 100).tolist())
+
 
 def interval(values: np.ndarray) -> Interval:
     """Of one of `resamples`, or of any function of several."""
@@ -23,39 +36,66 @@ def interval(values: np.ndarray) -> Interval:
     return Interval(float(values[0]), float(low), float(high))
 
 
+def p_value(difference: np.ndarray) -> float:
+    """How often chance alone gives a difference this large, of either sign."""
+    chance = np.abs(difference[1:] - difference[0]).round(9)
+    return float(((chance >= abs(difference[0].round(9))).sum() + 1) / len(difference))
+
+
+def adjusted(p_values: Sequence[float]) -> list[float]:
+    """Holm's method: of all these tests together, a false finding is as rare as for one."""
+    order = np.argsort(p_values)
+    raised = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return raised.clip(max=1)[order.argsort()].tolist()
+
+
 def resamples(
     sides: Sequence[np.ndarray],
     unseen: np.ndarray | None = None,
     combine: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     sizes: Sequence[np.ndarray] | None = None,
 ) -> list[np.ndarray]:
-    """Each side's score, and then its score in each resample. A side is [seeds, classes].
+    """Each side's score, and then its score in each resample, which is the same for all sides.
 
-    Every resample draws the classes and the seeds with replacement, the same for all sides. A
-    side's score is its mean over the classes, weighted by any `sizes` (one array for each side).
-    Given the mask `unseen`, the unseen and the seen classes are drawn apart, and `combine` joins
-    their two means. By default that gives H.
+    A side is [seeds, classes] or [splits, seeds, classes]. Its score is its mean over the classes,
+    weighted by its `sizes` [splits, classes], where 0 leaves a class out of a split. Given the
+    mask `unseen` [splits, classes], `combine` joins the means of the two kinds. The default is H.
     """
-    rng = np.random.default_rng(0)
-    seeds, classes = sides[0].shape
-    groups = [np.ones(classes, dtype=bool)] if unseen is None else [unseen, ~unseen]
-    seed_weights = _weights(seeds, rng)
-    class_weights = [_weights(group.sum(), rng) for group in groups]
+    found = []
+    for number, side in enumerate(sides):
+        side = side.reshape(-1, *side.shape[-2:])
+        size = np.broadcast_to(1.0 if sizes is None else sizes[number], side[:, 0].shape)
+        if unseen is None:
+            scores, kinds = _means(side, size), [size.any(0)]
+        else:
+            both = _means(side, size * unseen), _means(side, size * ~unseen)
+            ever = (size * unseen).any(0)
+            scores, kinds = (combine or _harmonic)(*both), [ever, size.any(0) & ~ever]
+        whole, without = scores[..., 0], scores[..., 1:].mean((0, 1))
+        by_class = [without[kind] * (1 - kind.sum()) for kind in kinds]  # Tukey's pseudo-values
+        sources = enumerate([whole.mean(1), whole.mean(0), *by_class])
+        chance = [(v - v.mean()) @ _multipliers(len(v), n) for n, v in sources if len(v) > 1]
+        half = np.sum([np.zeros(RESAMPLES // 2), *chance], axis=0)
+        found.append(whole.mean() + np.concatenate([[0], half, -half]))
+    return found
 
-    def score(side: np.ndarray, size: np.ndarray) -> np.ndarray:
-        pairs = zip(class_weights, groups, strict=True)
-        means = [w @ (side * size)[:, group].T / (w @ size[group])[:, None] for w, group in pairs]
-        by_seed = means[0] if unseen is None else (combine or _harmonic)(*means)
-        return (by_seed * seed_weights).sum(1)
 
-    return list(map(score, sides, sizes or [np.ones(classes)] * len(sides)))
+def _means(side: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """[splits, seeds, 1 + classes]: the mean of all classes, and then of all but each one."""
+    size = np.pad(size, [(0, 0), (1, 0)])[:, None]
+    parts = np.pad(side, [(0, 0), (0, 0), (1, 0)]) * size
+    rest = size.sum(2, keepdims=True) - size
+    means = (parts.sum(2, keepdims=True) - parts) / np.where(rest > 0, rest, 1)
+    return np.where(rest > 0, means, means[..., :1])  # a kind's only class cannot be left out
 
 
 def _harmonic(unseen: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return 2 * unseen * seen / np.maximum(unseen + seen, 1e-12)
 
 
-def _weights(count: int, rng: np.random.Generator) -> np.ndarray:
-    """The share that each item has in each resample. Row 0 is the sample itself."""
-    even = np.full(count, 1 / count)
-    return np.vstack([even, rng.multinomial(count, even, RESAMPLES) / count])
+@lru_cache(maxsize=8)
+def _multipliers(count: int, source: int) -> np.ndarray:
+    """Deviations times these give their standard error times Student's t."""
+    rng = np.random.default_rng(source)
+    normal = rng.normal(size=(count, RESAMPLES // 2))
+    return normal / np.sqrt(count * rng.chisquare(count - 1, RESAMPLES // 2))
