@@ -125,10 +125,18 @@ def test_a_second_search_replaces_neither_an_edited_file_nor_a_better_one(cli, t
         command = ["tune", "toy:Ridge", "--data", toy_folder, "--params", "p.yaml", "--trials"]
         return Path(cli(*command, trials).stdout.strip())
 
-    Path("p.yaml").write_text("overrides: {'toy:Ridge': {penalty: 1.0e+9}}")
+    start = "overrides: {'toy:Ridge': {penalty: 1.0e+9}}"
+    Path("p.yaml").write_text(f"# Chosen on the validation classes by an earlier search.\n{start}")
     first = tune(1)
     assert tune(6) == first
     better = first.read_text()
     assert (tune(1) != first, first.read_text()) == (True, better)
     first.write_text(better + "seeds: 5\n")
     assert (tune(8) != first, first.read_text()) == (True, better + "seeds: 5\n")
+
+
+def test_a_parameter_that_a_params_file_pins_is_not_searched(cli, toy_folder):
+    Path("p.yaml").write_text("overrides: {eszsl: {feature_penalty: 7}}")
+    outcome = cli("tune", "eszsl", "--data", toy_folder, "--params", "p.yaml", "--trials", 2)
+    trials = pd.read_csv(Path(outcome.stdout.strip()).with_suffix(".csv"))
+    assert list(trials) == ["trial", "description_penalty", "score"]

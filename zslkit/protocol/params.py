@@ -60,6 +60,8 @@ class DataOptions(_Model):
     split: str | None = None
     fetch: bool = False
     """Whether to download what is missing."""
+    descriptions: str | None = None
+    """A class table of the user's, in place of the dataset's own."""
     _dataset: Dataset | None = PrivateAttr(None)
     """In a notebook, `datasets` may hold a `Dataset` itself."""
 
@@ -84,7 +86,7 @@ class Params(_Model):
     """Methods that are not run, while `methods` is empty."""
     overrides: dict[str, dict[str, Any] | None] = {}
     trials: pydantic.NonNegativeInt = 0
-    """Of tuning, for each method and dataset of the leaderboard."""
+    """Of tuning, for each method and dataset."""
     only: list[str] = []
     """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"
@@ -117,6 +119,22 @@ class Params(_Model):
             )
         return merged[0] if merged else DataOptions.of(given, "options")
 
+    def on_data(self, **options: str | None) -> Self:
+        """With the dataset that `options` name alone, or else with `options` on every dataset."""
+        given = {name: value for name, value in options.items() if value is not None}
+        if "data" not in given:
+            return self.model_copy(
+                update={"datasets": [entry.model_copy(update=given) for entry in self.datasets]}
+            )
+        chosen = self.dataset(**given)
+        name, overrides = _scope(folder_name(chosen.data)), {}
+        for method, block in self.overrides.items():
+            shared, by_dataset = _divide(block)
+            own = {k: v for k, v in by_dataset.items() if k.partition("/")[0] == name}
+            overrides[method] = shared | own
+        overrides = {method: block for method, block in overrides.items() if block}
+        return self.model_copy(update={"datasets": [chosen], "overrides": overrides})
+
     def digests(self, methods: Collection[str]) -> dict[str, str]:
         """Of each parameter that can change a table of those methods."""
         values = self.model_dump(exclude={*INCIDENTAL, "only"})
@@ -137,15 +155,21 @@ class Params(_Model):
         """Defaults, then overrides for the method, the dataset and its embeddings, then `fixed`."""
         cls = registry.lookup(name)
         values: dict[str, Any] = {"device": self.device} if "device" in cls().get_params() else {}
+        values |= self.pinned(name, data) | fixed
+        if "seed" in values:
+            raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
+        return registry.create(name, values)
+
+    def pinned(self, name: str, data: Dataset) -> dict[str, Any]:
+        """What `overrides` sets for that method on that data. Tuning leaves it alone."""
+        values: dict[str, Any] = {}
         for key, block in self.overrides.items():
-            if registry.lookup(key) is cls:
+            if registry.lookup(key) is registry.lookup(name):
                 shared, by_dataset = _divide(block)
                 values |= shared
                 for scope in (data.name, f"{data.name}/{data.embeddings}"):
                     values |= by_dataset.get(_scope(scope), {})
-        if "seed" in values | fixed:
-            raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
-        return registry.create(name, values | fixed)
+        return values
 
     @field_validator("datasets", "methods", "skip", "only", mode="before")
     @classmethod
@@ -186,6 +210,7 @@ class Params(_Model):
         """
         entries = [e for e in self.datasets if _scope(folder_name(e.data)) == dataset]
         listed = [e._dataset.embeddings if e._dataset else e.embeddings or "" for e in entries]
+        listed += [Path(e.descriptions).name for e in entries if e.descriptions]
         found = [
             kind for data in [dataset, *(e.data for e in entries)] for kind in embeddings_of(data)
         ]

@@ -26,6 +26,8 @@ class Result:
     runs: list[dict[str, Any]]
     """One record per seed, as stored under `runs/`."""
     task: Task
+    trials: int = 0
+    """Of tuning, that chose its parameters in a study or a comparison."""
 
     @property
     def data(self) -> Dataset:

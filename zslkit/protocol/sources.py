@@ -13,7 +13,7 @@ from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
 from zslkit.protocol.params import DataOptions, Params
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Missing:
     """Takes the place of a dataset that is not there, so that its cells can say so."""
 
@@ -35,11 +35,13 @@ class Missing:
 
 
 Source = Dataset | Missing
+Found = dict[Source, DataOptions]
+"""Each source, with the entry of `datasets` that gave it."""
 Large = Literal["no", "too", "only"]
 UNLISTED = Missing(imagenet.NAME, "", "", "", f"{imagenet.NAME} is not among the datasets.")
 
 
-def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
+def for_study(params: Params, large: Large) -> tuple[Params, Found]:
     """ImageNet takes part in one experiment, so it is left out unless it is all that is listed.
 
     `large="too"` keeps it. With `"only"`, the first dataset that is there replaces it if it is
@@ -52,15 +54,16 @@ def for_study(params: Params, large: Large) -> tuple[Params, list[Source]]:
         if unknown and len(missing) == len(found):  # with nothing to run, it is a typing mistake
             raise ZslkitError(unknown[0].reason)
         return params, found
-    found = gather([options for options in params.datasets if is_large(options)]) or [UNLISTED]
+    found = gather([options for options in params.datasets if is_large(options)])
+    found = found or {UNLISTED: DataOptions(data=imagenet.NAME)}
     if any(isinstance(source, Dataset) for source in found):
         return params, found
     for options in usual(params):
-        if isinstance(stand_in := gather([options])[0], Dataset):
-            return params, [stand_in, *found]
+        if isinstance(next(iter(stand_in := gather([options]))), Dataset):
+            return params, stand_in | found
     quick = Params.read(files.shipped("params") / "quick.yaml")
     changed = params.model_copy(update={"overrides": quick.overrides, "seeds": 1})
-    return changed, [*gather(quick.datasets), *found]
+    return changed, gather(quick.datasets) | found
 
 
 def with_shared_space(found: list[Source]) -> list[Source]:
@@ -68,16 +71,16 @@ def with_shared_space(found: list[Source]) -> list[Source]:
     return [s for s in found if isinstance(s, Dataset) and s.shared_space] or [generated.build()]
 
 
-def gather(listed: list[DataOptions]) -> list[Source]:
+def gather(listed: list[DataOptions]) -> Found:
     """One source for each entry. Each download is tried once, however many entries need it."""
-    failures, sources = dict[str, str](), list[Source]()
+    failures, sources = dict[str, str](), Found()
     for options in listed:
         try:
             with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # kept as notes
-                sources.append(load(options, failures))
+                sources[load(options, failures)] = options
         except MissingData as error:
             asked = options.features or "", options.embeddings or "", options.split or ""
-            sources.append(Missing(folder_name(options.data), *asked, str(error)))
+            sources[Missing(folder_name(options.data), *asked, str(error))] = options
     return sources
 
 

@@ -11,7 +11,7 @@ from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol import sources
-from zslkit.protocol.params import Params
+from zslkit.protocol.params import DataOptions, Params
 from zslkit.protocol.result import INDUCTIVE, NotRun, Outcome, Result, Results, records
 from zslkit.protocol.sources import Missing, Source
 from zslkit.protocol.task import Task
@@ -36,12 +36,15 @@ class Setup:
         self.given, self.out = given, files.expand(given.out)
         self.store = Store(self.out)
         self.workers = sweep.start_workers(given.jobs, given.scheduler)
-        self.params, self.sources = sources.for_study(given, large)
+        self.params, self.options = sources.for_study(given, large)
+        self.sources = list(self.options)
         self.sources = sources.with_shared_space(self.sources) if shared_space else self.sources
         self.datasets = [source for source in self.sources if isinstance(source, Dataset)]
         self.missing = [source for source in self.sources if isinstance(source, Missing)]
         self.runs: list[Head] = []
         """Those that have been asked for so far."""
+        self.tables: dict[str, Results] = {}
+        """Those that have been published so far, by their files."""
 
     def fingerprints(self) -> list[str]:
         """Of the data that was read from files, or looked for there."""
@@ -60,7 +63,7 @@ class Runner:
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._params = setup, setup.params
-        self._tuned: dict[tuple[type, Dataset], dict[str, Any]] = {}
+        self._searches: dict[tuple[type, Dataset], tuning.Search | Unsupported] = {}
 
     def wants(self, method: str) -> bool:
         """Whether `methods` and `skip` let this one run."""
@@ -85,27 +88,19 @@ class Runner:
         return {registry.lookup(n).display_name + suffix: (n, {}) for n in names if self._lists(n)}
 
     def tune(self, rows: Rows) -> list[str]:
-        """Give each row's method `trials` trials on each dataset, for all later runs here.
+        """Give each row's method `trials` trials on each dataset, as `run` otherwise would.
 
         Returns what a table should say of it. The params files go to `out`/tuned.
         """
-        trials, workers, out = self._params.trials, self._setup.workers, self._setup.out
-        if not trials:
+        if not (trials := self._params.trials):
             return ["No method was tuned for this table."]
-        notes = [f"Each method had {trials} tuning trials, for Top-1 on validation classes."]
-        for options, data in zip(sources.usual(self._params), self._setup.sources, strict=True):
-            if isinstance(data, Missing):
-                continue
-            for name in (name for name, _ in _checked(rows).values() if not self._skips(name)):
-                try:
-                    method = self._params.method(name, data)
-                    found = tuning.search(method, data, trials=trials, workers=workers, out=out)
-                except Unsupported as error:
-                    notes.append(str(error))
-                    continue
-                found.save(out / "tuned", options)
-                self._tuned[type(method), data] = found.chosen
-        return notes
+        names = [name for name, _ in checked(rows).values() if not self._skips(name)]
+        found = [self._search(name, data) for data in self._setup.datasets for name in names]
+        reasons = [str(one) for one in found if isinstance(one, Unsupported)]
+        return [
+            f"Each method had {trials} tuning trials, for Top-1 on validation classes.",
+            *reasons,
+        ]
 
     def run(
         self,
@@ -124,7 +119,7 @@ class Runner:
         parameter and its values, each row first takes the value that is best on validation.
         `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
         """
-        rows = _checked(rows)
+        rows = checked(rows)
         setup, wanted = self._setup, any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
 
@@ -136,8 +131,9 @@ class Runner:
             if self._skips(name):
                 return NotRun(data, self._params.skip_note())
             try:
-                method = self._method(name, data, fixed)
-                return Job.of(method, replace(Task.of(data, setting, on, shots), peeks=peek), label)
+                task = replace(Task.of(data, setting, on, shots), peeks=peek)
+                task.check(self._params.method(name, data, **fixed))  # before any tuning
+                return Job.of(self._method(name, data, fixed), task, label)
             except Unsupported as error:
                 return NotRun(data, str(error))
 
@@ -145,7 +141,7 @@ class Runner:
         jobs = [cell for row in cells.values() for cell in row if isinstance(cell, Job)]
         jobs = tuning.choose(jobs, *choose, setup.workers, setup.store) if choose else jobs
         outcomes = sweep.attempt_all(jobs, self._params.seeds, setup.workers, setup.store)
-        done = map(_outcome, jobs, outcomes)
+        done = map(self._outcome, jobs, outcomes)
         table = {k: [next(done) if isinstance(c, Job) else c for c in v] for k, v in cells.items()}
         setup.runs += records(table.values())
         return table
@@ -164,8 +160,33 @@ class Runner:
         return registry.lookup(method) in map(registry.lookup, self._params.skipped())
 
     def _method(self, name: str, data: Dataset, fixed: Mapping[str, Any]) -> Method:
-        tuned = self._tuned.get((registry.lookup(name), data), {})
+        found = self._search(name, data) if self._params.trials else None
+        tuned = found.chosen if isinstance(found, tuning.Search) else {}
         return self._params.method(name, data, **{**tuned, **fixed})
+
+    def _search(self, name: str, data: Dataset) -> tuning.Search | Unsupported:
+        """Once for a method and a dataset, so that its rows differ only in what they fix."""
+        if (key := (registry.lookup(name), data)) not in self._searches:
+            setup, params = self._setup, self._params
+            start, pinned = params.method(name, data), params.pinned(name, data)
+            try:
+                found = tuning.search(
+                    start, data, params.trials, setup.workers, setup.out, pinned=pinned
+                )
+                found.save(
+                    setup.out / "tuned", setup.options.get(data) or DataOptions(data=data.name)
+                )
+                self._searches[key] = found
+            except Unsupported as error:
+                self._searches[key] = error
+        return self._searches[key]
+
+    def _outcome(self, job: Job, outcome: Result | Exception) -> Outcome:
+        """A method may find out only in its fit that it cannot take this data."""
+        if isinstance(outcome, Unsupported):
+            return NotRun(job.task.origin, str(outcome))
+        tuned = isinstance(self._searches.get((type(job.method), job.task.origin)), tuning.Search)
+        return replace(sweep.succeeded(outcome), trials=self._params.trials * tuned)
 
     def _other_rows(self, names: Sequence[str], rows: Rows, setting: str, shots: int) -> Rows:
         taken = {registry.lookup(name) for name, _ in rows.values()}
@@ -174,7 +195,7 @@ class Runner:
             if (cls := registry.lookup(name)) not in taken:
                 taken.add(cls)
                 try:
-                    cls().check_task(shots > 0, setting == "transductive")
+                    cls().check_task(shots > 0, "transductive" in setting)
                     label = name if cls.display_name in [*rows, *others] else cls.display_name
                     others[label] = name, {}
                 except Unsupported as error:
@@ -182,7 +203,7 @@ class Runner:
         return others
 
 
-def _checked(rows: Mapping[Any, Any]) -> Rows:
+def checked(rows: Mapping[Any, Any]) -> Rows:
     """A row may also be just a name, a class or an estimator."""
     pairs = {}
     for label, row in rows.items():
@@ -195,10 +216,3 @@ def _checked(rows: Mapping[Any, Any]) -> Rows:
             method, fixed = type(method), given | {"calibrate": method.calibrate, **fixed}
         pairs[label] = method, fixed
     return pairs
-
-
-def _outcome(job: Job, outcome: Result | Exception) -> Outcome:
-    """A method may find out only in its fit that it cannot take this data."""
-    if isinstance(outcome, Unsupported):
-        return NotRun(job.task.origin, str(outcome))
-    return sweep.succeeded(outcome)

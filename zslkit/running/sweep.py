@@ -39,9 +39,9 @@ def run(
 ) -> Result:
     """Fit and score a method, given by name or as an estimator, with seeds 0 to `seeds` - 1.
 
-    `setting` is `"zsl"` (unseen classes only), `"gzsl"` (seen and unseen together) or
-    `"transductive"` (the fit also gets the unseen test rows, without labels). `shots` moves that
-    many labelled rows of each unseen class from the test set to the fit.
+    `setting` is `"zsl"` (unseen classes only) or `"gzsl"` (seen and unseen together). With
+    `"transductive"` and `"transductive-gzsl"`, the fit also gets their test rows, without labels.
+    `shots` moves that many labelled rows of each unseen class from the test set to the fit.
 
     Choose parameters with `on="validation"`, which reads no test row. `jobs` seeds run at once,
     with the same results, or else on the Dask cluster whose `scheduler` has that address. With an

@@ -37,6 +37,7 @@ from zslkit.running.store import Store
 from zslkit.running.workers import Workers
 
 BATCH = 4  # trials proposed together, before any of their scores is known
+CHOSEN = "Chosen on the validation classes"  # begins a params file that a search has written
 ENOUGH_CLASSES, MOST_FOLDS = 30, 3
 
 Candidates = tuple[Method, Sequence[Task], dict[str, dict[str, Any]]]
@@ -66,8 +67,8 @@ class Search:
         """How the parameters were chosen, in sentences."""
         task, scores = self.tasks[0], self.trials["score"]
         return [
-            f"Chosen on the validation classes of {task.origin.title}. No test row was used.",
-            f"Metric: {METRIC_NAMES[_metric(task)]} in the {task.name} setting, with seed 0, over "
+            f"{CHOSEN} of {task.origin.title}. No test row was used.",
+            f"Metric: {METRIC_NAMES[task.metric]} in the {task.name} setting, with seed 0, over "
             f"{len(self.tasks)} fold(s) of {len(task.data.unseen)} classes.",
             f"Trials: {len(scores)} (Optuna's TPE), of which {scores.isna().sum()} failed. Trial 0 "
             f"had the starting values and scored {scores[0]:.1f}.",
@@ -84,6 +85,8 @@ class Search:
         dataset = options.model_dump(exclude_defaults=True)
         if options.data != BUILT_IN and (path := files.expand(options.data)).is_dir():
             dataset["data"] = str(path.absolute())
+        if options.descriptions:
+            dataset["descriptions"] = str(files.expand(options.descriptions).absolute())
         params = registry.parameters_of(self.start) | self.chosen
         params.pop("device", None)  # belongs to the machine
         values = {"datasets": [dataset], "methods": [name], "overrides": {name: params}}
@@ -105,6 +108,11 @@ class Search:
         return pd.read_csv(folder / names[1])["score"].max() <= self.trials["score"].max() + 1e-9
 
 
+def is_result(path: Path | None) -> bool:
+    """Whether a search wrote that params file. Its values are then a start, and not pinned."""
+    return bool(path and path.is_file() and path.read_bytes().startswith(f"# {CHOSEN}".encode()))
+
+
 def _numbered(stem: str) -> Iterator[str]:
     yield stem
     yield from (f"{stem}-{number}" for number in count(2))
@@ -115,7 +123,7 @@ def search(
     data: Dataset,
     trials: int,
     workers: Workers,
-    out: Path,
+    out: Path | None,
     setting: str = "zsl",
     shots: int = 0,
     pinned: Collection[str] = (),
@@ -201,7 +209,7 @@ def _score(groups: Sequence[Candidates], workers: Workers, store: Store) -> list
     def mean(size: int) -> Score:
         try:
             results = map(sweep.succeeded, [*islice(outcomes, size)])
-            return statistics.fmean(result.mean[_metric(result.task)] for result in results)
+            return statistics.fmean(result.mean[result.task.metric] for result in results)
         except ZslkitError as error:
             return error
 
@@ -217,7 +225,3 @@ def _best(scores: Sequence[Score]) -> int:
 
 def _unsupported(scores: Sequence[Score]) -> bool:
     return all(isinstance(score, Unsupported) for score in scores)
-
-
-def _metric(task: Task) -> str:
-    return "harmonic" if task.setting == "gzsl" else "top1"
