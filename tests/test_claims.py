@@ -1,6 +1,8 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from toy import First, Ridge
@@ -11,38 +13,6 @@ from zslkit.protocol.result import NotRun
 from zslkit.reporting.claims import Beats, Claim, least
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
-SCORES = np.random.default_rng(0).uniform(10, 90, size=(2, 4, 30))  # sides, seeds, classes
-
-
-def difference(sides, unseen=None):
-    return bootstrap.interval(np.subtract(*bootstrap.resamples(sides, unseen)))
-
-
-@pytest.mark.parametrize("over", ["classes", "seeds"])
-def test_the_interval_agrees_with_scipys_paired_bootstrap(over):
-    a, b = SCORES[:, 0]
-    sides = [a[None], b[None]] if over == "classes" else [a[:, None], b[:, None]]
-    oracle = stats.bootstrap([a - b], np.mean, method="percentile", random_state=0)
-    expected = [np.mean(a - b), *oracle.confidence_interval]
-    assert difference(sides) == pytest.approx(expected, abs=0.5)
-
-
-def test_an_interval_for_h_agrees_with_a_plain_loop():
-    rng, unseen = np.random.default_rng(1), np.arange(30) < 8
-
-    def gap(seeds, new, old):
-        u, s = (SCORES[:, seeds][:, :, classes].mean(2) for classes in (new, old))
-        return np.subtract(*stats.hmean([u, s]).mean(1))
-
-    parts = [np.arange(4), np.arange(8), np.arange(8, 30)]
-    gaps = [gap(*(rng.choice(part, len(part)) for part in parts)) for _ in range(3000)]
-    ours = difference(SCORES, unseen)
-    assert ours.estimate == pytest.approx(gap(*parts))
-    assert ours[1:] == pytest.approx(np.percentile(gaps, [2.5, 97.5]), abs=1)
-
-
-def test_pairing_cancels_what_both_sides_share():
-    assert difference([SCORES[0] + 1, SCORES[0]]) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(("setting", "metric"), [("zsl", "top1"), ("gzsl", "harmonic")])
@@ -61,6 +31,7 @@ def test_a_verdict_follows_the_sign_of_the_whole_interval(setting, metric, toy):
         ({}, "validation", "the paper's conditions, validation"),
         ({"features": "res101"}, "test", "a stand-in"),
         ({"split": "proposed"}, "test", "a stand-in"),
+        ({"name": "intents"}, "test", "other data"),
         ({"demonstration": True}, "test", "the demonstration set"),
     ],
 )
@@ -72,7 +43,8 @@ def test_a_verdict_says_what_it_was_measured_on(change, on, expected, toy):
     )
     [row] = Claim("", "", [side, side], printed).judge("VZSL")
     assert row["measured_on"] == expected
-    assert row["published_difference"] == pytest.approx(66.45 - 57.42)
+    gap = None if "name" in change else pytest.approx(66.45 - 57.42)
+    assert row["published_difference"] == gap
 
 
 def test_a_side_that_was_not_run_gives_no_verdict(toy):
@@ -95,8 +67,26 @@ def test_close_rivals_together_reverse_no_claim_that_none_of_them_reverses():
     own = np.full((1, 50), 50.0)
     rivals = own + 1.5 + noise - noise.mean(2, keepdims=True)  # about one standard error ahead
     first, *rest = bootstrap.resamples([own, *rivals])
-    highs = [stats.bootstrap([(own - r)[0]], np.mean, method="percentile", rng=0) for r in rivals]
+    highs = [stats.ttest_rel(own[0], r[0]).confidence_interval().high for r in rivals]
     gap = least(first - np.array(rest))
     assert gap.estimate == pytest.approx(-1.5)
-    assert gap.high == pytest.approx(min(h.confidence_interval.high for h in highs), abs=0.15)
+    assert gap.high == pytest.approx(min(highs), abs=0.15)
     assert gap.high > 0
+
+
+def test_trials_reach_a_claim_which_says_what_was_tuned_and_who_was_left_out(toy, toy_folder):
+    overrides = {"eszsl": {"feature_penalty": 7.0}}
+    study = zk.Study({"datasets": [toy_folder], "trials": 4, "overrides": overrides})
+    results = study.run({"Ridge": Ridge, "ESZSL": "eszsl", "First": First, "SAE": "sae"})
+    study.table("mine", "", results, ["top1"])
+    rivals = {name: results[name] for name in ("ESZSL", "First")}
+    verdict = study.claims("DETC", Beats("Ridge", results["Ridge"], rivals, "zero-shot"))
+
+    [row] = verdict.claims
+    assert row["claim"] == "Beats those rerun: ESZSL, First"
+    assert row["tuning"] == "Tuned with 4 trials on validation: Ridge, ESZSL. Not tuned: First."
+    assert (row["table"], row["not_compared"]) == ("tables/mine", "SAE")
+    assert f"{row['difference']:+.1f} [{row['low']:+.1f}, " in repr(verdict)
+    [trials] = map(pd.read_csv, Path("results/tuned").glob("eszsl*.csv"))
+    assert list(trials) == ["trial", "description_penalty", "score"]
+    assert results["ESZSL"][0].runs[0]["params"]["feature_penalty"] == 7

@@ -10,7 +10,7 @@ from toy import Ridge, fit, problem, write_xlsa17
 import zslkit as zk
 from zslkit.maths import seen_unseen
 from zslkit.protocol.result import NotRun
-from zslkit.reporting import claims, plots, ranking
+from zslkit.reporting import paired, plots, ranking
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)
@@ -37,15 +37,13 @@ def results(toy):
 def test_ranks_are_separated_by_paired_differences_and_not_by_their_own_intervals(results):
     values, panel = ranking.build("Caption", results, "top1")
     assert panel.cells[["Rank", "Method", "Not separated from"]].to_numpy().tolist() == [
-        ["1", "best", "2"],
-        ["2", "close", "1, 3"],
-        ["3", "behind", "2"],
-        ["4", "last", "–"],
+        ["1", "best", "rank 2"],
+        ["2", "close", "ranks 1, 3"],
+        ["3", "behind", "rank 2"],
+        ["4", "last", "no other rank"],
     ]
-    oracle = stats.bootstrap([ACCURACIES], np.mean, method="percentile", random_state=0)
-    assert list(values.loc[0, ["low", "high"]]) == pytest.approx(
-        oracle.confidence_interval, abs=0.2
-    )
+    oracle = stats.ttest_1samp(ACCURACIES, 0).confidence_interval()
+    assert list(values.loc[0, ["low", "high"]]) == pytest.approx(oracle, abs=0.2)
     assert "Not run: It is slow." in panel.notes
 
 
@@ -75,8 +73,11 @@ def test_skipped_methods_read_not_run_unless_methods_names_them(toy):
     default = zk.Study(quick)
     default.table("detc_table1", "", default.run(default.rivals("eszsl", "cvae")), ["top1"])
     table = pd.read_csv("results/tables/detc_table1.csv").query("dataset != 'AWA2'")
-    assert table.query("source == 'this kit'")["top1"].tolist()[1] == "not run"
-    assert set(table.query("status == 'published, and rerun'")["method"]) == {"ESZSL"}
+    assert table.query("source == 'this kit'")["outcome"].tolist() == ["measured", "not run"]
+    assert table["top1"].dtype == float
+    assert set(table[table["status"] == f"published, and rerun on {toy.label}"]["method"]) == {
+        "ESZSL"
+    }
     assert "full.yaml" in repr(default)
     for change in [{"skip": []}, {"methods": ["cvae"]}]:
         study = zk.Study(quick | change)
@@ -89,12 +90,14 @@ def test_skipped_methods_read_not_run_unless_methods_names_them(toy):
     [("gzsl", m) for m in ("unseen", "seen", "harmonic", "ausuc")]
     + [("zsl", m) for m in ("top1", "top5", "top1_per_image")],
 )
-def test_each_metric_is_resampled_as_a_plain_bootstrap_of_the_predictions_would(setting, metric):
-    data = zk.load(write_xlsa17(Path("noisy"), problem(unseen=14, noise=4)))
+def test_with_many_classes_each_interval_is_that_of_a_plain_bootstrap_of_the_predictions(
+    setting, metric
+):
+    data = zk.load(write_xlsa17(Path("noisy"), problem(train=34, unseen=40, noise=4)))
     data = replace(data, test_unseen=np.delete(data.test_unseen, np.r_[:8, 10:18, 20:28]))
     result = zk.run(Ridge(penalty=300), data, setting=setting)
     [row] = ranking.rank({"a": result}, metric)
-    assert claims.resamples([result], metric)[0][0] == pytest.approx(result.mean[metric])
+    assert paired.resamples([[result]], metric)[0][0] == pytest.approx(result.mean[metric])
 
     rows, classes = result.task.rows, result.task.candidates
     scores = fit(Ridge(penalty=300), data).decision_function(data.X[rows], classes)
@@ -105,7 +108,7 @@ def test_each_metric_is_resampled_as_a_plain_bootstrap_of_the_predictions_would(
         kinds = [rng.choice(c, len(c)) for c in map(np.flatnonzero, (~is_seen, is_seen))]
         groups = [np.flatnonzero(true == c) for c in np.concatenate(kinds)]
         hits = np.array([100 * np.mean(rank[g] < (5 if metric == "top5" else 1)) for g in groups])
-        u, s = hits[:14].mean(), hits[14:].mean() if setting == "gzsl" else 0
+        u, s = hits[:40].mean(), hits[40:].mean() if setting == "gzsl" else 0
         values = {"top1": u, "top5": u, "unseen": u, "seen": s, "harmonic": stats.hmean([u, s])}
         values["top1_per_image"] = np.average(hits, weights=list(map(len, groups)))
         if metric == "ausuc":  # a class that is drawn twice is two classes
@@ -115,11 +118,21 @@ def test_each_metric_is_resampled_as_a_plain_bootstrap_of_the_predictions_would(
             )
             best = seen_unseen.best_seen_and_unseen(scores[at], is_seen)
             best[:, :2] = np.where(best[:, :2] == true[at, None], copies[:, None], -1)
-            values[metric] = seen_unseen.curve(best, copies, copies < 14).area()
+            values[metric] = seen_unseen.curve(best, copies, copies < 40).area()
         drawn.append(values[metric])
-    assert [row["low"], row["high"]] == pytest.approx(np.percentile(drawn, [2.5, 97.5]), abs=2.5)
+    assert [row["low"], row["high"]] == pytest.approx(np.percentile(drawn, [2.5, 97.5]), abs=1.5)
 
 
 def test_a_metric_that_the_setting_lacks_is_refused(results):
     with pytest.raises(zk.ZslkitError, match='zsl has no metric "seen"'):
         ranking.build("", results, "seen")
+
+
+def test_a_table_marks_the_best_and_those_surely_below_it(results):
+    marks = paired.marks({k: row[0] for k, row in results.items() if k != "absent"}, "top1")
+    assert marks == {"last": "†", "close": "", "best": "best", "behind": "†"}
+
+
+def test_rows_of_other_settings_are_not_marked_against_each_other(toy):
+    rows = {shots: zk.run("eszsl", toy, shots=shots) for shots in (0, 2)}
+    assert paired.marks(rows, "top1") == {}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -39,7 +40,9 @@ def written(**changes):
 
 def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
     page, stale = written(jobs=2, overrides={"detc": {"epochs": 1}})
-    places = [page.index(text) for text in ("Beats those", "of eszsl.", "of sae.", "The bars.")]
+    places = [
+        page.index(text) for text in ("DETC: Beats those", "of eszsl.", "of sae.", "The bars.")
+    ]
     assert (places, stale) == (sorted(places), {})
 
 
@@ -70,7 +73,10 @@ def test_other_parameters_data_or_libraries_outdate_it_too(monkeypatch):
 def test_a_stale_claim_keeps_its_row_and_says_why():
     written(seeds=2)
     [row] = pd.read_csv("results/tables/claims.csv").to_dict("records")
-    assert (row["claim"], row["stale"]) == ("Beats those rerun", written(seeds=2)[1]["tables/sae"])
+    assert (row["claim"], row["stale"]) == (
+        "Beats those rerun: eszsl",
+        written(seeds=2)[1]["tables/sae"],
+    )
 
 
 def test_a_table_whose_exhibit_is_lost_or_damaged_is_stale():
@@ -96,3 +102,53 @@ def test_an_exhibit_in_format_1_opens_whole():
     exhibit = Exhibit.read(Path(__file__).parent / "fixtures/exhibit_format_1.json")
     assert (exhibit.name, exhibit.notebook, len(exhibit.runs)) == ("tables/sae", "11_mine", 1)
     assert exhibit.caption in exhibit.content["text/html"]
+
+
+@pytest.fixture
+def page(toy_folder, browser):
+    """Opens a report on two datasets and a missing one, with a notebook that failed."""
+    shutil.copytree(toy_folder, "CUB")
+    values = {"datasets": ["toy", "CUB", "SUN"], "seeds": 2, "out": "several"}
+    study, rows = zk.Study(values), {"SAE": "sae", "ESZSL": "eszsl"}
+    zsl, gzsl = study.run(rows), study.run(rows, setting="gzsl")
+    study.table("detc_table2", "DETC Table 2.", gzsl, ["unseen", "seen", "harmonic"])
+    study.leaderboard("The leaderboard.", zsl, gzsl, gzsl, [])
+    study.table("more", "More.", zsl, ["top1"])
+    study.ranking("ranking", "The ranking.", zsl)
+    study.figure("bars", "The bars.", plots.bars(zsl))
+    study.claims("DETC", Beats("SAE", zsl["SAE"], {"ESZSL": zsl["ESZSL"]}, "zero-shot"))
+    report.failure_file(Path("several"), "12_broken").write_text("ValueError: <b>no</b>")
+    return partial(browser, report.write(Setup(Params.of(values, "test")), [])[0])
+
+
+def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(page):
+    shown = page()
+    assert shown.evaluate("document.documentElement.scrollWidth") == 390
+    assert shown.inner_text(".failure >> nth=0") == "12_broken failed. ValueError: <b>no</b>"
+    findings = shown.inner_text("#findings")
+    assert "DETC on toy (res101, att): other data." in findings
+    assert "DETC on CUB (res101, att): a stand-in." in findings
+    assert "Of 2 methods on CUB" in findings
+
+    table = shown.locator('[id="tables/more"] table')
+    assert not table.is_visible()
+    shown.click("#verdicts a >> nth=0")
+    assert table.is_visible()
+    with shown.expect_download() as download:
+        shown.click('[download="more.csv"]')
+    assert Path(download.value.path()).read_bytes() == Path("several/tables/more.csv").read_bytes()
+
+    grid = shown.locator('[id="tables/leaderboard"] .grid')
+    assert grid.evaluate("grid => { grid.scrollLeft = 999; return grid.scrollLeft }") > 0
+    assert grid.locator("td").first.bounding_box()["x"] == grid.bounding_box()["x"]
+
+
+def test_it_has_a_dark_theme_and_prints_every_table_whole(page):
+    shown = page(700, color_scheme="dark")  # the width of a printed page
+    colour = "getComputedStyle(document.body).backgroundColor"
+    assert shown.evaluate(colour) == "rgb(21, 25, 29)"
+    shown.emulate_media(media="print")
+    assert shown.evaluate(colour) == "rgb(255, 255, 255)"
+    boxes = [table.bounding_box() for table in shown.locator(".panel table:visible").all()]
+    assert len(boxes) == 5
+    assert max(box["x"] + box["width"] for box in boxes) <= 700

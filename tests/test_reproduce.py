@@ -70,8 +70,8 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
     assert expected <= {path.name for path in out.glob("*/*")}
     assert len(list((out / "notebooks").iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
     claims = pd.read_csv(out / "tables/claims.csv")
-    assert claims["claim"].nunique() == 14
-    assert set(claims["measured_on"].dropna()) == {"a stand-in"}
+    assert claims["claim"].str.partition(":")[0].nunique() == 14
+    assert set(claims["measured_on"].dropna()) == {"other data"}
 
     records = [json.loads(path.read_text()) for path in (out / "runs").iterdir()]
     top1 = [
@@ -149,9 +149,9 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
     assert "TqdmWarning" not in Path("results/notebooks/09_leaderboard.ipynb").read_text("utf-8")
 
     latex = Path("results/tables/leaderboard.tex").read_text()
-    assert (latex.count(r"\caption"), latex.count(r"\multicolumn{6}")) == (1, 3)
+    assert (latex.count(r"\caption"), latex.count(r"\multicolumn{9}")) == (1, 3)
     table = pd.read_csv("results/tables/leaderboard.csv").set_index(["dataset", "method"])
-    assert set(table.loc["SUN", "harmonic"]) == {"not run"}
+    assert set(table.loc["SUN", "outcome"]) == {"not run"}
     [tuned] = Path("results/tuned").glob("detc*.yaml")
     again = cli("run", "detc", "--params", tuned, "--setting", "gzsl", "--json")
     assert "1 of 1 runs were already stored" in again.stderr

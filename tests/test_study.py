@@ -35,7 +35,7 @@ def test_a_missing_dataset_is_named_at_once_and_its_cells_read_not_run(toy_folde
     assert "SUN (vgg19) will not be run" in repr(made)
     assert "vzsl_resnet.yaml" in repr(made)
     made.table("vzsl_table2", "Caption", made.run(VZSL), ["top1"])
-    assert ours("vzsl_table2").loc["SUN", "top1"] == "not run"
+    assert ours("vzsl_table2").loc["SUN", "outcome"] == "not run"
     assert list(ours("vzsl_table2").index) == ["SUN", "toy"]
 
 
@@ -55,7 +55,7 @@ def test_a_stand_in_for_imagenet_keeps_its_own_name(toy_folder):
     made = study(toy_folder, large="only")
     made.table("vzsl_table2_large_scale", "Caption", made.run(VZSL), ["top5"])
     scores = ours("vzsl_table2_large_scale")["top5"]
-    assert scores["ImageNet"] == "not run"
+    assert scores.isna()["ImageNet"]
     assert float(scores["toy"]) > 0
 
 
@@ -111,15 +111,19 @@ def test_a_tables_notes_give_the_usual_parameters_once_and_each_rows_exceptions(
     ]
 
 
-@pytest.mark.parametrize("shape", [None, (4, 6)])
-def test_each_answer_that_is_drawn_names_the_class_of_the_row_beneath_it(shape, toy):
-    result = zk.run(First(), replace(toy, image_shape=shape))
-    axes = plots.answers(result).axes
+def test_each_answer_that_is_drawn_names_the_class_of_the_row_beneath_it(toy):
+    axes = plots.answers(zk.run(First(), replace(toy, image_shape=(4, 6)))).axes
     assert len(axes) == 20
     for ax in axes:
-        drawn = ax.images[0].get_array().ravel() if shape else ax.lines[0].get_ydata()
-        [true] = toy.y[(drawn == toy.X).all(1)]
+        [true] = toy.y[(ax.images[0].get_array().ravel() == toy.X).all(1)]
         assert ax.get_title() == "class 24\n" + ("right" if true == "class 24" else f"is {true}")
+
+
+def test_rows_that_are_no_pictures_show_their_most_frequent_mistakes(toy):
+    [ax] = plots.answers(zk.run(First(), toy)).axes
+    names = {label.get_text() for label in ax.get_yticklabels()}
+    assert names == {f"class {number}, taken for class 24" for number in range(25, 30)}
+    assert [bar.get_width() for bar in ax.patches] == [100] * 5
 
 
 def test_a_collapse_of_detc_is_named_in_a_warning_and_under_the_table(toy, recwarn):

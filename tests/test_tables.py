@@ -1,16 +1,18 @@
 import csv
 import io
+import re
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from toy import SMALL
+from toy import SMALL, First, Ridge
 
 import zslkit as zk
 from zslkit import files
-from zslkit.reporting import published, tables
+from zslkit.reporting import claims, plots, published, tables
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 
@@ -50,20 +52,21 @@ def test_vzsls_unstated_averaging_rules_out_a_difference(toy):
 
 def test_the_papers_own_table_is_marked_as_published_with_its_mixed_embeddings(toy):
     _, [beside, printed] = compare(toy, "detc_table1", metrics={"top1": "Top-1"}, name="FLO")
-    assert beside.cells["Source"].tolist() == ["this kit"]
+    assert ("Source" in beside.cells, len(beside.cells)) == (False, 1)
     assert printed.caption.startswith("As published in DETC, Table 1")
     rows = printed.cells.set_index("Method")
-    assert rows.loc["DETC"].tolist() == ["70.0", "sent", "74.6", "64.2", "published, and rerun"]
+    assert rows.loc["DETC"].tolist() == ["70.0", "sent", "74.6", "64.2"]
     assert rows.loc["ESZSL", "CUB embeddings"] == "att"
     assert rows.loc["E-PGN", "SUN Top-1"] == "–"
-    assert rows.loc["E-PGN", "Status"] == "published, not rerun"
+    assert "Published, and rerun on FLO (res101, sent): DETC." in printed.notes
+    assert any(re.match("Published, not rerun: .*E-PGN", note) for note in printed.notes)
 
 
 def test_a_row_that_did_without_unlabelled_data_is_not_set_beside_one_that_had_it(toy):
     values, [beside, _] = compare(toy, "vzsl_table4", "CMT, inductive", {"top1": "Top-1"})
-    assert beside.cells["Source"].tolist() == ["this kit"]
+    assert ("Source" in beside.cells, len(beside.cells)) == (False, 1)
     status = values.query("dataset == 'CUB'").set_index("method")["status"]
-    assert status["CMT"] == "published, rerun as inductive"
+    assert status["CMT"] == "published, rerun as inductive on CUB (res101, sent)"
     assert status["DeViSE"] == "published, not rerun"
 
 
@@ -103,3 +106,43 @@ def test_a_study_writes_its_own_scores_and_never_sets_validation_against_a_paper
     assert table["top1_sd"][0] == pytest.approx(results["DETC"][0].sd["top1"])
     assert ("top1_difference" in table) == (on == "test")
     assert "hidden=64" in Path("results/tables/detc_table1.md").read_text(encoding="utf-8")
+
+
+def test_what_all_rows_share_is_a_note_and_latex_prints_no_parameters(toy):
+    study = zk.Study({"datasets": [toy]})
+    rows = {"Mine": (Ridge, {"penalty": 3.0}), "First": First}
+    with pytest.warns(zk.ZslkitWarning, match="chance"):
+        study.table("mine", "", results := study.run(rows), ["top1"])
+    good, bad = (f"{row[0].mean['top1']:.1f}" for row in results.values())
+    latex = Path("results/tables/mine.tex").read_text("utf-8")
+    printed = "\n".join(line for line in latex.splitlines() if not line.startswith("%"))
+    assert "Method & Top-1 " in printed
+    assert rf"Mine & \textbf{{{good}}} " in printed
+    assert rf"First & {bad}$^\dagger$ " in printed
+    assert "features res101, embeddings att, split proposed, averaging over classes" in printed
+    assert ("penalty" in latex, "penalty" in printed) == (True, False)
+
+
+def test_a_figure_embeds_truetype_fonts(toy):
+    study = zk.Study({"datasets": [toy]})
+    study.figure("bars", "", plots.bars(study.run({"SAE": "sae"})))
+    pdf = Path("results/figures/bars.pdf").read_bytes()
+    assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_many_verdicts_compile_within_the_pages_and_are_hardly_shrunk():
+    row = {"paper": "VZSL", "dataset": "CUB (res50, att)", "measured_on": "a stand-in"}
+    row |= {"verdict": "inconclusive", "difference": 1.0, "low": -10.0, "high": 12.0}
+    row |= {"published": "AWA1 +1.6, CUB +2.5, SUN +0.3", "comparison": "VZSL minus VZSL#, " * 5}
+    panel = claims.panel([row | {"claim": f"Claim_{number} & more"} for number in range(30)])
+    tables.save(Path(), "claims", pd.DataFrame(), [panel])
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs, graphicx}\let\fit\resizebox"
+        r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{WIDTH \the\wd0}\fit{#1}{#2}{#3}}"
+        r"\begin{document}\input{claims}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "paper.tex"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "too large" not in log
+    assert max(map(float, re.findall(r"WIDTH ([\d.]+)", log))) < 1.15 * 345  # an article's line

@@ -1,14 +1,13 @@
 """Does a paper's conclusion hold? A difference, its interval, and a verdict."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from zslkit.errors import ZslkitError
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import (
     INDUCTIVE,
@@ -18,24 +17,23 @@ from zslkit.protocol.result import (
     Result,
     Results,
     by_dataset,
-    require_metric,
 )
 from zslkit.protocol.sources import Source
-from zslkit.reporting import published
+from zslkit.reporting import paired, published, remarks
 from zslkit.reporting.tables import Panel
 
 CAPTION = "The papers' claims, and whether they hold here."
+BEATS = "Beats those rerun"
+DEMONSTRATION = "the demonstration set"
 METHOD = [
-    "A difference is in points of accuracy. Its 95% interval comes from a paired bootstrap over "
-    "the test classes and the seeds.",
+    "A difference is in points of accuracy. Its 95% interval is paired, and allows for other test "
+    "classes and other seeds.",
     "A claim holds if the whole interval is above zero, is reversed if it is below, and is "
     "otherwise inconclusive. No allowance is made for testing many claims.",
     "The paper's conditions are its dataset, features, descriptions and split. A verdict on "
     "anything else is no verdict on the paper's own experiment.",
     "A published difference is worked out from the paper's tables, under its own conditions.",
 ]
-ENOUGH_SEEDS = 5
-FEW_SEEDS = "With so few seeds, the intervals understate the chance in training."
 
 Row = dict[str, Any]
 
@@ -73,7 +71,7 @@ class Claim:
         reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, NotRun)]
         if reasons:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
-        gap = least(self.contrast(*resamples(results, self.metric)))
+        gap = least(self.contrast(*paired.resamples([[one] for one in results], self.metric)))
         task = results[0].task
         where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
         return {
@@ -83,6 +81,7 @@ class Claim:
             "low": gap.low,
             "high": gap.high,
             "seeds": len(results[0].runs),
+            "tuning": remarks.tuning(results),
         }
 
     def _published(self) -> dict[str, float]:
@@ -121,7 +120,7 @@ class Beats:
             others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
             names = ", ".join(label.removesuffix(INDUCTIVE) for label in ran)
             rows += Claim(
-                "Beats those rerun",
+                f"{BEATS}: {names}" if names else BEATS,
                 f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
                 [[outcome] for outcome in [own, *others]],
                 metric=self.metric,
@@ -130,29 +129,22 @@ class Beats:
         return rows
 
 
-def resamples(results: Sequence[Result], metric: str) -> list[np.ndarray]:
-    """`bootstrap.resamples` of that metric, for results on the same classes."""
-    for result in results:
-        require_metric(result, metric)
-    tables = [result.by_class(metric) for result in results]
-    classes = tables[0].columns
-    if any(set(table.columns) != set(classes) or len(table) != len(tables[0]) for table in tables):
-        raise ZslkitError("Results can be compared only on the same classes and seeds.")
-    sides, unseen = (
-        [t[classes].to_numpy() for t in tables],
-        classes.isin(map(str, results[0].data.unseen)),
-    )
-    match metric:
-        case "unseen" | "seen":
-            return bootstrap.resamples([side[:, unseen == (metric == "unseen")] for side in sides])
-        case "harmonic":
-            return bootstrap.resamples(sides, unseen)
-        case "ausuc":  # Both means are the area (row 0), and a draw of each kind scales it.
-            return bootstrap.resamples(sides, unseen, lambda u, s: u * s / np.maximum(u[0], 1e-12))
-        case "top1_per_image":
-            counts = [Counter(map(str, r.data.y[r.task.rows])) for r in results]
-            return bootstrap.resamples(sides, sizes=[classes.map(c).to_numpy() for c in counts])
-    return bootstrap.resamples(sides)
+def locate(row: Row, sides: Sequence[Outcome], published_tables: Mapping[str, Results]) -> Row:
+    """With the table that shows most of its `sides`, and that table's other methods."""
+    own = [one for one in sides if isinstance(one, Result)]
+    shown = {
+        name: next((ran for data, ran in by_dataset(results) if data is own[0].task.origin), {})
+        for name, results in (published_tables.items() if own else [])
+    }
+    counts = {
+        name: sum(any(r is one for one in own) for r in ran.values()) for name, ran in shown.items()
+    }
+    if not any(counts.values()):
+        return row
+    name, compared = max(counts, key=counts.__getitem__), {one.runs[0]["method"] for one in own}
+    others = [str(label) for label, r in shown[name].items() if r.runs[0]["method"] not in compared]
+    left_out = ", ".join(others) if row["claim"].startswith(BEATS) else ""
+    return row | {"table": name, "not_compared": left_out}
 
 
 def least(differences: np.ndarray) -> bootstrap.Interval:
@@ -173,34 +165,51 @@ def interval_text(row: Row) -> str:
 
 def notes(rows: Sequence[Row]) -> list[str]:
     """How the verdicts were reached."""
-    few = any(row.get("seeds", ENOUGH_SEEDS) < ENOUGH_SEEDS for row in rows)
-    return [*METHOD, *([FEW_SEEDS] if few else [])]
+    few = any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows if "seeds" in row)
+    return [*METHOD, *[paired.FEW_SEEDS] * few]
+
+
+def details(row: Row) -> str:
+    """What was tuned for a verdict, and who took no part in it."""
+    others = (
+        row.get("not_compared") and f"In the same table, but not compared: {row['not_compared']}."
+    )
+    return " ".join(filter(None, [row.get("tuning"), others]))
 
 
 def panel(rows: Sequence[Row]) -> Panel:
-    headings = ["Claim", "Comparison", "Dataset", "Verdict", "Difference [95%]", "Measured on"]
     cells = [
         [
-            f"{row['paper']}: {row['claim']}",
-            *(row[name] for name in ("comparison", "dataset", "verdict")),
+            f"{row['paper']}: {row['claim']} ({row['comparison']}). {details(row)}".strip(),
+            where(row),
+            row["verdict"],
             interval_text(row),
-            row["measured_on"] or "–",
             row["published"] or "–",
         ]
         for row in rows
     ]
     reasons = [f"Not run: {row['reason']}" for row in rows if "reason" in row]
-    table = pd.DataFrame(cells, columns=[*headings, "Published difference"])
-    return Panel(CAPTION, table, [*notes(rows), *dict.fromkeys(reasons)])
+    headings = ["Claim", "Measured on", "Verdict", "Difference [95%]", "Published difference"]
+    table = pd.DataFrame(cells, columns=headings)
+    return Panel(CAPTION, table, [*notes(rows), *dict.fromkeys(reasons)], "Claim")
+
+
+def where(row: Row) -> str:
+    """A label says itself that its dataset is a demonstration set."""
+    conditions = re.sub(f"{DEMONSTRATION}(, )?", "", row["measured_on"])
+    return ": ".join(filter(None, [row["dataset"], conditions]))
 
 
 def values(rows: Sequence[Row]) -> pd.DataFrame:
     names = ["paper", "claim", "comparison", "dataset", "verdict", "difference", "low", "high"]
     more = ["seeds", "measured_on", "published_difference", "published", "reason", "stale"]
+    more += ["tuning", "not_compared", "table"]
     return pd.DataFrame(list(rows), columns=[*names, *more], dtype=object)
 
 
 def _conditions(paper: str, data: Source) -> str:
     if data.demonstration:
-        return "the demonstration set"
-    return "the paper's conditions" if published.used(paper, data) else "a stand-in"
+        return DEMONSTRATION
+    if published.used(paper, data):
+        return "the paper's conditions"
+    return "a stand-in" if data.name in set(published.read()["dataset"]) else "other data"

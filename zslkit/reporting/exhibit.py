@@ -1,5 +1,6 @@
 """A table, a figure or a set of verdicts, stored with what it was made from."""
 
+import html
 import json
 import os
 import time
@@ -34,10 +35,19 @@ class Exhibit:
     notebook: str | None
     time: float
     format: int = FORMAT
+    finding: str = ""
+    """What it shows, for the opening of the report."""
 
     @classmethod
     def keep(
-        cls, setup: Setup, name: str, caption: str, content: Any, runs: Any, claims: Any = ()
+        cls,
+        setup: Setup,
+        name: str,
+        caption: str,
+        content: Any,
+        runs: Any,
+        claims: Any = (),
+        finding: str = "",
     ) -> Self:
         """Store a new one. Outside `reproduce`, it keeps the notebook of the one it replaces."""
         path = setup.out / FOLDER / f"{name}.json"
@@ -46,7 +56,9 @@ class Exhibit:
         )
         code = {keys.run_key(run): {part: run[part] for part in CODE} for run in runs}
         inputs = setup.given.digests({run["method"] for run in runs}), setup.fingerprints()
-        exhibit = cls(name, caption, content, [*claims], code, *inputs, made_by, time.time())
+        exhibit = cls(
+            name, caption, content, [*claims], code, *inputs, made_by, time.time(), finding=finding
+        )
         files.write(path, json.dumps(asdict(exhibit)))
         return exhibit
 
@@ -80,7 +92,14 @@ class Exhibit:
         return ""
 
     def __repr__(self) -> str:
-        return self.caption
+        return self.content.get("text/plain", self.caption)
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return self.content
+    def _ipython_display_(self) -> None:
+        from IPython.display import display  # IPython is what calls this
+
+        display({"text/plain": self.caption} | self.content, raw=True)
+        if "image/png" in self.content:
+            caption = (
+                f'<p class="tex2jax_ignore mathjax_ignore"><i>{html.escape(self.caption)}</i></p>'
+            )
+            display({"text/html": caption, "text/plain": self.caption}, raw=True)

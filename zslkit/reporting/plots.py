@@ -165,28 +165,37 @@ def by_epoch(test: Results, validation: Results) -> Figure:
 def answers(result: Result, count: int = 20) -> Figure:
     """Some test images of seed 0, drawn at random, each under the class that it was given.
 
-    Rows that are not pixels, and have no image file, are drawn as a line through their features.
+    For rows that are not pixels and have no image file, it shows the most frequent mistakes.
     """
     data, table = result.data, result.predictions().query("seed == 0")
     shown = table.sample(min(len(table), count), random_state=0)
     photos = data.image_files and all(data.image_files[row].exists() for row in shown["row"])
-    columns, *size = (
-        (4, 2.8, 2.3) if photos else (10, 0.9, 1.25) if data.image_shape else (4, 3, 1.25)
-    )
+    if not (photos or data.image_shape):
+        return _mistakes(table)
+    columns, *size = (4, 2.8, 2.3) if photos else (10, 0.9, 1.25)
     figure, axes = panels(columns, math.ceil(len(shown) / columns), *size)
     for ax in axes:
         ax.set_axis_off()
     for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
         if photos and data.image_files:
             ax.imshow(image_files.thumbnail(data.image_files[row], 300))
-        elif data.image_shape:
-            ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
         else:
-            ax.plot(data.X[row], color=SEEN, linewidth=0.5)
+            ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
         title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
         ax.title.set_color("black" if predicted == true else PALETTE[3])
-    if not (photos or data.image_shape):
-        figure.supxlabel("Each line runs through the features of one row.", fontsize=10)
+    return figure
+
+
+def _mistakes(table: pd.DataFrame, count: int = 10) -> Figure:
+    shares = table.groupby("true")["predicted"].value_counts(normalize=True) * 100
+    wrong = shares[[true != predicted for true, predicted in shares.index]].nlargest(count)
+    figure, [ax] = panels(width=8, height=1.2 + 0.3 * len(wrong))
+    ax.bar_label(ax.barh(range(len(wrong)), wrong, color=PALETTE[3]), fmt="%.0f", padding=3)
+    names = [f"{true}, taken for {predicted}" for true, predicted in wrong.index]
+    ax.set_yticks(range(len(wrong)), names, parse_math=False, fontsize=9)
+    ax.set(xlabel="Share of the class's test rows (%)", xlim=(0, 106))
+    ax.invert_yaxis()
+    title(ax, "The most frequent mistakes" if len(wrong) else "No row is wrong")
     return figure
 
 

@@ -8,18 +8,29 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.errors import ZslkitError
-from zslkit.protocol.result import INDUCTIVE, NOT_RUN, Outcome, Result, require_metric
+from zslkit.protocol.result import (
+    INDUCTIVE,
+    NOT_RUN,
+    Outcome,
+    Result,
+    Results,
+    by_dataset,
+    require_metric,
+)
 from zslkit.protocol.sources import Source
+from zslkit.reporting import paired, tables
 from zslkit.reporting.tables import Panel
 
 CONDITIONS = ["features", "embeddings", "split", "averaging"]
 LABELS = ["dataset", "method", "source", *CONDITIONS]
-OURS, PUBLISHED = "this kit", "published"
+OURS, PUBLISHED, DIFFERENCE = "this kit", "published", "difference"
 NOT_RERUN = "published, not rerun"
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 
 Row = dict[str, Any]
-"""`LABELS`, and for each metric its value and optionally METRIC_sd and METRIC_difference."""
+"""`LABELS`, and for each metric its value and optionally METRIC_sd and METRIC_difference.
+
+Ours also have what only a table shows: `label`, the dataset's, and `marks`, by metric."""
 
 
 def read(table: str | None = None) -> pd.DataFrame:
@@ -48,7 +59,8 @@ def used(paper: str, data: Source) -> bool:
 def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
     """With no method, the values are facts about the dataset, and nothing is averaged."""
     conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
-    return dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True)) | dict(values)
+    labels = dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True))
+    return labels | dict(values) | {"label": data.label}
 
 
 def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
@@ -64,6 +76,42 @@ def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
     if outcome.task.on == "validation":  # never comparable with a published figure
         row["split"] += ", validation classes"
     return row
+
+
+def rows_of(results: Results, metrics: Sequence[str]) -> list[Row]:
+    """Dataset by dataset, with their marks."""
+    rows = []
+    for position, (_, ran) in enumerate(by_dataset(results)):
+        own = {label: row_of(str(label), row[position], metrics) for label, row in results.items()}
+        marks = {metric: paired.marks(ran, metric) for metric in metrics}
+        rows += [
+            row | {"marks": {metric: marks[metric].get(label, "") for metric in metrics}}
+            for label, row in own.items()
+        ]
+    return rows
+
+
+def cell(row: Row, metric: str) -> tables.Bold | str:
+    text = figure(row.get(metric), row.get(f"{metric}_sd"))
+    return tables.marked(text, row.get("marks", {}).get(metric, ""))
+
+
+def values(rows: Sequence[Row], last: Sequence[str] = ()) -> pd.DataFrame:
+    """For a CSV. A score that was not run is empty, and the last column says so."""
+    table = pd.DataFrame(list(rows), dtype=object).drop(columns=["label", "marks"], errors="ignore")
+    table = table[[*(name for name in table if name not in last), *(n for n in last if n in table)]]
+    absent = (table == NOT_RUN) & ~table.columns.isin(LABELS)
+    outcomes = [
+        ""
+        if row["source"] != OURS
+        else "measured"
+        if not gaps
+        else "partly run"
+        if row.get("seeds")
+        else NOT_RUN
+        for row, gaps in zip(rows, absent.any(axis=1), strict=True)
+    ]
+    return table.mask(absent).assign(outcome=outcomes)
 
 
 def compare(
@@ -82,15 +130,17 @@ def compare(
         ours = [*ours, *_averages(ours, datasets, metric)]
         for row in _averages(list(theirs.values()), datasets, metric):
             theirs[row["dataset"], row["method"]] = row | {metric: f"{row[metric]:.2f}"}
-    rerun = {row["method"] for row in ours if NOT_RUN not in row.values()}
+    rerun: dict[str, list[str]] = {}
+    for row in (row for row in ours if NOT_RUN not in row.values() and "label" in row):
+        rerun.setdefault(row["method"], []).append(row["label"])
     for row in theirs.values():
         row["status"] = _status(row["method"], rerun)
-    lines, cautions = [], []
+    shown, cautions = [], []
     for row in ours:
-        lines.append(_line(row, metrics))
+        shown.append(row | (block := {"label": row.get("label", row["dataset"])}))
         if (other := theirs.get((row["dataset"], row["method"]))) is None:
             continue
-        lines.append(_line(other, metrics))
+        shown.append(other | block)
         if NOT_RUN in row.values():
             continue
         if unlike := [name for name in CONDITIONS if row[name] != other[name]]:
@@ -99,33 +149,60 @@ def compare(
             gaps = {name: row[name] - float(other[name]) for name in metrics if name in other}
             row |= {f"{name}_difference": gap for name, gap in gaps.items()}
             signed = {name: f"{gap:+.1f}" for name, gap in gaps.items()}
-            labels = {name: row[name] for name in LABELS} | {"source": "difference"}
-            lines.append(_line(labels | signed, metrics))
+            shown.append(
+                {name: row[name] for name in LABELS} | block | signed | {"source": DIFFERENCE}
+            )
 
-    beside = pd.DataFrame(lines)
-    beside = beside.loc[:, (beside != "").any()]
-    panels = [Panel(caption, beside, list(dict.fromkeys([*notes, *cautions])))]
+    marks = [tables.MARKS] * any(any(row.get("marks", {}).values()) for row in ours)
+    panels = [_panel(caption, shown, metrics, [*marks, *notes, *cautions])]
     if theirs:
         panels.append(_as_printed(table, cells, theirs, metrics))
-    values = pd.DataFrame([*ours, *theirs.values()], dtype=object)
-    return values.loc[:, (values != "").any()], panels
+    numbers = values([*ours, *theirs.values()])
+    return numbers.loc[:, (numbers != "").any()], panels
 
 
-def _status(method: str, rerun: set[str]) -> str:
-    if not method:
-        return ""
-    if method in rerun:
-        return "published, and rerun"
-    return "published, rerun as inductive" if method + INDUCTIVE in rerun else NOT_RERUN
+def _panel(caption: str, rows: list[Row], metrics: Mapping[str, str], notes: list[str]) -> Panel:
+    """A block for each dataset. What its rows of one source share goes into a note."""
+    labels = pd.DataFrame(rows, columns=["label", *LABELS])
+    groups = labels[labels["source"] != DIFFERENCE].groupby(["label", "source"], sort=False)
+    varying = [name for name in CONDITIONS if groups[name].nunique().max() > 1]
+    conditions = [
+        f"{label}{', as published' * (source == PUBLISHED)}: {text}."
+        for (label, source), group in groups
+        if (text := _in_words(group.iloc[0].drop(varying)))
+    ]
+    first = ["method"] * any(labels["method"]) + ["source"] * any(labels["source"] != OURS)
+    lines = [
+        {"Dataset": row["label"]}
+        | {name.capitalize(): row[name] for name in first}
+        | {heading: cell(row, name) for name, heading in metrics.items()}
+        | {name.capitalize(): row[name] for name in varying}
+        for row in rows
+    ]
+    all_notes = list(dict.fromkeys([*notes, *conditions]))
+    return Panel(caption, pd.DataFrame(lines), all_notes, "Dataset" if lines else None)
+
+
+def _in_words(conditions: Any) -> str:
+    """Those of `CONDITIONS` that it has."""
+    known = [name for name in CONDITIONS if conditions.get(name) not in (None, "", "own")]
+    return ", ".join(f"{name} {conditions[name]}" for name in known)
+
+
+def _status(method: str, rerun: Mapping[str, list[str]]) -> str:
+    for name, how in {method: ", and rerun", method + INDUCTIVE: ", rerun as inductive"}.items():
+        if method and name in rerun:
+            return f"{PUBLISHED}{how} on {' and '.join(rerun[name])}"
+    return method and NOT_RERUN
 
 
 def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
     rows: dict[tuple[str, str], Row] = {}
-    for cell in cells.assign(source=PUBLISHED).to_dict("records"):
-        row = rows.setdefault((cell["dataset"], cell["method"]), {k: cell[k] for k in LABELS})
-        row[cell["metric"]] = cell["value"]
-        if cell["sd"]:
-            row[f"{cell['metric']}_sd"] = cell["sd"]
+    for one in cells.assign(source=PUBLISHED).to_dict("records"):
+        row = rows.setdefault((one["dataset"], one["method"]), {k: one[k] for k in LABELS})
+        row[one["metric"]] = one["value"]
+        if one["sd"]:
+            row[f"{one['metric']}_sd"] = one["sd"]
     return rows
 
 
@@ -139,14 +216,6 @@ def _averages(rows: list[Row], datasets: list[str], metric: str) -> list[Row]:
             mean = sum(float(row[metric]) for row in own if row[metric] != NOT_RUN) / len(datasets)
             averages.append(labels | {"dataset": "Average", metric: mean})
     return averages
-
-
-def _line(row: Row, metrics: Mapping[str, str]) -> dict[str, str]:
-    """The figures come before their conditions, where a narrow screen still shows them."""
-    line = {name.capitalize(): row[name] for name in LABELS if name not in CONDITIONS}
-    for name, heading in metrics.items():
-        line[heading] = figure(row.get(name), row.get(f"{name}_sd"))
-    return line | {name.capitalize(): row[name] for name in CONDITIONS}
 
 
 def figure(value: object, sd: object) -> str:
@@ -167,26 +236,30 @@ def _as_printed(
 ) -> Panel:
     """The paper's layout. A condition that varies within a dataset gets a column of its own."""
     paper, number = re.findall(r"(.*)_table(\d+)", table)[0]
-    caption = f"As published in {paper.upper()}, Table {number}. Not computed by this kit."
+    caption = f"As published in {paper.upper()}, Table {number}: the paper's own figures"
     if not any(cells["method"]):
-        lines = pd.DataFrame([_line(row, metrics) for row in rows.values()])
-        return Panel(caption, lines.drop(columns=["Method", "Averaging"]), [])
+        return _panel(
+            caption, [row | {"label": row["dataset"]} for row in rows.values()], metrics, []
+        )
 
     grid = {"Method": {method: method for method in cells["method"]}}
     datasets_by_conditions: dict[str, list[str]] = {}
     for dataset, block in cells.groupby("dataset"):
         fixed = [name for name in CONDITIONS if block[name].nunique() == 1]
-        conditions = ", ".join(f"{name} {block[name].iloc[0]}" for name in fixed)
+        conditions = _in_words(block[fixed].iloc[0])
         datasets_by_conditions.setdefault(conditions, []).append(dataset)
-        for cell in block.to_dict("records"):
-            texts = {name: cell[name] for name in CONDITIONS if name not in fixed}
-            texts[metrics[cell["metric"]]] = figure(cell["value"], cell["sd"])
+        for one in block.to_dict("records"):
+            texts = {name: one[name] for name in CONDITIONS if name not in fixed}
+            texts[metrics[one["metric"]]] = figure(one["value"], one["sd"])
             for heading, text in texts.items():
-                grid.setdefault(f"{dataset} {heading}", {})[cell["method"]] = text
+                grid.setdefault(f"{dataset} {heading}", {})[one["method"]] = text
     for (dataset, method), row in rows.items():
         if dataset == "Average":
             grid.setdefault("Average, recomputed", {})[method] = row[cells["metric"].iloc[0]]
-    grid["Status"] = {method: row["status"] for (_, method), row in rows.items()}
+    by_status: dict[str, dict[str, None]] = {}
+    for (_, method), row in rows.items():
+        by_status.setdefault(row["status"], {})[method] = None
     printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
+    notes += [f"{text[0].upper()}{text[1:]}: {', '.join(own)}." for text, own in by_status.items()]
     return Panel(caption, printed, [*notes, *filter(None, cells["note"].unique())])

@@ -4,7 +4,6 @@ import base64
 import io
 import re
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -35,8 +34,8 @@ class Publisher:
             raise ZslkitError(
                 f'There is no metric "{unknown[0]}". {suggest(unknown[0], METRIC_NAMES)}'
             )
-        cells = product(range(len(self._setup.sources)), results)
-        rows = [published.row_of(str(k), results[k][position], metrics) for position, k in cells]
+        rows = published.rows_of(results, metrics)
+        self._setup.tables[_stem("tables", name)] = results
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
         compared = self._compare(name, caption, rows, headings, list(remarks.on(results)))
         return self._table(name, *compared, records(results.values()))
@@ -44,7 +43,7 @@ class Publisher:
     def leaderboard(
         self, caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
     ) -> Exhibit:
-        """Like `table`, for the same rows in both settings, with the datasets side by side."""
+        """Like `table`, for the same rows in both settings, with a block for each dataset."""
         values, panel = leaderboard.build(caption, zsl, gzsl, calibrated, notes)
         runs = records([*zsl.values(), *gzsl.values(), *calibrated.values()])
         return self._table("leaderboard", values, [panel], runs)
@@ -52,7 +51,8 @@ class Publisher:
     def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Exhibit:
         """Like `table`, in order of `metric`, with intervals and the ranks that may be equal."""
         values, panel = ranking.build(caption, results, metric)
-        return self._table(name, values, [panel], records(results.values()))
+        finding = ranking.finding(results, metric)
+        return self._table(name, values, [panel], records(results.values()), finding)
 
     def dataset_table(
         self, name: str, caption: str, counts: Mapping[str, Sequence[int]]
@@ -74,9 +74,11 @@ class Publisher:
 
     def figure(self, name: str, caption: str, figure: "Figure") -> Exhibit:
         """Show a figure here and in the report. Also written to `out`/figures."""
+        import matplotlib
 
         def render(kind: str, dpi: int) -> bytes:
-            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=dpi)
+            with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
+                figure.savefig(buffer := io.BytesIO(), format=kind, dpi=dpi)
             return buffer.getvalue()
 
         stem, out = _stem("figures", name), self._setup.out
@@ -89,7 +91,11 @@ class Publisher:
 
     def claims(self, paper: str, *made: Claim | Beats) -> Exhibit:
         """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
-        rows = [row for claim in made for row in claim.judge(paper)]
+        rows = [
+            claims.locate(row, sides, self._setup.tables)
+            for claim in made
+            for row, sides in zip(claim.judge(paper), zip(*claim.sides, strict=True), strict=True)
+        ]
         runs = records(side for claim in made for side in claim.sides)
         what = [c.comparison if isinstance(c, Claim) else [c.label, c.where] for c in made]
         name, content = f"claims/{files.digest([paper, what])}", tables.page([claims.panel(rows)])
@@ -103,10 +109,17 @@ class Publisher:
         return published.compare(name, caption, rows, *rest)
 
     def _table(
-        self, name: str, values: pd.DataFrame, panels: list[tables.Panel], runs: list[Head]
+        self,
+        name: str,
+        values: pd.DataFrame,
+        panels: list[tables.Panel],
+        runs: list[Head],
+        finding: str = "",
     ) -> Exhibit:
         tables.save(self._setup.out, stem := _stem("tables", name), values, panels)
-        return Exhibit.keep(self._setup, stem, panels[0].caption, tables.page(panels), runs)
+        return Exhibit.keep(
+            self._setup, stem, panels[0].caption, tables.page(panels), runs, (), finding
+        )
 
 
 def _stem(folder: str, name: str) -> str:

@@ -9,26 +9,29 @@ import pandas as pd
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
-from zslkit.reporting import claims, published, remarks
+from zslkit.reporting import paired, published, remarks, tables
 from zslkit.reporting.tables import Panel
 
 KEY = (
-    "An interval is the middle 95% of a bootstrap over the test classes and the seeds. Two ranks "
-    "are not separated if that of their paired difference includes zero, with no allowance for "
+    "An interval has 95% confidence, over other test classes and seeds. Two ranks are not "
+    "separated if the interval of their paired difference includes zero, with no allowance for "
     "making many comparisons. The seconds are those of one fit, with its own choice of parameters."
 )
+PAPERS = ("VZSL", "DETC")
 
 
 def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
     """One dataset's rows, best first. Equal scores share a rank."""
-    scores = dict(zip(results, claims.resamples(list(results.values()), metric), strict=True))
+    scores = dict(
+        zip(results, paired.resamples([[r] for r in results.values()], metric), strict=True)
+    )
     places = pd.Series({k: round(v[0], 9) for k, v in scores.items()})
     places = places.rank(method="min", ascending=False).astype(int).sort_values(kind="stable")
     rows = []
     for label, place in places.items():
         gaps = {o: bootstrap.interval(scores[label] - scores[o]) for o in scores if o != label}
         near = sorted({int(places[o]) for o, gap in gaps.items() if gap.low <= 0 <= gap.high})
-        own = bootstrap.interval(scores[label])
+        own = bootstrap.interval(scores[label]).percent()
         rows.append(
             published.row_of(str(label), results[label], [metric])
             | {"rank": place, "low": own.low, "high": own.high, "not_separated_from": spans(near)}
@@ -45,15 +48,44 @@ def spans(numbers: Sequence[int]) -> str:
 
 def build(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Panel]:
     """The numbers and the table. Each dataset is ranked by itself."""
-    rows, lines = [], []
-    for data, ran in by_dataset(results):
-        for row in rank(ran, metric) if ran else []:
-            rows.append(row)
-            score = f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]"
-            near, seconds = row["not_separated_from"] or "–", f"{row['fit_seconds']:.1f}"
-            lines.append([data.label, str(row["rank"]), row["method"], score, near, seconds])
-    headings = ["Dataset", "Rank", "Method", f"{METRIC_NAMES[metric]} [95%]"]
+    rows = [row for _, ran in by_dataset(results) if ran for row in rank(ran, metric)]
+    lines = [
+        [
+            row["label"],
+            row["method"],
+            str(row["rank"]),
+            tables.marked(
+                f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]",
+                tables.BEST * (row["rank"] == 1),
+            ),
+            _in_words(row["not_separated_from"]),
+            f"{row['fit_seconds']:.1f}",
+        ]
+        for row in rows
+    ]
+    headings = ["Dataset", "Method", "Rank", f"{METRIC_NAMES[metric]} [95%]"]
     table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
-    few = [claims.FEW_SEEDS] if any(row["seeds"] < claims.ENOUGH_SEEDS for row in rows) else []
+    few = [paired.FEW_SEEDS] * any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows)
     notes = list(dict.fromkeys([KEY, *few, *remarks.on(results, spread=False)]))
-    return pd.DataFrame(rows), Panel(caption, table, notes)
+    return published.values(rows), Panel(caption, table, notes, "Dataset")
+
+
+def finding(results: Results, metric: str) -> str:
+    """Who leads on each dataset, and where the papers' methods stand."""
+    sentences = []
+    for data, ran in (pair for pair in by_dataset(results) if len(pair[1]) > 1):
+        first, *rest = rank(ran, metric)
+        marks = {str(label): mark for label, mark in paired.marks(ran, metric).items()}
+        near = [row["method"] for row in rest if marks[row["method"]] != tables.BELOW]
+        lead = f"not separated from {', '.join(near)}" if near else "separated from all the others"
+        sentences.append(
+            f"Of {len(ran)} methods on {data.label}, {first['method']} has the highest "
+            f"{METRIC_NAMES[metric]}, {first[metric]:.1f}, and is {lead}."
+        )
+        own = [row for row in rest if row["method"] in PAPERS]
+        sentences += [f"{r['method']} has {r[metric]:.1f} and rank {r['rank']}." for r in own]
+    return " ".join(sentences)
+
+
+def _in_words(ranks: str) -> str:
+    return f"rank {ranks}" if ranks.isdigit() else f"ranks {ranks}" if ranks else "no other rank"

@@ -1,10 +1,13 @@
 """What the reader of a table of results should know, as sentences to print under it."""
 
+import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from zslkit.data import random_split
+from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol.result import NotRun, Result, Results, by_dataset
@@ -19,16 +22,40 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
         seeds = len(result.runs)
         mean = f"the mean{' ± standard deviation' if spread else ''} of {seeds} seeds"
         yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
-        if result.data.demonstration:
-            yield f"Measured on {result.data.title}."
-        elif result.data.shared_space:
-            yield (
-                f"{result.data.label} is not strictly zero-shot: the model behind its features has "
-                "read about its classes. Do not rank its figures with those on other features."
-            )
+        yield from on_data(result.data)
+    if any(result.trials for _, result in ran):
+        yield tuning(result for _, result in ran)
     yield from failures(results)
-    yield from _parameters(ran)
+    yield from parameters(results)
     yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))
+
+
+def on_data(data: Dataset) -> Iterator[str]:
+    if data.demonstration:
+        yield f"Measured on {data.title}."
+    elif data.shared_space:
+        yield (
+            f"{data.label} is not strictly zero-shot: the model behind its features has read "
+            "about its classes. Do not rank its figures with those on other features."
+        )
+    if data.split.startswith(random_split.PREFIX):
+        yield random_split.CAUTION
+
+
+def display_name(result: Result) -> str:
+    cls = registry.METHODS.get(name := result.runs[0]["method"])
+    return cls.display_name if cls else re.split("[:.]", name)[-1]
+
+
+def tuning(results: Iterable[Result]) -> str:
+    """How each method got its parameters."""
+    ways: dict[str, dict[str, None]] = {}
+    for result in results:
+        cls = registry.METHODS.get(result.runs[0]["method"])
+        way = "Self-tuned in each fit" if cls and cls.tunes_itself else "Not tuned"
+        way = f"Tuned with {result.trials} trials on validation" if result.trials else way
+        ways.setdefault(way, {})[display_name(result)] = None
+    return " ".join(f"{way}: {', '.join(names)}." for way, names in ways.items())
 
 
 def failures(results: Results, condition: str = "") -> Iterator[str]:
@@ -39,12 +66,13 @@ def failures(results: Results, condition: str = "") -> Iterator[str]:
                 yield f"{label} on {data.label}{condition} {what} with {seeds}: {how}"
 
 
-def _parameters(ran: list[tuple[str, Result]]) -> Iterator[str]:
+def parameters(results: Results) -> Iterator[str]:
     """What most of a method's rows have in place of its defaults, and then each row's own."""
     groups: dict[tuple[str, str], dict[str, dict[str, str]]] = {}
-    for label, result in ran:
-        run = result.runs[0]
-        groups.setdefault((run["method"], result.data.label), {})[label] = _texts(run["params"])
+    for source, ran in by_dataset(results):
+        for label, result in ran.items():
+            run = result.runs[0]
+            groups.setdefault((run["method"], source.label), {})[str(label)] = _texts(run["params"])
     for (method, data), rows in groups.items():
         defaults = _texts({})
         with suppress(ZslkitError):  # a class that was made in a function cannot be found again

@@ -1,11 +1,12 @@
 """report.html and the table of claims, from the stored exhibits."""
 
+import base64
 import json
 import platform
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import jinja2
@@ -14,12 +15,21 @@ import yaml
 import zslkit
 from zslkit import files
 from zslkit.protocol.params import INCIDENTAL
+from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims, tables
 from zslkit.reporting.exhibit import FOLDER, Exhibit
 from zslkit.running.keys import SOURCE
 from zslkit.running.runner import Setup
 
 STALE = "tables/STALE.txt"
+MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$)")  # the others start folded
+VERDICTS = ("holds", "inconclusive", "reversed")
+DOWNLOADS = {
+    "csv": ("CSV", "text/csv"),
+    "tex": ("LaTeX", "application/x-tex"),
+    "md": ("Markdown", "text/markdown"),
+    "pdf": ("PDF", "application/pdf"),
+}
 
 
 def failure_file(out: Path, notebook: str) -> Path:
@@ -27,8 +37,13 @@ def failure_file(out: Path, notebook: str) -> Path:
     return out / FOLDER / f"{notebook}.failed"
 
 
-def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
-    """Returns the page, and why each stored table or figure that it leaves out is stale."""
+def write(
+    setup: Setup, notebooks: list[Path], pending: Collection[str] = ()
+) -> tuple[Path, dict[str, str]]:
+    """Returns the page, and why each stored table or figure that it leaves out is stale.
+
+    `pending` names the notebooks that have yet to finish.
+    """
     out, params, titles = setup.out, setup.params, {n.stem: _title(n) for n in notebooks}
     exhibits = [(one, one.stale(setup)) for one in Exhibit.stored(out).values()]
     exhibits.sort(key=lambda pair: pair[0].notebook or "")
@@ -53,20 +68,34 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
 
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
     names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
-    by_claim = itemgetter("paper", "claim", "comparison")
+    by_claim: dict[tuple[str, str], list[claims.Row]] = {}
+    for row in verdicts:
+        by_claim.setdefault((row["paper"], row["claim"]), []).append(row)
+    shown = [one for one in current if not one.claims]
+    main = [one.name for one in shown if MAIN.search(one.name)]
     machine = setup.workers.machine(params.device, "auto")
     given = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
     template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.filters["details"] = claims.details
+    page = pages.from_string(template).render(
+        seeds=params.seeds,
+        trials=params.trials,
+        several=len({claims.where(row) for row in verdicts}) > 1,
         datasets=setup.datasets,
         missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
-        claims=[[*group] for _, group in groupby(verdicts, by_claim)],
+        pending=pending,
+        claims=by_claim,
+        findings=[*_findings(verdicts), *(one.finding for one in shown if one.finding)],
+        where=claims.where,
+        main=main,
+        downloads=lambda name: _downloads(out, name),
         claim_notes=claims.notes(verdicts),
         interval=claims.interval_text,
         sections={name: titles.get(name, name) for name in names},
         failures=failures,
-        exhibits=[one for one in current if not one.claims],
+        exhibits=shown,
         stale=stale,
         params=yaml.safe_dump({"seeds": params.seeds} | given, sort_keys=False, allow_unicode=True),
         provenance={
@@ -80,6 +109,29 @@ def write(setup: Setup, notebooks: list[Path]) -> tuple[Path, dict[str, str]]:
     )
     files.write_output(out, "report.html", page)
     return out / "report.html", stale
+
+
+def _findings(verdicts: list[claims.Row]) -> Iterator[str]:
+    """A sentence for each paper and dataset. A claim may have been tested in several ways."""
+    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for row in (row for row in verdicts if row["verdict"] != NOT_RUN):
+        own = groups.setdefault((row["paper"], claims.where(row)), {})
+        own.setdefault(row["verdict"], []).append(row["claim"].partition(":")[0])
+    for (paper, where), own in groups.items():
+        counts = ", ".join(f"{len(own[name])} {name}" for name in VERDICTS if name in own)
+        text = f"{paper} on {where}. Tests of its claims: {counts.replace('holds', 'held')}."
+        for name, heading in {"holds": "Held", "reversed": "Reversed"}.items():
+            if statements := dict.fromkeys(own.get(name, [])):
+                text += f" {heading}: {'; '.join(f'“{s}”' for s in statements)}."
+        yield text
+
+
+def _downloads(out: Path, stem: str) -> Iterator[tuple[str, str, str]]:
+    """Each file's kind, name and content as a link. One that the user has edited is left out."""
+    for suffix, (kind, mime) in DOWNLOADS.items():
+        if files.is_unedited(out, name := f"{stem}.{suffix}"):
+            content = base64.b64encode((out / name).read_bytes()).decode()
+            yield kind, Path(name).name, f"data:{mime};base64,{content}"
 
 
 def _title(notebook: Path) -> str:

@@ -12,7 +12,7 @@ from zslkit.data.dataset import Dataset
 from zslkit.reporting.plots import PALETTE
 
 ROWS_PER_CLASS = 100
-COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 4, 9)], "o^s"  # fifteen distinct pairs
+COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 3, 4, 7, 8, 9)], "o^s"
 
 
 def sample(data: Dataset, classes: int) -> tuple[pd.Index, np.ndarray]:
@@ -38,21 +38,28 @@ def embed(points: Any) -> np.ndarray:
 def draw(
     ax: Axes, xy: np.ndarray, y: np.ndarray, labels: pd.Index, means: np.ndarray | None = None
 ) -> None:
-    """A colour and a shape for each of `labels`, and a × at each one's row of `means`."""
+    """A colour and a shape for each of `labels`, and its number at its row of `means`."""
     for number, label in enumerate(labels):
         colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number // len(COLOURS)]
         across, up = xy[y == label].T
         ax.scatter(across, up, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
         if means is not None:
             across, up = means[number]
-            ax.scatter(across, up, s=110, color=colour, marker="X", edgecolors="k", zorder=3)
+            disc = {
+                "boxstyle": "circle,pad=0.2",
+                "facecolor": "white",
+                "edgecolor": colour,
+                "lw": 2,
+            }
+            ax.text(across, up, str(number + 1), size=8, ha="center", va="center", bbox=disc)
+            ax.update_datalim([(across, up)])
     ax.set(xticks=[], yticks=[], xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
 
 
 def legend(ax: Axes, source: Axes, labels: pd.Index, **options: Any) -> Legend:
     """On `ax`, the key to what `draw` put on `source`."""
-    dots = [points for points in source.collections if points.get_zorder() < 3]
-    key = ax.legend(dots, list(map(str, labels)), frameon=False, markerscale=2, **options)
+    names = [f"{n}  {c}" if source.texts else str(c) for n, c in enumerate(labels, start=1)]
+    key = ax.legend(source.collections, names, frameon=False, markerscale=2, **options)
     for text in key.get_texts():
         text.set_parse_math(False)
     return key

@@ -1,0 +1,143 @@
+"""Some methods on the same splits and seeds, and how each differs from the first."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from zslkit.maths import bootstrap
+from zslkit.protocol.result import Result
+from zslkit.protocol.task import METRIC_NAMES
+from zslkit.reporting import paired, remarks, tables
+from zslkit.reporting.tables import Panel
+
+LEVEL = 0.05
+KEY = (
+    "Accuracies are in percent, and the best is bold. A difference is paired, and is taken from "
+    "{first}. Its 95% interval allows for other {sources}. p is adjusted for the number of rivals "
+    "by Holm's method, and † marks p < 0.05."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `zslkit.compare` returns."""
+
+    results: Mapping[str, Sequence[Result]]
+    """By method, one result for each split."""
+    metric: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `zslkit compare --json` prints."""
+        return {"metric": self.metric, "methods": [dict(row) for row in self._rows]}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per method: the same numbers, the other metrics, and what was run."""
+        rows = []
+        for row, own in zip(self._rows, self.results.values(), strict=True):
+            low, high = row["interval"] or (None, None)
+            first, data = own[0], own[0].task.origin
+            rows.append(
+                {name: row[name] for name in ("method", "mean", "rank", "difference")}
+                | {"low": low, "high": high, "p": row["p"], "metric": self.metric}
+                | pd.DataFrame([result.mean for result in own]).mean().to_dict()
+                | {"dataset": data.name, "features": data.features, "embeddings": data.embeddings}
+                | {"split": " ".join(result.task.origin.split for result in own)}
+                | {"setting": first.task.name, "on": first.task.on}
+                | {"seeds": len(first.runs), "trials": first.trials}
+            )
+        return pd.DataFrame(rows)
+
+    def save(self, folder: Path) -> Path:
+        """Write the table as .csv, .md and .tex, named after what was run. Returns the last."""
+        first = self._first()
+        task, data = first[0].task, first[0].task.origin
+        split = data.split if len(first) == 1 else f"{len(first)} splits"
+        words = [*self.results, data.name, data.features, data.embeddings, split, task.name]
+        words += [task.on, self.metric]
+        stem = "comparisons/" + re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[-200:]
+        tables.save(folder, stem, self.to_frame(), [self._panel()])
+        return folder / f"{stem}.tex"
+
+    def __repr__(self) -> str:
+        panel = self._panel()
+        notes = [note for note in panel.notes if not note.startswith(tables.PARAMETERS)]
+        return "\n".join([panel.to_text(), "", *notes]).replace(", and the best is bold", "")
+
+    def _repr_html_(self) -> str:
+        return self._panel().to_html()
+
+    def _first(self) -> Sequence[Result]:
+        return next(iter(self.results.values()))
+
+    @cached_property
+    def _rows(self) -> list[dict[str, Any]]:
+        """Methods are ranked within each split, by their mean over the seeds."""
+        first, *rest = scores = paired.resamples([*self.results.values()], self.metric)
+        means = {name: [r.mean[self.metric] for r in own] for name, own in self.results.items()}
+        ranks = pd.DataFrame(means).round(9).rank(axis=1, ascending=False).mean()
+        rows = [
+            {"method": name, "mean": float(score[0]), "rank": float(ranks[name])}
+            | dict.fromkeys(["difference", "interval", "p"])
+            for name, score in zip(self.results, scores, strict=True)
+        ]
+        p_values = bootstrap.adjusted([bootstrap.p_value(score - first) for score in rest])
+        for row, score, p in zip(rows[1:], rest, p_values, strict=True):
+            gap = bootstrap.interval(score - first)
+            row |= {"difference": gap.estimate, "interval": [gap.low, gap.high], "p": p}
+        return rows
+
+    def _panel(self) -> Panel:
+        frame, first = self.to_frame(), self._first()
+        task, names = first[0].task, self._names()
+        cells = pd.DataFrame({"Method": names})
+        for metric in dict.fromkeys([*["unseen", "seen"] * task.generalized, self.metric]):
+            is_best = np.isclose(frame[metric], frame[metric].max())
+            texts = zip(frame[metric].map("{:.1f}".format), is_best, strict=True)
+            cells[METRIC_NAMES[metric]] = [tables.marked(t, tables.BEST * int(b)) for t, b in texts]
+        cells["Mean rank"] = frame["rank"].map("{:.1f}".format)
+        cells["Difference [95%]"] = ["–", *map(_difference, self._rows[1:])]
+        cells["p"] = ["–", *(f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in frame["p"][1:])]
+
+        data, seeds = task.origin, len(first[0].runs)
+        sources = ["classes", *["seeds"] * (seeds > 1), *["splits"] * (len(first) > 1)]
+        title = data.title
+        if len(first) > 1:
+            title = replace(data, split=f"random:0 to random:{len(first) - 1}").title
+        caption = (
+            f"{METRIC_NAMES[self.metric]} on {title}: {task.name}, {task.on} classes, "
+            f"{seeds} seed{'s' * (seeds > 1)}."
+        )
+        by_name = dict(zip(names, self.results.values(), strict=True))
+        notes = [KEY.format(first=names[0], sources=" and ".join(sources))]
+        notes += [paired.FEW_SEEDS] * (seeds < paired.ENOUGH_SEEDS)
+        notes += [remarks.tuning(own[0] for own in by_name.values())]
+        if calibrated := [
+            n for n, own in by_name.items() if own[0].runs[0]["params"].get("calibrate")
+        ]:
+            notes += [
+                f"With a calibrated seen-class offset: {', '.join(calibrated)}."
+            ] * task.generalized
+        notes += remarks.on_data(data)
+        notes += [*remarks.failures(by_name), *remarks.parameters(by_name)]
+        return Panel(caption, cells, list(dict.fromkeys(notes)))
+
+    def _names(self) -> list[str]:
+        """A method that was given by its name is shown as in other tables."""
+        shown = [
+            remarks.display_name(own[0])
+            if name.casefold() == own[0].runs[0]["method"].casefold()
+            else name
+            for name, own in self.results.items()
+        ]
+        return shown if len(set(shown)) == len(shown) else list(self.results)
+
+
+def _difference(row: dict[str, Any]) -> str:
+    low, high = row["interval"]
+    return f"{row['difference']:+.1f} [{low:+.1f}, {high:+.1f}]" + tables.BELOW * (row["p"] < LEVEL)
