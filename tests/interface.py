@@ -66,8 +66,7 @@ def described(name, value):
         yield from arguments(name, value)
         yield f"{name} needs {len(required(value))} arguments"
     if inspect.isclass(value):
-        inherited = members(zk.Method) if issubclass(value, zk.Method) else set()
-        for member in members(value) - inherited if value is not zk.Method else inherited | HOOKS:
+        for member in members(value) | (HOOKS if value is zk.Method else set()):
             yield from described(f"{name}.{member}", getattr(value, member, None))
 
 

@@ -45,10 +45,16 @@ def test_the_readmes_run_command_scores_each_seed(cli, toy_folder):
         assert float(outcome.stdout.splitlines()[-2].split()[3]) > 60  # the mean H
 
 
+@pytest.mark.filterwarnings("ignore:.*drawn at random")
+def test_the_readmes_compare_command_tests_the_second_method(cli, toy_folder):
+    [arguments] = commands("zslkit", "compare")
+    assert re.search(r"SAE .*\[.*, .*\]", cli("compare", *arguments, "--data", toy_folder).stdout)
+
+
 def test_the_readmes_other_commands_name_real_targets_and_sound_params_files():
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert {target for [target] in commands("make")} <= set(targets)
-    for [name] in commands("zslkit", "reproduce"):
+    for [name] in (words for words in commands("zslkit", "reproduce") if "--data" not in words):
         assert all(options.fetch for options in Params.read(Path(name)).datasets)
 
 

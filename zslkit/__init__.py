@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zslkit.applying.classify import classify as classify
     from zslkit.applying.predict import predict as predict
+    from zslkit.comparison import compare as compare
     from zslkit.data.dataset import Dataset as Dataset
     from zslkit.data.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from zslkit.methods.registry import load_model as load_model
     from zslkit.methods.text_gaussian import TextGaussian as TextGaussian
     from zslkit.methods.vzsl import VZSL as VZSL
+    from zslkit.protocol.scoring import scorer as scorer
     from zslkit.running.sweep import run as run
     from zslkit.study import Study as Study
 
@@ -34,10 +36,12 @@ _HOMES = {
     "ZslkitError": "errors",
     "ZslkitWarning": "errors",
     "classify": "applying.classify",
+    "compare": "comparison",
     "load": "data.folders",
     "load_model": "methods.registry",
     "predict": "applying.predict",
     "run": "running.sweep",
+    "scorer": "protocol.scoring",
 }
 __all__ = [*_HOMES, "baselines"]
 

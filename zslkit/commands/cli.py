@@ -18,7 +18,7 @@ from zslkit.commands import own_data
 from zslkit.errors import ZslkitError
 
 app = typer.Typer(
-    help="Zero-shot learning with Gaussian classes: run and tune methods, reproduce two papers.",
+    help="Zero-shot learning with Gaussian classes: reproduce two papers, compare methods.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -35,6 +35,13 @@ def reproduce(
     jobs: opt.Jobs = None,
     scheduler: opt.Scheduler = None,
     notebooks: Annotated[Path | None, Option(metavar="DIR", help="Your own copies.")] = None,
+    data: Annotated[str | None, Option(help="In place of the params file's datasets.")] = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
+    seeds: Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1.")] = None,
+    trials: opt.Budget = None,
 ) -> None:
     """Run the notebooks, and write their tables, figures and report.
 
@@ -45,7 +52,8 @@ def reproduce(
     from zslkit.protocol.params import Params
 
     path = params or files.shipped("params") / "quick.yaml"
-    chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler)
+    chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler, seeds=seeds, trials=trials)
+    chosen = chosen.on_data(**opt.of_data(locals()))
     report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))
     print(report)
     if failed:
@@ -59,6 +67,7 @@ def run(
     features: opt.Features = None,
     embeddings: opt.Embeddings = None,
     split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
     seeds: opt.Seeds = None,
@@ -90,8 +99,7 @@ def run(
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):  # a user's method may print
         registry.create(method, values)  # a mistake shows before the data is read
-        options = {"data": data, "features": features, "embeddings": embeddings, "split": split}
-        dataset = sources.load(chosen.dataset(**options), {})
+        dataset = sources.load(chosen.dataset(**opt.of_data(locals())), {})
         estimator = chosen.method(method, dataset, **values)
         shared = chosen.model_dump(include={"seeds", "jobs", "scheduler", "out"})
         result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
@@ -102,12 +110,59 @@ def run(
 
 
 @app.command()
+def compare(
+    methods: Annotated[list[str], Argument(help="Two or more. Each is tested against the first.")],
+    data: opt.Data = None,
+    features: opt.Features = None,
+    embeddings: opt.Embeddings = None,
+    split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
+    splits: Annotated[
+        int | None, Option(min=1, metavar="N", help="Random class splits, in place of its own.")
+    ] = None,
+    seeds: opt.Seeds = None,
+    setting: opt.Setting = "zsl",
+    shots: opt.Shots = 0,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="[default: top1, or harmonic with seen classes]")
+    ] = None,
+    trials: opt.Budget = None,
+    on: opt.On = "test",
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="Give every method a seen-class offset.")
+    ] = False,
+    params: opt.ParamsFile = None,
+    out: opt.Out = None,
+    jobs: opt.Jobs = None,
+    scheduler: opt.Scheduler = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Say whether methods differ by more than chance, and write a table for a paper."""
+    from zslkit import comparison, files
+    from zslkit.methods import registry
+    from zslkit.protocol import sources
+    from zslkit.protocol.params import Params
+
+    chosen = Params.read(
+        params, seeds=seeds, trials=trials, out=out, jobs=jobs, scheduler=scheduler
+    )
+    with redirect_stdout(sys.stderr):
+        for name in methods:
+            registry.lookup(name)
+        dataset = sources.load(chosen.dataset(**opt.of_data(locals())), {})
+        options = splits, setting, shots, metric, on, calibrate
+        found = comparison.run(methods, dataset, chosen, files.expand(chosen.out), *options)
+    print(json.dumps(found.to_dict()) if as_json else found)
+
+
+@app.command()
 def tune(
     method: opt.MethodName,
     data: opt.Data = None,
     features: opt.Features = None,
     embeddings: opt.Embeddings = None,
     split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
     trials: opt.Trials = None,
@@ -119,8 +174,8 @@ def tune(
 ) -> None:
     """Search a method's parameters on validation classes, and write a params file.
 
-    Prints the file's path. A parameter given with --set is not searched. Run it again to resume,
-    or with more trials to continue.
+    Prints the file's path. A parameter that --set or your own params file gives is not searched.
+    Run it again to resume, or with more trials to continue.
     """
     from zslkit import files
     from zslkit.methods import registry
@@ -132,12 +187,13 @@ def tune(
     chosen = Params.read(params, trials=trials, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):
         registry.create(method, values)
-        options = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
+        options = chosen.dataset(**opt.of_data(locals()))
         dataset, folder = sources.load(options, {}), files.expand(chosen.out)
         workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
         start = chosen.method(method, dataset, **values)
+        pinned = values | ({} if tuning.is_result(params) else chosen.pinned(method, dataset))
         search = tuning.search(
-            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, pinned=values
+            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, pinned
         )
         print(*search.summary(), sep="\n")
     print(search.save(folder, options))

@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,9 +18,15 @@ Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res1
 Embeddings = Annotated[
     str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
 ]
-Split = Annotated[str | None, Option(help="proposed or standard. [default: proposed]")]
-SETTING = "gzsl adds the seen classes. transductive also fits on the unlabelled test rows."
-Setting = Annotated[str, Option(metavar="zsl|gzsl|transductive", help=SETTING)]
+Split = Annotated[str | None, Option(help="proposed, standard, or random:K. [default: its own]")]
+Descriptions = Annotated[
+    str | None, Option(metavar="FILE", help="Your class table, in place of the dataset's own.")
+]
+SETTING = (
+    "zsl; gzsl adds the seen classes; transductive and transductive-gzsl also fit on the test rows,"
+    " without their labels."
+)
+Setting = Annotated[str, Option(metavar="NAME", help=SETTING)]
 Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows per unseen class.")]
 ParamsFile = Annotated[
     Path | None, Option(metavar="FILE", help="A params file, for whatever is not given here.")
@@ -29,6 +35,9 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter. Repeatable.")
 ]
 Trials = Annotated[int | None, Option(min=1, metavar="N", help=f"Trials. [default: {TRIALS}]")]
+Budget = Annotated[
+    int | None, Option(min=0, metavar="N", help="Tuning trials for each method. [default: 0]")
+]
 Seeds = Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 1]")]
 On = Annotated[str, Option(metavar="test|validation", help="Choose parameters on validation.")]
 Prompts = Annotated[
@@ -47,6 +56,13 @@ Report = Annotated[
     Option(metavar="FILE.html", dir_okay=False, help="A page to review the answers on."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def of_data(values: dict[str, Any]) -> dict[str, str | None]:
+    """Those of a command's arguments that choose the dataset."""
+    return {
+        name: values[name] for name in ("data", "features", "embeddings", "split", "descriptions")
+    }
 
 
 def assignments(texts: list[str] | None) -> dict[str, str]:

@@ -91,12 +91,13 @@ def audit(
     features: opt.Features = None,
     embeddings: opt.Embeddings = None,
     split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
 ) -> None:
     """Say what a dataset is, and whether a result on it can be trusted."""
     from zslkit.data import audit, folders
 
     try:
-        dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split)
+        dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split, descriptions)
     except MissingData:
         if data and (folder := folders.find(data)):
             print(*audit.of_split_files(folder), sep="\n")
@@ -118,6 +119,7 @@ def fit(
     features: opt.Features = None,
     embeddings: opt.Embeddings = None,
     split: opt.Split = None,
+    descriptions: opt.Descriptions = None,
     params: opt.ParamsFile = None,
     assignments: opt.Assignments = None,
     classes: Annotated[
@@ -140,8 +142,8 @@ def fit(
     model_file.refuse_to_replace_other(model)
     with redirect_stdout(sys.stderr):
         given = registry.create(method, values)
-        source = chosen.dataset(data=data, features=features, embeddings=embeddings, split=split)
-        dataset = folders.read(source.data, source.features, source.embeddings, source.split)
+        source = chosen.dataset(**opt.of_data(locals()))
+        dataset = folders.read(**source.model_dump(exclude={"fetch"}))
         if not len(dataset.classes):
             dataset.check()
         for note in [note for note in dataset.notes if not note.startswith(splits.DRAWN)]:

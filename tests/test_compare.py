@@ -1,0 +1,124 @@
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
+from toy import First, Ridge, problem, write_xlsa17
+
+import zslkit as zk
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|drawn at random)")
+
+
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    return write_xlsa17(tmp_path_factory.mktemp("data") / "noisy", problem(unseen=14, noise=3))
+
+
+def test_its_numbers_are_those_of_separate_runs_and_of_paired_t_tests(noisy):
+    methods = {"mine": Ridge(100.0), "eszsl": "eszsl", "first": First}
+    found = zk.compare(methods, noisy).to_dict()
+    runs = [zk.run(method, noisy) for method in (Ridge(100.0), "eszsl", First())]
+    base, *others = (result.by_class().iloc[0] for result in runs)
+    means = [result.mean["top1"] for result in runs]
+    first, *rest = found["methods"]
+    assert (found["metric"], first["difference"], first["interval"], first["p"]) == (
+        "top1",
+        *[None] * 3,
+    )
+    assert [row["mean"] for row in found["methods"]] == pytest.approx(means)
+    assert [row["rank"] for row in found["methods"]] == list(stats.rankdata(np.negative(means)))
+    for row, other in zip(rest, others, strict=True):
+        oracle = stats.ttest_rel(other, base)
+        assert row["difference"] == pytest.approx((other - base).mean())
+        assert row["interval"] == pytest.approx(oracle.confidence_interval(), abs=0.6)
+    assert rest[0]["p"] == pytest.approx(stats.ttest_rel(others[0], base).pvalue, abs=0.02)
+    assert rest[1]["p"] < 0.01
+    assert not Path("results").exists()
+
+
+def test_a_method_does_not_differ_from_itself(noisy):
+    _, again = zk.compare(["eszsl", "eszsl"], noisy, splits=2).to_dict()["methods"]
+    assert again == again | {"method": "eszsl (2)", "rank": 1.5, "interval": [0, 0], "p": 1}
+
+
+def test_the_command_runs_each_split_once_and_writes_a_table(cli, noisy):
+    command = ["compare", "toy:Ridge", "eszsl", "toy:First", "--data", noisy, "--splits", 3]
+    first, second = cli(*command, "--json"), cli(*command)
+    assert "9 of 9 runs were already stored" in second.stderr
+    assert "[1/" not in second.stderr
+    assert len(list(Path("results/runs").iterdir())) == 9
+    alone = [zk.run("eszsl", zk.load(noisy, split=f"random:{k}")).mean["top1"] for k in range(3)]
+    row = json.loads(first.stdout)["methods"][1]
+    assert (row["method"], row["mean"]) == ("eszsl", pytest.approx(np.mean(alone)))
+    assert re.search(rf"ESZSL +{np.mean(alone):.1f} ", second.stdout)
+    assert "training data of the backbone" in second.stdout
+
+    [latex] = Path("results/comparisons").glob("*.tex")
+    assert pd.read_csv(latex.with_suffix(".csv"))["p"][1] == pytest.approx(row["p"])
+    assert rf"ESZSL & \textbf{{{np.mean(alone):.1f}}}" in latex.read_text()
+    assert re.search(r"First & [\d.]+ & 3.0 & .*\]\$\^\\dagger", latex.read_text())
+    if shutil.which("pdflatex"):
+        start = r"\documentclass{article}\usepackage{booktabs, graphicx}\begin{document}"
+        Path("paper.tex").write_text(start + latex.read_text() + r"\end{document}")
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True)
+
+
+def test_each_method_has_the_same_trials_on_each_splits_own_validation_classes(noisy):
+    methods = [Ridge, zk.baselines.ESZSL(feature_penalty=7.0), First]
+    found = zk.compare(methods, noisy, splits=2, trials=3, out="out")
+    assert found.to_frame()["trials"].tolist() == [3, 3, 0]
+    assert "Not tuned: First." in repr(found)
+    records = [json.loads(path.read_bytes()) for path in Path("out/runs").iterdir()]
+    runs = pd.json_normalize(records).query("on == 'validation'")
+    assert runs.groupby(["method", "data.split"]).size().tolist() == [3 * 3] * 4  # in three folds
+    assert set(runs["params.feature_penalty"].dropna()) == {7}
+
+
+def test_with_seen_classes_it_compares_h_and_can_calibrate_every_method(noisy):
+    found = zk.compare([Ridge, "eszsl"], noisy, setting="gzsl", calibrate=True)
+    alone = zk.run(zk.baselines.ESZSL(calibrate=True), noisy, setting="gzsl").mean
+    row = found.to_frame().iloc[1]
+    assert [row["mean"], row["unseen"]] == pytest.approx([alone["harmonic"], alone["unseen"]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["sae"], "two methods"),
+        (["sae", "eszl"], 'Did you mean "eszsl"'),
+        (["sae", "eszsl", "--metric", "harmonic"], 'zsl has no metric "harmonic"'),
+        (["gfzsl", "eszsl", "--setting", "transductive"], "ESZSL cannot use unlabeled"),
+        (["sae", "eszsl", "--split", "random:1", "--splits", "2"], "random split already"),
+    ],
+)
+def test_a_mistake_shows_before_any_fit(arguments, message, cli, toy_folder):
+    outcome = cli("compare", *arguments, "--data", toy_folder)
+    assert (outcome.returncode, message in outcome.stderr) == (2, True)
+    assert not list(Path().glob("results/runs/*"))
+
+
+def test_a_grid_search_by_class_scores_as_a_loop_does(noisy):
+    data, folds, penalties = zk.load(noisy), GroupKFold(3), [1.0, 300.0]
+    X, y = data.X[data.train], data.y[data.train]
+    search = GridSearchCV(
+        Ridge(), {"penalty": penalties}, scoring=zk.scorer(data.classes), cv=folds
+    )
+    search.fit(X, y, groups=y, classes=data.classes)
+
+    def score(penalty, kept, held):
+        model = Ridge(penalty).fit(X[kept], y[kept], data.classes)
+        right = model.predict(X[held], data.classes.loc[np.unique(y[held])]) == y[held]
+        return 100 * pd.Series(right).groupby(y[held]).mean().mean()
+
+    expected = [np.mean([score(p, *fold) for fold in folds.split(X, y, y)]) for p in penalties]
+    assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
+    options = {"cv": KFold(3, shuffle=True), "params": {"classes": data.classes}}
+    with pytest.raises(zk.ZslkitError, match="GroupKFold"):
+        cross_val_score(Ridge(), X, y, scoring=search.scoring, error_score="raise", **options)

@@ -1,0 +1,130 @@
+"""Is one method better than others, also on other classes, seeds and splits?"""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from zslkit import files
+from zslkit.data import folders, random_split
+from zslkit.data.dataset import Dataset
+from zslkit.errors import Unsupported, ZslkitError, suggest, warn
+from zslkit.estimator.base import Method
+from zslkit.methods import registry
+from zslkit.protocol.params import Params
+from zslkit.protocol.task import Task
+from zslkit.reporting.differences import Comparison
+from zslkit.running import runner, sweep, tuning
+from zslkit.running.runs import Job
+from zslkit.running.store import Store
+from zslkit.running.workers import Workers
+
+Entry = str | Method | type[Method] | tuple[Any, Mapping[str, Any]]
+
+
+def compare(
+    methods: Sequence[Entry] | Mapping[str, Entry],
+    data: str | os.PathLike[str] | Dataset = "glyphs",
+    *,
+    splits: int | None = None,
+    seeds: int = 1,
+    setting: str = "zsl",
+    shots: int = 0,
+    metric: str | None = None,
+    trials: int = 0,
+    on: str = "test",
+    calibrate: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Comparison:
+    """Run the methods on the same splits and seeds, and test each one against the first.
+
+    A method is a name, a class or an estimator, and a mapping gives them labels. `splits` draws
+    that many random class splits, in place of the dataset's own. `metric` is by default top-1, or
+    H in a generalized setting. With `trials`, each method is first tuned on the validation classes
+    of each split, except for the parameters that you have set. `calibrate` gives every method a
+    seen-class offset. The other arguments are those of `zslkit.run`.
+    """
+    dataset = data if isinstance(data, Dataset) else folders.load(data)
+    values = {"seeds": seeds, "trials": trials, "jobs": jobs, "scheduler": scheduler}
+    params, folder = Params.of(values, "compare"), None if out is None else files.expand(out)
+    return run(methods, dataset, params, folder, splits, setting, shots, metric, on, calibrate)
+
+
+def run(
+    methods: Sequence[Entry] | Mapping[str, Entry],
+    data: Dataset,
+    params: Params,
+    out: Path | None,
+    splits: int | None,
+    setting: str,
+    shots: int,
+    metric: str | None,
+    on: str,
+    calibrate: bool,
+) -> Comparison:
+    """`compare`, with the overrides and the device of `params`. A mistake shows before any fit."""
+    rows = runner.checked(_labelled(methods))
+    tasks = [Task.of(split, setting, on, shots) for split in _splits(data, splits)]
+    if (metric := metric or tasks[0].metric) not in (known := tasks[0].metrics):
+        raise ZslkitError(f'{setting} has no metric "{metric}". {suggest(metric, known)}')
+    jobs, pins, more = [], [], {"calibrate": True} if calibrate else {}
+    for label, (name, fixed) in rows.items():
+        method = params.method(name, data, **{**fixed, **more})
+        jobs += [Job.of(method, task, label) for task in tasks]
+        usual = registry.lookup(name)().get_params(deep=False)
+        changed = [key for key, value in fixed.items() if repr(value) != repr(usual.get(key))]
+        pins += [[*params.pinned(name, data), *changed, *more]] * len(tasks)
+
+    workers = sweep.start_workers(params.jobs, params.scheduler)
+    tuned = [_tuned(*pair, params.trials, workers, out) for pair in zip(jobs, pins, strict=True)]
+    results = sweep.run_all([job for job, _ in tuned], params.seeds, workers, Store(out))
+    done = (replace(result, trials=n) for result, (_, n) in zip(results, tuned, strict=True))
+    comparison = Comparison({label: [next(done) for _ in tasks] for label in rows}, metric)
+    if out is not None:
+        print(f"Wrote {comparison.save(out)}, and the same as .md and .csv.", file=sys.stderr)
+    return comparison
+
+
+def _labelled(methods: Sequence[Entry] | Mapping[str, Entry]) -> dict[str, Entry]:
+    if isinstance(methods, str | Method | type) or len(methods) < 2:
+        raise ZslkitError("A comparison needs two methods or more.")
+    if isinstance(methods, Mapping):
+        return {str(label): method for label, method in methods.items()}
+    labelled: dict[str, Entry] = {}
+    for number, method in enumerate(methods, start=1):
+        [(name, _)] = runner.checked({number: method}).values()
+        label = name if isinstance(name, str) else registry.name_of(registry.lookup(name))
+        labelled[f"{label} ({number})" if label in labelled else label] = method
+    return labelled
+
+
+def _splits(data: Dataset, count: int | None) -> list[Dataset]:
+    if count is None:
+        return [data]
+    if not isinstance(count, Integral) or count < 1:
+        raise ZslkitError(f"splits must be a whole number, 1 or more, not {count!r}.")
+    drawn = [random_split.draw(data, seed) for seed in range(count)]
+    warn(f"{data.name}: {random_split.CAUTION}")
+    return drawn
+
+
+def _tuned(
+    job: Job, pinned: list[str], trials: int, workers: Workers, out: Path | None
+) -> tuple[Job, int]:
+    """With the trials that it had. Another split's validation classes may be this one's unseen."""
+    method, task, _ = job
+    if trials:
+        with suppress(Unsupported):  # the table says who was not tuned
+            found = tuning.search(
+                method, task.origin, trials, workers, out, task.setting, task.shots, pinned
+            )
+            return job._replace(method=clone(method).set_params(**found.chosen)), trials
+    return job, 0
