@@ -42,18 +42,18 @@ def test_the_scores_are_mahalanobis_distances_up_to_a_constant_for_each_row():
     np.testing.assert_allclose(np.ptp(gap, axis=1), 0, atol=1e-9)
 
 
-@pytest.mark.parametrize("without", [-1, 0])
-def test_chunked_statistics_whiten_the_shrunk_covariance_of_the_classes_kept(without, monkeypatch):
+@pytest.mark.parametrize("count", [12, 9])
+def test_chunked_statistics_whiten_the_shrunk_covariance_of_the_classes_kept(count, monkeypatch):
     monkeypatch.setattr(class_means, "CHUNK", 7)
     monkeypatch.setattr(class_means, "BAND", 3)
     y = RNG.permutation(np.arange(100) % 12)
     X = M[y] + RNG.normal(size=(100, 7)) @ RNG.normal(size=(7, 7))
-    statistics = Statistics(torch.tensor(X), torch.tensor(y), torch.tensor(A))
-    kept = range(12) if without < 0 else np.flatnonzero(~statistics.folds[without].held)
+    statistics = Statistics.of(*map(torch.tensor, (X, y, A)), torch.arange(12) < count)
+    kept = range(count)
     deviations = np.vstack([X[y == c] - X[y == c].mean(0) for c in kept])
     within = np.cov(deviations.T, bias=True)
     shrunk = 0.6 * within + 0.4 * np.trace(within) / 7 * np.eye(7)
-    whitened = statistics.whitening(0.4, without).means(torch.tensor(X))
+    whitened = statistics.whitening(0.4).means(torch.tensor(X))
     expected = cdist(X, X, "mahalanobis", VI=np.linalg.inv(shrunk))
     np.testing.assert_allclose(cdist(whitened, whitened), expected, atol=1e-9)
 
@@ -175,3 +175,18 @@ def test_too_many_features_and_impossible_settings_are_refused(toy, monkeypatch)
     monkeypatch.setattr("zslkit.estimator.inputs.MOST_FEATURES", 20)
     with pytest.raises(zk.ZslkitError, match="at most 20 features, not 24"):
         fit(zk.KernelGaussian(), toy)
+
+
+def test_with_more_errors_than_features_the_metric_is_still_their_inverse():
+    errors = RNG.normal(size=(30, 7))
+    solved = class_means.Metric.of(torch.tensor(errors)).solve(torch.tensor(M))
+    np.testing.assert_allclose(solved, M @ np.linalg.inv(np.eye(7) + errors.T @ errors), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["kernel-gaussian", "gfzsl"])
+def test_choosing_on_fewer_classes_and_directions_costs_little(name, hard, monkeypatch):
+    whole = zk.run(name, hard, seeds=2).mean["top1"]
+    monkeypatch.setattr("zslkit.estimator.holdout.MOST_CLASSES", len(hard.seen) // 2)
+    monkeypatch.setattr(selection, "WIDEST", 4)
+    monkeypatch.setattr(selection, "DIRECTIONS", hard.X.shape[1] // 2)
+    assert zk.run(name, hard, seeds=2).mean["top1"] > whole - 3

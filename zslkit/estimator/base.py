@@ -101,8 +101,6 @@ class Method(BaseEstimator):
     do without seen classes."""
     later_parameters: ClassVar[tuple[str, ...]] = ()
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
-    _calibration_folds: ClassVar[int] = 1
-    """How many folds of classes calibration holds out in turn. Each costs a fit."""
     _sorts_rows: ClassVar[bool] = False
     """True if it takes its rows in a fixed order. A user's method may rely on the given one."""
     _streams: ClassVar[bool] = False
@@ -137,6 +135,10 @@ class Method(BaseEstimator):
     def _chosen_parameters(self) -> dict[str, Any]:
         """Those that `_fit` has chosen, so that the fits of calibration need not choose again."""
         return {}
+
+    def _calibration_folds(self) -> int:
+        """How many folds of classes calibration holds out in turn. Each costs a fit."""
+        return 1
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         """`search_space`, with the parameters that matter in this setting alone."""
@@ -252,7 +254,7 @@ class Method(BaseEstimator):
             with self._stage(CALIBRATION, self._device()):
                 if len(data.seen):
                     found = calibration.on_classes(
-                        data, fit, folds or self._calibration_folds, final
+                        data, fit, folds or self._calibration_folds(), final
                     )
                 else:
                     found = calibration.on_examples(data, fit)

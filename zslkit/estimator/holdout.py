@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 FOLDS = 4
+MOST_CLASSES = 400  # on which a method that is cubic in them chooses its parameters
 
 
 class Fold(NamedTuple):
@@ -30,6 +31,11 @@ def folds(y: Tensor, classes: int) -> list[Fold]:
     count = max(1, min(FOLDS, classes // 2))
     fold_of = (torch.randperm(classes) % count).to(y.device)
     return [Fold.of(fold_of == number, y) for number in range(count)]
+
+
+def sample(y: Tensor, classes: int) -> Fold:
+    """Holds `MOST_CLASSES` of the classes, or all."""
+    return Fold.of((torch.randperm(classes) < MOST_CLASSES).to(y.device), y)
 
 
 def ranks(y: Tensor | np.ndarray) -> Tensor:

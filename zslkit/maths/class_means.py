@@ -26,15 +26,18 @@ def class_sums(X: Tensor, y: Tensor, classes: int) -> Tensor:
 
 
 def scatter(X: Tensor, y: Tensor, means: Tensor, rows: Tensor) -> Tensor:
-    """The sum over `rows` of each one's outer product about its class mean, [d, d]."""
+    """The sum over `rows` of each one's outer product about its class mean, [d, d].
+
+    It is symmetric, so only its upper triangle is sure to be filled. `Whitening` reads no more.
+    """
     width = X.shape[1]
     total = means.new_zeros(width, width)
     for chunk in rows.split(CHUNK):
         deviations = X[chunk] - means[y[chunk]]
-        for start in range(0, width, BAND):  # it is symmetric, so only the upper half is computed
+        for start in range(0, width, BAND):
             band = slice(start, start + BAND)
             total[band, start:].addmm_(deviations[:, band].T, deviations[:, start:])
-    return total.triu() + total.triu(1).T
+    return total
 
 
 class Whitening(NamedTuple):
@@ -45,12 +48,25 @@ class Whitening(NamedTuple):
     radius: Tensor
 
     @classmethod
-    def fit(cls, within: Tensor, shrinkage: float, centre: Tensor, sample: Tensor) -> "Whitening":
-        """`sample` holds a few hundred rows, to measure their usual length by."""
-        shrunk = (1 - shrinkage) * within
+    def fit(
+        cls,
+        within: Tensor,
+        shrinkage: float,
+        centre: Tensor,
+        sample: Tensor,
+        variance: Tensor | None = None,
+    ) -> "Whitening":
+        """`sample` holds a few hundred rows, to measure their usual length by.
+
+        It shrinks toward that `variance`, or else toward the mean one.
+        """
+        shrunk, variance = (
+            (1 - shrinkage) * within,
+            within.diagonal().mean() if variance is None else variance,
+        )
         # The floor serves classes of one row each. Scaled features have a variance of 1.
-        shrunk.diagonal().add_(shrinkage * within.diagonal().mean().clamp(min=0.01))
-        plain = cls(centre, cholesky(shrunk, upper=True), centre.new_ones(()))
+        shrunk.diagonal().add_(shrinkage * variance.clamp(min=0.01))
+        plain = cls(centre, cholesky(shrunk.T).T, centre.new_ones(()))  # LAPACK's own layout
         return plain._replace(radius=plain.means(sample).norm(dim=1).mean())
 
     def means(self, points: Tensor) -> Tensor:
@@ -105,6 +121,8 @@ class Metric(NamedTuple):
 
     @classmethod
     def of(cls, errors: Tensor) -> "Metric":
+        if len(errors) > errors.shape[1]:  # the same EᵀE from fewer rows
+            errors = torch.linalg.qr(errors, mode="r").R
         gram = (errors @ errors.T).double()
         gram.diagonal().add_(1)
         return cls(solve_triangular(cholesky(gram).to(errors), errors, upper=False))

@@ -47,5 +47,6 @@ class Moments(NamedTuple):
 
 def solve_ridge(gram: Tensor, penalty: float, right: Tensor) -> Tensor:
     """(gram + penalty I)⁻¹ right, worked in float64."""
-    identity = torch.eye(len(gram), device=gram.device, dtype=torch.float64)
-    return torch.linalg.solve(gram.double() + penalty * identity, right.double()).to(right)
+    shifted = gram.to(torch.float64, copy=True)
+    shifted.diagonal().add_(penalty)
+    return torch.linalg.solve(shifted, right.double()).to(right)

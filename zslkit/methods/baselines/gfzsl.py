@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from zslkit.estimator import inputs
+from zslkit.estimator import holdout, inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, estimator
 from zslkit.maths.class_means import class_sums, updated
@@ -59,6 +59,12 @@ class GFZSL(ClosedForm):
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting
         return self.search_space | ({"prior_rows": (0.5, 50.0)} if adapts else {})
+
+    def _choose(self, X: Tensor, y: Tensor, descriptions: Tensor) -> dict[str, Any]:
+        if len(descriptions) > holdout.MOST_CLASSES:
+            classes, rows, labels = holdout.sample(y, len(descriptions))
+            X, y, descriptions = X[rows], labels[rows], descriptions[classes]
+        return super()._choose(X, y, descriptions)
 
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         counts = y.bincount()[:, None]

@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 
 from zslkit.estimator.parameters import Positive, estimator
-from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
@@ -46,12 +45,16 @@ class SYNC(ClosedForm):
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         classifiers = cache(self._moments(X, y, descriptions).ridge)
 
-        def solve(penalty: float, base_penalty: float, width: float) -> None:
+        @cache
+        def blended(width: float) -> tuple[Tensor, Tensor, Tensor]:
             self.phantoms_, self.width_ = descriptions, width
-            blends = self._blend(descriptions)
-            usual = torch.linalg.svdvals(blends).median().clamp(min=1e-6).square().item()
-            inverse = solve_ridge(blends.T @ blends, base_penalty * usual, blends.T)
-            self.bases_ = inverse @ classifiers(penalty).T.double()
+            return torch.linalg.svd(self._blend(descriptions))
+
+        def solve(penalty: float, base_penalty: float, width: float) -> None:
+            left, values, right = blended(width)
+            self.phantoms_, self.width_ = descriptions, width
+            gains = values / (values.square() + base_penalty * values.median().clamp(min=1e-6) ** 2)
+            self.bases_ = (right.T * gains) @ (left.T @ classifiers(penalty).T.double())
 
         return solve
 

@@ -76,15 +76,14 @@ class KernelGaussian(Method):
     }
     later_parameters = ("balanced",)
     takes_seen_unlabeled, tunes_itself = False, True
-    _calibration_folds = 4
     _streams = _sorts_rows = True
     description_scaling = "unit length"  # not centred, since `power` acts on the values as given
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         inputs.refuse_wide(X, self.display_name)
-        statistics = Statistics(X, y, descriptions)
+        statistics = Statistics.of(X, y, descriptions)
         given = {name: getattr(self, name) for name in Parameters._fields}
-        chosen = selection.choose(statistics, given)
+        chosen = selection.choose(X, y, statistics, given)
         whitening = statistics.whitening(chosen.shrinkage)
         means = whitening.means(statistics.means)
         classes = ClassModel.fit(descriptions, means, chosen)
@@ -118,6 +117,9 @@ class KernelGaussian(Method):
             means[rows >= 0] = learned[rows[rows >= 0]]
         weights, biases = classes.metric.classifier(means)
         return lambda X: linear(whitening.rows(X), weights, biases)
+
+    def _calibration_folds(self) -> int:
+        return 4 if self.n_features_in_ <= selection.WIDEST else 2
 
     def _classes(self) -> ClassModel:
         return ClassModel(

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from zslkit.estimator import holdout
 from zslkit.maths import class_means, self_training
 from zslkit.maths.class_means import Metric, Regression, Whitening
 
@@ -35,27 +34,32 @@ class Parameters(NamedTuple):
     em_steps: int = 3
 
 
-class Statistics:
-    """One pass over the seen rows. The scatter is kept by fold, so any fold can be left out."""
+class Statistics(NamedTuple):
+    """All that the model needs to know of some classes and their rows."""
 
-    def __init__(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
-        self.X, self.y, self.descriptions = X, y, descriptions
-        self.counts = y.bincount()
-        self.means = class_means.class_sums(X, y, len(descriptions)) / self.counts[:, None]
-        self.folds = holdout.folds(y, len(descriptions))
-        self.scatters = [
-            class_means.scatter(X, y, self.means, fold.held_rows.nonzero()[:, 0])
-            for fold in self.folds
-        ]
+    descriptions: Tensor
+    counts: Tensor
+    means: Tensor
+    within: Tensor
+    """The covariance within classes, in its upper triangle."""
+    sample: Tensor
+    variance: Tensor | None = None
+    """In a reduced space, the mean of that covariance's diagonal in the whole one."""
 
-    def whitening(self, shrinkage: float, without: int = -1) -> Whitening:
-        """From all classes, or from all but those of the fold with that number."""
-        kept = self.counts > 0 if without < 0 else ~self.folds[without].held
-        rows = kept[self.y].nonzero()[:, 0]
-        total = sum(part for fold, part in enumerate(self.scatters) if fold != without)
-        sample = self.X[rows[:: max(1, len(rows) // SAMPLE)]]
-        within = torch.as_tensor(total) / len(rows)
-        return Whitening.fit(within, shrinkage, self.means[kept].mean(0), sample)
+    @classmethod
+    def of(
+        cls, X: Tensor, y: Tensor, descriptions: Tensor, kept: Tensor | None = None
+    ) -> "Statistics":
+        """Of all classes, or of those that are `kept`."""
+        counts = y.bincount()
+        means = class_means.class_sums(X, y, len(descriptions)) / counts[:, None]
+        rows = ((kept := counts > 0 if kept is None else kept)[y]).nonzero()[:, 0]
+        within = class_means.scatter(X, y, means, rows).div_(len(rows))
+        sample = X[rows[:: max(1, len(rows) // SAMPLE)]]
+        return cls(descriptions[kept], counts[kept], means[kept], within, sample)
+
+    def whitening(self, shrinkage: float) -> Whitening:
+        return Whitening.fit(self.within, shrinkage, self.means.mean(0), self.sample, self.variance)
 
 
 class ClassModel(NamedTuple):

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from zslkit.errors import warn
@@ -26,22 +27,27 @@ GRID = {
 PRIOR_ROWS = (1.0, 3.0, 8.0, 20.0, 50.0, 120.0)
 SHOTS = (1, 2, 4)  # what prior_rows is tried with
 MOST_EM_STEPS = 12
-ROWS_PER_FOLD = 1600
+ROWS_PER_FOLD, MOST_ROWS = 1600, 20_000
+WIDEST, DIRECTIONS = 2048, 512  # wider rows are reduced to that many directions
 
 
-def choose(statistics: Statistics, given: dict[str, Any]) -> Parameters:
+def choose(X: Tensor, y: Tensor, statistics: Statistics, given: dict[str, Any]) -> Parameters:
     """The `given` parameters, with a value for each that is None."""
     chosen = Parameters(**{name: value for name, value in given.items() if value is not None})
     free = {name for name, value in given.items() if value is None}
     if not free:
         return chosen
-    if len(statistics.scatters) < 2:
+    if len(statistics.counts) < 4:
         warn(
             "KernelGaussian needs four seen classes to choose its parameters and the temperature "
             "of its probabilities. It uses fixed ones."
         )
         return chosen
-    folds = [_FoldScorer(statistics, number) for number in range(len(statistics.scatters))]
+    X, y, descriptions = _smaller(X, y, statistics)
+    variance = statistics.within.diagonal().mean() if X.shape[1] < len(statistics.within) else None
+    folds = [
+        _FoldScorer(X, y, descriptions, f, variance) for f in holdout.folds(y, len(descriptions))
+    ]
 
     def zero_shot(chosen: Parameters) -> Scored:
         return [fold.zero_shot(chosen) for fold in folds]
@@ -54,8 +60,29 @@ def choose(statistics: Statistics, given: dict[str, Any]) -> Parameters:
         chosen = chosen._replace(temperature=temperature.fit(zero_shot(chosen))[0])
     if "em_steps" in free:  # on some data, EM drifts toward clusters that are not the classes
         by_step = np.mean([fold.transductive(chosen) for fold in folds], axis=0)
-        chosen = chosen._replace(em_steps=int(by_step.argmax()) + 1)
+        # In the whole space, EM takes about twice the steps that it takes in a reduced one.
+        steps = (int(by_step.argmax()) + 1) * (1 if variance is None else 2)
+        chosen = chosen._replace(em_steps=min(steps, MOST_EM_STEPS))
     return chosen
+
+
+def _smaller(X: Tensor, y: Tensor, statistics: Statistics) -> tuple[Tensor, Tensor, Tensor]:
+    """A sample of the classes, and the rows' main directions: the choice is cubic in both."""
+    descriptions, is_wide = statistics.descriptions, X.shape[1] > WIDEST
+    if len(descriptions) <= holdout.MOST_CLASSES and not is_wide:
+        return X, y, descriptions
+    sample = holdout.sample(y, len(descriptions))
+    most = max(2 * max(SHOTS), MOST_ROWS // int(sample.held.sum()))
+    rows = (sample.held_rows & (holdout.ranks(y.cpu()) < most).to(y.device)).nonzero()[:, 0]
+    chunks = (X[chunk] for chunk in rows.split(class_means.CHUNK))
+    if is_wide:
+        some = X[rows[:: 1 + len(rows) // (8 * DIRECTIONS)]]
+        # Drawn on the CPU, so that a seed gives the same directions on every device.
+        basis = torch.randn(X.shape[1], DIRECTIONS).to(some)
+        for _ in range(2):
+            basis = torch.linalg.qr(some.T @ (some @ basis)).Q
+        chunks = (chunk @ basis for chunk in chunks)
+    return torch.cat([*chunks]), sample.y[rows], descriptions[sample.held]
 
 
 def _descend(
@@ -80,14 +107,20 @@ def _descend(
 class _FoldScorer:
     """Scores one fold's classes, which are held out from everything, the covariance included."""
 
-    def __init__(self, statistics: Statistics, number: int) -> None:
-        self.statistics, self.number = statistics, number
-        self.held, held_rows, y = statistics.folds[number]
-        rows = held_rows.nonzero()[:, 0]
-        ranks = holdout.ranks(statistics.y[rows].cpu()).to(rows.device)
-        taken = ranks < max(2 * max(SHOTS), ROWS_PER_FOLD // int(self.held.sum()))
-        self.rows, self.ranks = rows[taken], ranks[taken]
-        self.y = y[self.rows]
+    def __init__(
+        self,
+        X: Tensor,
+        y: Tensor,
+        descriptions: Tensor,
+        fold: holdout.Fold,
+        variance: Tensor | None,
+    ) -> None:
+        self.kept = Statistics.of(X, y, descriptions, ~fold.held)._replace(variance=variance)
+        rows = fold.held_rows.nonzero()[:, 0]
+        ranks = holdout.ranks(y[rows].cpu()).to(rows.device)
+        taken = ranks < max(2 * max(SHOTS), ROWS_PER_FOLD // int(fold.held.sum()))
+        self.X, self.y, self.ranks = X[rows[taken]], fold.y[rows[taken]], ranks[taken]
+        self.descriptions = descriptions[fold.held]
         self._whitened: dict[float, tuple[Tensor, Tensor]] = {}
 
     def zero_shot(self, chosen: Parameters) -> tuple[Tensor, Tensor]:
@@ -116,13 +149,12 @@ class _FoldScorer:
 
     def _fit(self, chosen: Parameters) -> tuple[ClassModel, Tensor, Tensor]:
         """The model of the other classes, the held rows, and their classes' predicted means."""
-        statistics = self.statistics
         if chosen.shrinkage not in self._whitened:
-            whitening = statistics.whitening(chosen.shrinkage, without=self.number)
+            whitening = self.kept.whitening(chosen.shrinkage)
             self._whitened[chosen.shrinkage] = (
-                whitening.means(statistics.means[~self.held]),
-                whitening.rows(statistics.X[self.rows]),
+                whitening.means(self.kept.means),
+                whitening.rows(self.X),
             )
         means, X = self._whitened[chosen.shrinkage]
-        classes = ClassModel.fit(statistics.descriptions[~self.held], means, chosen)
-        return classes, X, classes.predict(statistics.descriptions[self.held])
+        classes = ClassModel.fit(self.kept.descriptions, means, chosen)
+        return classes, X, classes.predict(self.descriptions)

@@ -64,7 +64,6 @@ class TextGaussian(SharedSpace):
     search_space = {"width": (1.0, 16.0), "ridge": (0.03, 3.0)}
     later_parameters = ("pool_weight", "em_steps")
     takes_seen_unlabeled = False
-    _calibration_folds = 4
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting
@@ -131,6 +130,9 @@ class TextGaussian(SharedSpace):
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return super()._chosen_parameters() | {"zero_shot_factor": self.zero_shot_factor_}
+
+    def _calibration_folds(self) -> int:
+        return 4
 
     def _parameters(self) -> Parameters:
         return Parameters(*(getattr(self, name) for name in Parameters._fields))
