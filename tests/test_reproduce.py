@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,10 @@ import pytest
 import yaml
 from toy import BRIEF, SMALL, problem, write_xlsa17
 
+import zslkit as zk
 from zslkit import files
+from zslkit.commands.kernel import Kernel
+from zslkit.reporting import report
 
 ROOT = Path(__file__).parent.parent
 
@@ -232,3 +236,35 @@ def test_a_committed_notebook_has_outputs_for_nbval_to_compare_and_no_noise(path
     assert checked
     assert all(cell.outputs and "False" not in cell.outputs[0].get("text", "") for cell in checked)
     assert not [out for cell in cells for out in cell.outputs if out.get("name") == "stderr"]
+
+
+def test_two_lanes_make_each_fit_once_and_the_report_fills_in(cli, toy_folder, monkeypatch):
+    """Notebooks 04 and 05 start together, and need the same fits."""
+    write_params(toy_folder, seeds=3, jobs=2, methods=["detc", "sae"], overrides=BRIEF)
+    pages, write = [], report.write
+
+    def watched(*arguments):
+        pages.append((written := write(*arguments))[0].read_text("utf-8"))
+        return written
+
+    monkeypatch.setattr(report, "write", watched)
+    outcome = cli("reproduce", "p.yaml", "--only", "04,05")
+    assert outcome.returncode == 0
+    assert len(re.findall(r"^\[.* s\)$", outcome.stderr, re.MULTILINE)) == 2 * 3  # the new fits
+    assert ["Not finished yet" in page for page in pages] == [True, False]
+    assert ("DETC Table 1:" in pages[0]) or ("DETC Table 2:" in pages[0])
+
+    alone = zk.run(zk.DETC(**BRIEF["detc"]), toy_folder, seeds=3).mean["top1"]
+    table = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")
+    assert table.set_index("method")["top1"]["DETC"] == pytest.approx(alone)
+
+
+def test_a_kernel_keeps_its_imports_and_forgets_its_variables(tmp_path):
+    kernel, causes = Kernel(tmp_path / "kernel", {}), []
+    for code in ["import this; x = 1", "import sys; sys.modules['this']", "x"]:
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+        nbformat.write(notebook, "one.ipynb")
+        causes.append(kernel.execute(Path("one.ipynb"), Path("out"), {}))
+    kernel.stop()
+    assert causes == [None, None, "NameError: name 'x' is not defined"]

@@ -1,25 +1,25 @@
 """Run the notebooks headlessly with papermill, then write the report."""
 
-import logging
-import os
+import math
 import sys
 import tempfile
+import threading
 import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-
 from zslkit import files
+from zslkit.commands.kernel import Kernel
 from zslkit.errors import ZslkitError
-from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import report
 from zslkit.reporting.exhibit import Exhibit
+from zslkit.running import lanes
 from zslkit.running.runner import Setup
+
+REPORT_EVERY = 10  # seconds, or more if no notebook ends
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
@@ -38,23 +38,95 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     for options in values["datasets"]:
         options["fetch"] = False  # it has been tried
 
-    failed: dict[str, str] = {}
-    for number, notebook in enumerate(chosen, start=1):
-        print(f"\nNotebook {number} of {len(chosen)}: {notebook.stem}", file=sys.stderr)
-        started = time.perf_counter()
-        for path, exhibit in Exhibit.stored(setup.out).items():
-            if exhibit.notebook == notebook.stem:
-                path.unlink()  # the notebook may no longer make it
-        (failure := report.failure_file(setup.out, notebook.stem)).unlink(missing_ok=True)
-        if cause := _execute(notebook, setup.out, values):
-            files.write(failure, failed.setdefault(notebook.stem, cause))
-            print(f"{notebook.stem} failed: {cause}", file=sys.stderr)
-        else:
-            print(f"Done in {time.perf_counter() - started:.0f} s.", file=sys.stderr)
+    # A user's notebooks may read one another's files, or change the state of their kernel.
+    are_ours = folder.samefile(files.shipped("notebooks"))
+    two = are_ours and len(chosen) > 1 and params.jobs % 2 == 0 and not params.scheduler
+    failed = _Reproduction(setup, notebooks, chosen, values, are_ours).run(2 if two else 1)
     page, stale = report.write(setup, notebooks)
     for name, why in stale.items():
         print(f"Stale: {setup.out / name} was {why}.", file=sys.stderr)
     return page, failed
+
+
+class _Reproduction:
+    """Each lane takes the next notebook, and then writes the report as far as it goes.
+
+    With two lanes, one trains while the other draws, or waits for the last seed of a table.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        every: list[Path],
+        chosen: list[Path],
+        values: dict[str, Any],
+        reuse: bool,
+    ) -> None:
+        self._setup, self._every, self._values, self._reuse = setup, every, values, reuse
+        self._queue, self._count = deque(enumerate(chosen, start=1)), len(chosen)
+        self._pending, self._failed = [notebook.stem for notebook in chosen], dict[str, str]()
+        self._lock, self._reported = threading.Lock(), -math.inf
+
+    def run(self, count: int) -> dict[str, str]:
+        """Returns why each failed notebook failed."""
+        with (
+            tempfile.TemporaryDirectory(prefix="zslkit-") as scratch,
+            ThreadPoolExecutor(count) as pool,
+        ):
+            kernels = {}
+            for lane in (Path(scratch, f"{number}{lanes.LANE}") for number in range(count)):
+                lane.touch()
+                shared = {lanes.VARIABLE: str(lane), "TQDM_DISABLE": "1"} if count > 1 else {}
+                kernels[lane] = Kernel(lane.with_suffix(""), shared)
+            try:
+                list(pool.map(self._work, kernels, kernels.values()))
+            finally:  # also after Ctrl-C
+                self._pending.clear()
+                self._queue.clear()
+                for kernel in kernels.values():
+                    kernel.stop()
+        return self._failed
+
+    def _work(self, lane: Path, kernel: Kernel) -> None:
+        try:
+            while notebook := self._next():
+                started = time.perf_counter()
+                cause = kernel.execute(notebook, self._setup.out, self._values)
+                lanes.release(lane=lane)
+                self._finish(notebook.stem, cause, time.perf_counter() - started)
+                if cause or not self._reuse:
+                    kernel.stop()
+        finally:
+            lanes.release(lane=lane)
+            lane.unlink()
+            kernel.stop()
+
+    def _next(self) -> Path | None:
+        with self._lock:
+            if not self._queue:
+                return None
+            number, notebook = self._queue.popleft()
+            print(f"\nNotebook {number} of {self._count}: {notebook.stem}", file=sys.stderr)
+            for path, exhibit in Exhibit.stored(self._setup.out).items():
+                if exhibit.notebook == notebook.stem:
+                    path.unlink()  # the notebook may no longer make it
+            report.failure_file(self._setup.out, notebook.stem).unlink(missing_ok=True)
+            return notebook
+
+    def _finish(self, name: str, cause: str | None, seconds: float) -> None:
+        with self._lock:
+            if name not in self._pending:  # it was interrupted
+                return
+            self._pending.remove(name)
+            if cause:
+                self._failed[name] = cause
+                files.write(report.failure_file(self._setup.out, name), cause)
+            outcome = f"failed: {cause}" if cause else f"is done, in {seconds:.0f} s."
+            print(f"{name} {outcome}", file=sys.stderr)
+            if self._pending and time.monotonic() > self._reported + REPORT_EVERY:
+                self._reported = time.monotonic()
+                page, _ = report.write(self._setup, self._every, self._pending)
+                print(f"The report so far is {page}.", file=sys.stderr)
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:
@@ -81,44 +153,3 @@ def _refuse_to_replace(notebooks: list[Path], folder: Path) -> None:
                 f"{target} is your own notebook, and its executed copy would replace it. Give "
                 f"--out another folder, such as {folder.parent / 'results'}."
             )
-
-
-def _execute(source: Path, out: Path, values: dict[str, Any]) -> str | None:
-    """Run one notebook into `out`/notebooks, and return the cause if it fails."""
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    try:
-        notebook = nbformat.read(source, as_version=4)
-    except Exception as error:  # nbformat raises a different type for each kind of damage
-        return f"{source} is not a readable notebook ({str(error)[:200]})."
-    with tempfile.TemporaryDirectory(prefix="zslkit-") as scratch:
-        draft = Path(scratch, source.name)
-
-        class Kernel(AsyncKernelManager):
-            """This interpreter, whatever kernels the user has installed."""
-
-            def __init__(self, **options: Any) -> None:
-                super().__init__(**options)
-                self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-                self.kernel_spec.env[NAME_VARIABLE] = source.stem  # type: ignore[union-attr]
-                if os.name == "posix":  # kernels that start together can race for a TCP port
-                    self.transport, self.ip = "ipc", str(Path(scratch, "kernel"))
-
-        try:
-            papermill.execute_notebook(
-                notebook,
-                draft,
-                values,
-                progress_bar=False,
-                stderr_file=sys.stderr,
-                kernel_manager_class=Kernel,
-                # Or a kernel may log the interrupt that shuts it down as an error.
-                extra_arguments=["--log-level=CRITICAL"],
-            )
-        except papermill.PapermillExecutionError as error:
-            return f"{error.ename}: {error.evalue}"
-        except Exception as error:  # the kernel died, or the notebook names none
-            return str(error) or repr(error)
-        finally:
-            if draft.exists():
-                files.write_output(out, f"notebooks/{source.name}", draft.read_bytes())
-    return None

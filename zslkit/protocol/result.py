@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from zslkit.data.dataset import Dataset
@@ -57,7 +58,11 @@ class Result:
         For `"ausuc"` it is the area with that class as the only unseen one, or the only seen one.
         """
         key = f"per_class_{metric}" if metric in ("top5", "ausuc") else "per_class"
-        return pd.DataFrame([run[key] for run in self.runs], index=self.to_frame().index)
+        rows, names = [run[key] for run in self.runs], list(self.runs[0][key])
+        values = np.array([[row[name] for name in names] for row in rows])
+        return pd.DataFrame(
+            values, pd.Index([run["seed"] for run in self.runs], name="seed"), names
+        )
 
     def by_epoch(self) -> pd.DataFrame:
         """Of a study's run with `peek`: top-1 after each epoch, one row per seed."""

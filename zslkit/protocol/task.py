@@ -75,7 +75,7 @@ class Task:
 
     def draw(self, seed: int) -> "Task":
         """The task of one run. Every method gets the same shots under the same seed."""
-        return replace(self, seed=seed)
+        return replace(self, seed=seed) if self.shots else self
 
     @property
     def name(self) -> str:
@@ -111,13 +111,13 @@ class Task:
         rank = pd.Series(rows).groupby(self.data.y[rows]).cumcount().to_numpy()
         return np.sort(rows[rank < self.shots])
 
-    @property
+    @cached_property
     def rows(self) -> np.ndarray:
         """The rows to predict, in the order of the feature file."""
         rows = np.setdiff1d(self.data.test_unseen, self.shot_rows)
         return np.union1d(rows, self.data.test_seen) if self.generalized else rows
 
-    @property
+    @cached_property
     def candidates(self) -> pd.DataFrame:
         labels = self.data.unseen
         if self.generalized:

@@ -79,6 +79,7 @@ class Publisher:
         def render(kind: str, dpi: int) -> bytes:
             with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
                 figure.savefig(buffer := io.BytesIO(), format=kind, dpi=dpi)
+            figure.set_layout_engine("none")  # it is laid out now, and that takes half the time
             return buffer.getvalue()
 
         stem, out = _stem("figures", name), self._setup.out

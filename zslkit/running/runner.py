@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from zslkit import files
@@ -123,6 +124,10 @@ class Runner:
         setup, wanted = self._setup, any(self._lists(name) for name, _ in rows.values())
         extra = self._other_rows(self._params.methods, rows, setting, shots) if others else {}
 
+        @cache  # its checks read every row
+        def task_on(data: Dataset) -> Task:
+            return replace(Task.of(data, setting, on, shots), peeks=peek)
+
         def plan(label: Any, name: str, fixed: Mapping[str, Any], data: Source) -> Job | NotRun:
             if isinstance(data, Missing):
                 return NotRun(data, data.reason)
@@ -131,7 +136,7 @@ class Runner:
             if self._skips(name):
                 return NotRun(data, self._params.skip_note())
             try:
-                task = replace(Task.of(data, setting, on, shots), peeks=peek)
+                task = task_on(data)
                 task.check(self._params.method(name, data, **fixed))  # before any tuning
                 return Job.of(self._method(name, data, fixed), task, label)
             except Unsupported as error:

@@ -2,8 +2,9 @@
 
 import os
 import sys
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
@@ -17,8 +18,9 @@ from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES, Task
+from zslkit.running import lanes
 from zslkit.running.keys import fit_key
-from zslkit.running.runs import Job, Response, Run, compute, model_files
+from zslkit.running.runs import Job, Request, Response, Run, compute, model_files
 from zslkit.running.store import Store, open_model
 from zslkit.running.workers import Workers
 
@@ -129,11 +131,8 @@ def _complete(runs: list[Run], workers: Workers, store: Store) -> dict[str, Any]
     if runs and (place := workers.place(len(runs))):
         print(f"Starting {len(runs)} runs on {place}.", file=sys.stderr)
     outcomes: dict[str, dict[str, Any] | Exception] = {}
-    for wave in filter(None, waves):
-        for index, value in workers.map(
-            compute, ((run.request(store),) for run in wave), len(wave)
-        ):
-            run, made = wave[index], Response(value) if isinstance(value, Exception) else value
+    for wave in waves:
+        for run, made in _compute(wave, workers, store):
             if made.model is not None:
                 store.keep_model(run.head, made.model)
             if isinstance(made.outcome, Exception):
@@ -145,7 +144,29 @@ def _complete(runs: list[Run], workers: Workers, store: Store) -> dict[str, Any]
                 scores = made.outcome["metrics"].items()
                 summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
                 summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"
+            lanes.release(fit_key(run.head))
             print(f"[{len(outcomes)}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
             for warning in made.warned:
                 warnings.warn(warning, stacklevel=5)
     return outcomes
+
+
+def _compute(runs: list[Run], workers: Workers, store: Store) -> Iterator[tuple[Run, Response]]:
+    """Each run as it ends. One whose fit another lane is making comes later, or from that lane."""
+
+    def requests(pending: list[Run], started: list[Run], shared: int) -> Iterator[tuple[Request]]:
+        for run in pending:
+            if lanes.count() != shared:  # start again, with more workers
+                return
+            if not (shared > 1 and store.record(run.head)) and lanes.claim(fit_key(run.head)):
+                started.append(run)
+                yield (run.request(store),)
+
+    while runs:
+        started = list[Run]()
+        for index, value in workers.map(compute, requests(runs, started, lanes.count()), len(runs)):
+            yield started[index], Response(value) if isinstance(value, Exception) else value
+        records = {run: store.record(run.head) for run in runs if run not in started}
+        yield from ((run, Response(one, reused=True)) for run, one in records.items() if one)
+        runs = [run for run, record in records.items() if not record]
+        time.sleep(0.1 if runs and not started else 0)
