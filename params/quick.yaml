@@ -7,10 +7,11 @@ skip: [cvae, f-clswgan, cada-vae] # the slowest; full.yaml runs them too
 overrides: # small networks, chosen on the validation classes
   vzsl:
     glyphs:
-      hidden: 192
+      hidden: 128
       latent: 48
-      epochs: 12
-      lr: 0.003
+      epochs: 9
+      lr: 0.006
+      adapt_lr_factor: 0.6
       dropout: 0.0
       input_dropout: 0.2
       adapt_rounds: 15
@@ -18,10 +19,10 @@ overrides: # small networks, chosen on the validation classes
     glyphs: # with dropout, a network this small collapses under the hardest negatives
       hidden: 256
       latent: 64
-      epochs: 10
+      epochs: 6
       batch_size: 128
-      lr: 0.003
-      warmup: 0.3
+      lr: 0.005
+      warmup: 0.15
       dropout: 0.0
       input_dropout: 0.0
       class_dropout: 0.0

@@ -125,3 +125,11 @@ def test_a_sample_is_the_reparameterised_draw():
     expected = Normal(gaussian.mean, gaussian.log_var.exp().sqrt()).rsample()
     torch.manual_seed(0)
     assert_same_value_and_gradient(gaussian.sample(), expected, gaussian, [])
+
+
+@pytest.mark.parametrize("log_var", [-20.0, 20.0])
+def test_bhattacharyya_stays_exact_at_the_limits_of_the_variance(log_var):
+    same = Gaussian(torch.zeros(2, 8), torch.full((2, 8), log_var))
+    torch.testing.assert_close(
+        DIVERGENCES["bhattacharyya"](same, same), torch.zeros(2, 2), atol=1e-4, rtol=0
+    )

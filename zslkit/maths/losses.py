@@ -5,17 +5,17 @@ Throughout, divergences: [batch, classes]; labels: [batch], each the column of t
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 
 def soft_margin(divergences: Tensor, labels: Tensor, weight: float) -> Tensor:
     """VZSL Eq. 6 without its reconstruction term, negated: KL to the true class, minus λ R.
 
-    R (Eq. 4) is a soft minimum over all seen classes, the true one included. With λ = 1 the
-    whole is softmax cross-entropy on the logits -KL.
+    R (Eq. 4) is a soft minimum over all seen classes, the true one included. The true
+    class's KL minus R is softmax cross-entropy on the logits -KL, which is quicker to compute.
     """
     own = divergences.gather(1, labels[:, None]).squeeze(1)
-    soft_minimum = -(-divergences).logsumexp(1)
-    return (own - weight * soft_minimum).mean()
+    return (1 - weight) * own.mean() + weight * cross_entropy(-divergences, labels)
 
 
 def all_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
@@ -45,7 +45,7 @@ def rank_weighted_triplets(divergences: Tensor, labels: Tensor, margin: float) -
     """
     hinges = _hinges(divergences, labels, margin)
     rank = (hinges > 0).sum(1).clamp(min=1)
-    harmonic = torch.arange(1, hinges.shape[1]).to(hinges).reciprocal().cumsum(0)
+    harmonic = torch.ones_like(hinges[0]).cumsum(0).reciprocal().cumsum(0)
     return (harmonic[rank - 1] / rank * hinges.sum(1)).mean()
 
 

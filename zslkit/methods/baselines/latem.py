@@ -10,7 +10,7 @@ over all wrong classes, and the number of maps is fixed.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from torch import Tensor, nn
+from torch import nn
 
 from zslkit.estimator.parameters import Count, estimator
 from zslkit.maths.losses import all_triplets
@@ -32,8 +32,3 @@ class LATEM(Bilinear):
 
     def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
         return super()._networks(self.maps * features, attributes)
-
-    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
-        classifiers = self.networks_("classes", descriptions).view(-1, self.n_features_in_)
-        scores = (X @ classifiers.T).view(len(X), len(descriptions), self.maps)
-        return scores.amax(2) / self.n_features_in_**0.5

@@ -4,6 +4,7 @@ The paper names no kernel or parameter. This one is linear and one-against-the-r
 scaled features as every other method, with C chosen by cross-validation among the shots.
 """
 
+import math
 import warnings
 
 import numpy as np
@@ -19,7 +20,7 @@ from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Seed, estimator
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
-FOLDS = 3
+FOLDS, ENOUGH_ROWS = 3, 250  # further folds are left out once that many rows were scored
 
 
 @estimator
@@ -61,7 +62,8 @@ class SVM(Method):
             # With one row a class, scikit-learn suspects that the labels are a regression's.
             warnings.filterwarnings("ignore", "The number of unique classes")
             if counts.min() > 1:
-                folds = StratifiedKFold(min(FOLDS, counts.min()))
+                every = StratifiedKFold(count := min(FOLDS, counts.min())).split(rows, labels)
+                folds = list(every)[: math.ceil(count * ENOUGH_ROWS / len(rows))]
                 svm = GridSearchCV(svm, {"C": GRID}, cv=folds).fit(rows, labels).best_estimator_
             else:
                 svm.fit(rows, labels)

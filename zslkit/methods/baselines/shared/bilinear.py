@@ -1,8 +1,10 @@
 """A bilinear score xᵀ W a, learned under a ranking loss. The loss is what sets methods apart."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
@@ -42,5 +44,10 @@ class Bilinear(Refitting, Neural):
         return {"ranking": type(self)._ranking(-scores, y, self.margin)}
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
-        """For rows of about unit length."""
-        return X @ self.networks_("classes", descriptions).T / self.n_features_in_**0.5
+        """For rows of about unit length. With several maps, the best one counts."""
+        count, width = descriptions.shape
+        by_attribute = width < count  # then xᵀW is the cheaper product to start with
+        inputs = torch.eye(width, device=X.device) if by_attribute else descriptions
+        maps = self.networks_("classes", inputs).split(self.n_features_in_, dim=1)
+        scores = [X @ own.T @ descriptions.T if by_attribute else X @ own.T for own in maps]
+        return reduce(torch.maximum, scores) / self.n_features_in_**0.5
