@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import torch
 
-from zslkit.errors import ZslkitError
+from zslkit.errors import ZslkitError, warn
 
 TOO_LARGE = "allocate memory|not enough memory|out of memory|size calculation overflow"
 
@@ -16,12 +16,37 @@ TOO_LARGE = "allocate memory|not enough memory|out of memory|size calculation ov
 def resolve_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cuda" and (cause := _lacks_kernels(torch.device(name))):
+            warn(f"{cause} The CPU is used instead.")
+            name = "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
         raise ZslkitError(f'device must be "auto", "cpu", "cuda" or "cuda:N", not {name!r}.')
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ZslkitError(f'torch finds no device "{name}" here. Set device to "cpu" or "auto".')
+    if device.type == "cuda" and (cause := _lacks_kernels(device)):
+        raise ZslkitError(f'{cause} Or set device to "cpu".')
     return device
+
+
+def _lacks_kernels(device: torch.device) -> str | None:
+    """`is_available` is true also for a GPU that this build of torch cannot run anything on."""
+    major, minor = own = torch.cuda.get_device_capability(device)
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code (sm) serves the later GPUs of its generation, and PTX (compute) all later ones.
+    if not builds or any(
+        (int(first), int(second)) <= own and (kind == "compute" or int(first) == major)
+        for kind, first, second in builds
+    ):
+        return None
+    return (
+        f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(device)} "
+        f"(compute capability {major}.{minor}). To use it, install a build of torch that has."
+    )
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(re.search(TOO_LARGE, str(error)))
 
 
 def device_name(device: torch.device) -> str:
@@ -45,6 +70,13 @@ def resolve_precision(name: str, device: torch.device) -> str:
             and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         )
     return "bf16" if native else "fp32"
+
+
+def for_backbone(device: str, precision: str = "auto") -> tuple[str, str]:
+    """Both, resolved."""
+    if precision not in ("auto", "fp32", "bf16"):
+        raise ZslkitError(f'precision must be "auto", "fp32" or "bf16", not {precision!r}.')
+    return str(resolved := resolve_device(device)), resolve_precision(precision, resolved)
 
 
 @contextmanager
@@ -82,7 +114,7 @@ def isolated(seed: int, device: torch.device, threads: int) -> Iterator[None]:
         try:
             yield
         except (MemoryError, RuntimeError) as error:
-            if not (isinstance(error, MemoryError) or re.search(TOO_LARGE, str(error))):
+            if not is_out_of_memory(error):
                 raise
             raise ZslkitError(
                 f"Out of memory on {device}. Lower the parameters that set a size, such as hidden, "

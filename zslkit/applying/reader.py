@@ -158,7 +158,8 @@ class Reader(NamedTuple):
             raise ZslkitError(f"{folder} has no images.")
         if cache := self.cache():
             cache /= files.digest(str(folder.resolve()))
-        ids, X, unreadable = image_files.encode(folder, ids, self.origin, cache, self._device())
+        where = hardware.for_backbone(self.device)
+        ids, X, unreadable = image_files.encode(folder, ids, self.origin, cache, *where)
         for image, why in unreadable.items():
             warn(f"Skipped {image!a}: {why}")
         return Inputs(X, ids, folder=folder)

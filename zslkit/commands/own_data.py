@@ -72,6 +72,10 @@ def extract(
     backbone: Annotated[str | None, Option(metavar="NAME", help=BACKBONE)] = None,
     sentence_model: Annotated[str | None, Option(metavar="NAME", help=SENTENCE_MODEL)] = None,
     prompt: opt.Prompts = None,
+    device: opt.Device = "auto",
+    precision: Annotated[
+        str, Option(help="fp32, bf16, or auto for bf16 where it is native.")
+    ] = "auto",
 ) -> None:
     """Turn a folder of images into a dataset. Run it again to resume, or to add images.
 
@@ -80,9 +84,11 @@ def extract(
     files of AwA or CUB. With no table, a template is written. With a CLIP or SigLIP backbone, a
     class needs only its name.
     """
+    from zslkit import hardware
     from zslkit.data.images.extract import extract
 
-    print(extract(images, out, classes, backbone, sentence_model, prompt or []))
+    where = hardware.for_backbone(device, precision)
+    print(extract(images, out, classes, backbone, sentence_model, prompt or [], *where))
 
 
 @app.command()

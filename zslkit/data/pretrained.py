@@ -21,6 +21,7 @@ OFFLINE = (
     "Connect once, or run `hf download {name} --local-dir model` on another machine, copy that "
     "folder here, and give its path in place of the name."
 )
+OUT_OF_MEMORY = 'Out of memory on {device} for "{name}". Free some, or set device to "cpu".'
 TWO_TOWERS = ("clip", "siglip", "siglip2")  # kinds of model that embed both images and text
 
 
@@ -80,8 +81,10 @@ def load_model(name: str, device: str | None = None) -> tuple[Any, bool]:
         raise ZslkitError(
             f'"{name}" has no weights for {min(random)}, so its output would be noise.'
         )
-    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    return model.eval().to(device), bool(missing)
+    try:
+        return model.eval().to(device or "cpu"), bool(missing)
+    except torch.OutOfMemoryError as error:
+        raise ZslkitError(OUT_OF_MEMORY.format(name=name, device=device)) from error
 
 
 def read_vectors(path: Path) -> dict[str, np.ndarray]:

@@ -41,9 +41,9 @@ class Gaussian(NamedTuple):
     def std(self) -> Tensor:
         return (0.5 * self.log_var).exp()
 
-    def sample(self) -> Tensor:
+    def sample(self, noise: Tensor | None = None) -> Tensor:
         """One draw per row, differentiable in the mean and the variance."""
-        return self.mean + self.std * torch.randn_like(self.mean)
+        return self.mean + self.std * (torch.randn_like(self.mean) if noise is None else noise)
 
 
 def kl(images: Gaussian, classes: Gaussian) -> Tensor:
@@ -105,7 +105,7 @@ class _PooledTerms(torch.autograd.Function):
         parts = []
         for rows in _blocks(mean, c_mean):
             pooled, gap = half[rows, None] + c_half, mean[rows, None] - c_mean
-            parts.append(gap.square_().div_(pooled).add_(pooled.log_(), alpha=4).sum(2))
+            parts.append(gap.square_().div_(pooled).sum(2) + 4 * _sum_of_logs(pooled))
         return torch.cat(parts) / 8
 
     @staticmethod
@@ -122,6 +122,13 @@ class _PooledTerms(torch.autograd.Function):
             d_c_mean[used] -= by_mean.sum(0)
             d_c_half[used] += by_half.sum(0)
         return tuple(gradients)
+
+
+def _sum_of_logs(variances: Tensor) -> Tensor:
+    """Over the last axis. A log is slow, and within the limit a product of four fits fp32."""
+    for _ in range(2):
+        variances = variances if variances.shape[-1] % 2 else torch.mul(*variances.chunk(2, -1))
+    return variances.log().sum(-1)
 
 
 def _blocks(images: Tensor, classes: Tensor) -> list[slice]:

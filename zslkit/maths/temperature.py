@@ -17,6 +17,7 @@ def fit(scored: Scored, lowest: float = math.exp(-1)) -> tuple[float, float]:
         scale = math.exp(-log_temperature)
         return sum(float(cross_entropy(s * scale, y, w)) for s, y, w in weighted) / len(scored)
 
+    scored = [(s.cpu(), y.cpu()) for s, y in scored]  # or a GPU would wait at every evaluation
     weighted = [(s, y, 1 / y.bincount(minlength=s.shape[1]).clamp(min=1)) for s, y in scored]
     bounds = (math.log(lowest), 8)
     best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.02})

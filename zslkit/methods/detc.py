@@ -136,7 +136,15 @@ class DETC(GaussianEmbedding):
 
         def sampler(table: Candidates) -> softmax.Draw:
             mean, log_var = self._gaussian("classes", table.descriptions)
-            return lambda y: Gaussian(mean[y] - centre, log_var[y]).sample()
+
+            def draw(y: Tensor) -> Tensor:
+                y, noise = (
+                    softmax.send(y, mean),
+                    softmax.send(torch.randn(len(y), self.latent), mean),
+                )
+                return Gaussian(mean[y] - centre, log_var[y]).sample(noise)
+
+            return draw
 
         weight, bias = softmax.from_samples(self, candidates, sampler, SOFTMAX_LR)
         return lambda X: linear(self._gaussian("images", X).mean - centre, weight, bias)

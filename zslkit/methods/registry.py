@@ -96,6 +96,10 @@ def load_model(
         model.check_parameters()
         state = restore("state", hardware.resolve_device(model.device))
         model.load_fitted_state(migrations.state(cls, state))
-    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+    except (KeyError, TypeError, AttributeError, RuntimeError, MemoryError) as error:
+        if hardware.is_out_of_memory(error):
+            raise ZslkitError(
+                f'Out of memory while loading {path}. Free some, or set device to "cpu".'
+            ) from error
         raise ZslkitError(f"{path} is damaged, or its class has changed: {error}") from error
     return model

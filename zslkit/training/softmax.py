@@ -14,9 +14,18 @@ from zslkit.training.loop import Objective, Terms, shuffled, train
 BATCH_SIZE = 256
 
 Draw = Callable[[Tensor], Tensor]
-"""Positions in a class table [n] -> a fresh sample of each of those classes, [n, k]."""
+"""Positions in a class table [n] -> a fresh sample of each of those classes, [n, k].
+
+The positions are on the CPU, and so is every random draw. A saved model then predicts the same on
+any device, and a GPU never waits to tell how many rows of a kind a batch has.
+"""
 
 _latest: WeakKeyDictionary[nn.Module, tuple[object, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
+
+
+def send(values: Tensor, like: Tensor) -> Tensor:
+    """From the CPU to the device of `like`, without waiting for it."""
+    return values.to(like.device, non_blocking=True)
 
 
 def from_samples(
@@ -32,7 +41,9 @@ def from_samples(
     table = Candidates(
         sorted(candidates.labels), candidates.descriptions[order], candidates.seen[order]
     )
-    counts = torch.where(table.seen, model.samples, max(1, round(model.samples * model.ratio)))
+    counts = torch.where(
+        table.seen.cpu(), model.samples, max(1, round(model.samples * model.ratio))
+    )
     content = table.descriptions.cpu().numpy().tobytes()
     key = table.labels, content, table.seen.tolist(), model.get_params()
     if _latest.get(model.networks_, [None])[0] != key:
@@ -48,14 +59,14 @@ def _train(draw: Draw, counts: Tensor, lr: float, name: str) -> tuple[Tensor, Te
     """Short on purpose. Trained to the end, a softmax forgets how many samples each class had,
     and that is what corrects the bias toward seen classes."""
     labels = torch.repeat_interleave(counts)
-    width = draw(labels[:0]).shape[1]
-    weight = torch.zeros(len(counts), width, device=counts.device, requires_grad=True)
+    empty = draw(labels[:0])
+    weight = empty.new_zeros(len(counts), empty.shape[1], requires_grad=True)
     bias = weight.new_zeros(len(counts), requires_grad=True)
 
     def loss_terms(rows: Tensor, progress: float) -> Terms:
         with torch.no_grad():
             samples = draw(labels[rows])
-        return {"softmax": cross_entropy(linear(samples, weight, bias), labels[rows])}
+        return {"softmax": cross_entropy(linear(samples, weight, bias), send(labels[rows], bias))}
 
     objective = Objective([{"params": [weight, bias], "lr": lr}], loss_terms)
     batches = shuffled(len(labels), BATCH_SIZE, labels.device)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cosine
 
 from zslkit import files
 from zslkit.data import pretrained
@@ -18,6 +19,8 @@ VISION_LANGUAGE, PROMPT = "google/siglip-base-patch16-224", "a photo of a {}."
 PIXELS, PIXELS_SIDE = "pixels", 24
 CACHE = ".cache"
 RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model
+LARGE = 10**7  # weights. A smaller model is quick in fp32
+SAME_COSINE = 0.999
 
 Inputs = dict[str, np.ndarray]
 
@@ -68,8 +71,13 @@ def has_two_towers(name: str) -> bool:
     return name != PIXELS and pretrained.kind_of(name) in pretrained.TWO_TOWERS
 
 
-def for_images(name: str, preparation: str, device: str | None = None) -> Backbone:
-    """Refuses a model that does not give one repeatable vector for an image."""
+def for_images(
+    name: str, preparation: str, device: str | None = None, precision: str = "fp32"
+) -> Backbone:
+    """Refuses a model that does not give one repeatable vector for an image.
+
+    With "bf16", a large model runs in bfloat16, unless that changes its vector for a test image.
+    """
     from PIL import Image as pillow
 
     def resized(image: "Image", size: tuple[int, int]) -> np.ndarray:
@@ -103,17 +111,24 @@ def for_images(name: str, preparation: str, device: str | None = None) -> Backbo
         raise ZslkitError(f'zslkit cannot get image features from "{name}": {cause}') from error
     if not np.allclose(first, second, rtol=1e-3, atol=1e-4):
         raise ZslkitError(f'"{name}" gives other features each time it runs, so it cannot be used.')
+    if precision == "bf16" and model.num_parameters() > LARGE:
+        quick = Backbone(prepare, _runner(model, untrained, preparation, in_bfloat16=True))
+        if 1 - cosine(first[0], quick.encode(probe)[0]) >= SAME_COSINE:
+            return quick
     return backbone
 
 
-def _runner(model: Any, untrained: bool, preparation: str) -> Callable[[Inputs], np.ndarray]:
+def _runner(
+    model: Any, untrained: bool, preparation: str, in_bfloat16: bool = False
+) -> Callable[[Inputs], np.ndarray]:
     """The pooled output, or else the class token, or else the mean over the image."""
     import torch
 
+    name = model.name_or_path
     whole, project = preparation == WHOLE_IMAGE, getattr(model, "get_image_features", None)
     model = getattr(model, "vision_model", model)  # models such as CLIP also have a text part
     forward = project if project and preparation == PROJECTED else model
-    names = " ".join(name for name, _ in model.named_parameters())
+    names = " ".join(dict(model.named_parameters()))
     takes_first = whole or "cls_token" in names or "class_embedding" in names
     if model.config.model_type == "vit_mae" and not whole:
         model.config.mask_ratio = 0.0  # it hides most of the image, and shuffles the rest
@@ -126,12 +141,19 @@ def _runner(model: Any, untrained: bool, preparation: str) -> Callable[[Inputs],
             )
         if model.config.is_encoder_decoder:
             raise ValueError("it has a decoder, and so no one vector for an image.")
-        with torch.inference_mode():
-            output = forward(**inputs)
+        try:
+            with (
+                torch.inference_mode(),
+                torch.autocast(model.device.type, torch.bfloat16, in_bfloat16),
+            ):
+                output = forward(**inputs)
+        except torch.OutOfMemoryError as error:
+            message = pretrained.OUT_OF_MEMORY.format(name=name, device=model.device)
+            raise ZslkitError(message) from error
         pooled = None if untrained else getattr(output, "pooler_output", None)
         if pooled is None and (hidden := output.last_hidden_state).ndim == 3:
             pooled = hidden[:, 0] if takes_first else hidden.mean(1)
-        return (hidden.mean((2, 3)) if pooled is None else pooled).flatten(1).cpu().numpy()
+        return (hidden.mean((2, 3)) if pooled is None else pooled).flatten(1).float().cpu().numpy()
 
     return run
 

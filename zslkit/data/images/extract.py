@@ -24,6 +24,8 @@ def extract(
     backbone: str | None,
     sentence_model: str | None,
     prompts: Sequence[str] = (),
+    device: str = "cpu",
+    precision: str = "fp32",
 ) -> str:
     """A subfolder of `source` is a class. With none, the rows are unlabelled, for `predict`.
 
@@ -57,9 +59,11 @@ def extract(
         chosen = sentence_model or origin.get("sentence_model", sentences.MODEL)
         origin["sentence_model"] = backbones.resolve(chosen)
     if table and (named or all(table.sheet.text.get("description", [""]))):
-        sentences.of_classes(table, origin, out, keep=True)
+        sentences.of_classes(table, origin, out, keep=True, device=device)
 
-    ids, X, unreadable = image_files.encode(source, filed or found, origin, out / backbones.CACHE)
+    ids, X, unreadable = image_files.encode(
+        source, filed or found, origin, out / backbones.CACHE, device, precision
+    )
     rows = pd.DataFrame({"class": [label_of[i] for i in ids], "id": ids} if filed else {"id": ids})
     buffer = io.BytesIO()
     np.save(buffer, X)

@@ -93,6 +93,7 @@ def encode(
     origin: Origin,
     cache: Path | None = None,
     device: str | None = None,
+    precision: str = "fp32",
 ) -> Encoded:
     """Each batch goes to `cache` as it is done, and an image that is found there is not redone."""
     known: dict[str, np.ndarray] = {}
@@ -109,7 +110,7 @@ def encode(
                 try:
                     image.encode()  # an id must be text
                     upright = picture(folder / image, old)
-                    backbone = load(origin["backbone"], origin["preparation"], device)
+                    backbone = load(origin["backbone"], origin["preparation"], device, precision)
                     batch[keys[image]] = backbone.prepare(upright)
                 except ZslkitError:  # the model's fault, and not the file's
                     raise

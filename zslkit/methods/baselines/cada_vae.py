@@ -92,5 +92,5 @@ class CADAVAE(Generator):
     def _represent(self, X: Tensor) -> Tensor:
         return Gaussian.of(self.networks_("images", X)).mean
 
-    def _generate(self, descriptions: Tensor) -> Tensor:
-        return Gaussian.of(self.networks_("classes", self._condition(descriptions))).sample()
+    def _generate(self, descriptions: Tensor, noise: Tensor) -> Tensor:
+        return Gaussian.of(self.networks_("classes", self._condition(descriptions))).sample(noise)

@@ -9,7 +9,6 @@ The classifier is a softmax where the paper has an SVM, and its seen classes get
 encoder has one hidden layer, not two. `reconstruction_weight` sets the likelihood's variance.
 """
 
-import torch
 from torch import Tensor, nn
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
@@ -55,6 +54,5 @@ class CVAE(Generator):
             "prior": kl_to_standard(q).mean(),
         }
 
-    def _generate(self, descriptions: Tensor) -> Tensor:
-        noise = torch.randn(len(descriptions), self.latent, device=descriptions.device)
+    def _generate(self, descriptions: Tensor, noise: Tensor) -> Tensor:
         return self.networks_("decoder", noise, self._condition(descriptions))

@@ -92,7 +92,7 @@ class FCLSWGAN(Generator):
     def _objectives(self, X: Tensor, y: Tensor, descriptions: Tensor) -> list[Objective]:
         def critic_terms(rows: Tensor, progress: float) -> Terms:
             real, own = X[rows], descriptions[y[rows]]
-            fake = self._generate(own).detach()
+            fake = self._fake(own).detach()
             between = real.lerp(fake, torch.rand_like(real[:, :1])).requires_grad_()
             [slope] = grad(self._critic(between, own).sum(), between, create_graph=True)
             return {
@@ -102,7 +102,7 @@ class FCLSWGAN(Generator):
             }
 
         def generator_terms(rows: Tensor, progress: float) -> Terms:
-            fake = self._generate(own := descriptions[y[rows]])
+            fake = self._fake(own := descriptions[y[rows]])
             error = cross_entropy(self.networks_("classifier", fake), y[rows])
             return {
                 "generator": -self._critic(fake, own).mean(),
@@ -118,8 +118,11 @@ class FCLSWGAN(Generator):
         u, v = self.networks_("critic_classes", self._condition(descriptions)).chunk(2, dim=1)
         return (leaky_relu(self.networks_("critic_rows", X) + u, LEAK) * v).sum(-1)
 
-    def _generate(self, descriptions: Tensor) -> Tensor:
+    def _fake(self, descriptions: Tensor) -> Tensor:
         noise = torch.randn(len(descriptions), self.latent, device=descriptions.device)
+        return self._generate(descriptions, noise)
+
+    def _generate(self, descriptions: Tensor, noise: Tensor) -> Tensor:
         return self.networks_("generator", noise, self._condition(descriptions))
 
     def _sampler(self, table: Candidates) -> softmax.Draw:
@@ -127,4 +130,9 @@ class FCLSWGAN(Generator):
         labels = torch.repeat_interleave(counts)
         deviations = rows - (class_sums(rows, labels, len(counts)) / counts[:, None])[labels]
         shares = self.borrowed_spread * ~table.seen[:, None]
-        return lambda y: draw(y) + shares[y] * deviations[torch.randint_like(y, len(rows))]
+
+        def with_spread(y: Tensor) -> Tensor:
+            samples, picks = draw(y), softmax.send(torch.randint_like(y, len(rows)), rows)
+            return samples + shares[softmax.send(y, rows)] * deviations[picks]
+
+        return with_spread

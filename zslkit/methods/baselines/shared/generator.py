@@ -18,7 +18,7 @@ KEPT = 256  # the most training rows of a class that a model holds on to
 
 @estimator
 class Generator(Refitting, Neural):
-    """A subclass trains its networks, and writes `_generate`.
+    """A subclass trains its networks, and writes `_generate`. It has a parameter `latent`.
 
     Parameters:
         description_length: The length at which descriptions enter the networks. With longer ones,
@@ -39,8 +39,8 @@ class Generator(Refitting, Neural):
 
     later_parameters: ClassVar[tuple[str, ...]] = ("samples", "ratio", "softmax_lr")
 
-    def _generate(self, descriptions: Tensor) -> Tensor:
-        """One example for each row of `descriptions`, as `_represent` would give it."""
+    def _generate(self, descriptions: Tensor, noise: Tensor) -> Tensor:
+        """One example for each description and row of `noise`, as `_represent` would give it."""
         raise NotImplementedError
 
     def _represent(self, X: Tensor) -> Tensor:
@@ -63,12 +63,14 @@ class Generator(Refitting, Neural):
         chunks = self.rows_.split(scaling.CHUNK)
         real = torch.cat([self._represent(rows.float()) for rows in chunks])
         counts = self.row_counts_[seen]
-        starts = self.row_counts_.cumsum(0)[seen] - counts
+        starts, is_new = self.row_counts_.cumsum(0)[seen] - counts, ~table.seen.cpu()
 
         def draw(y: Tensor) -> Tensor:
-            samples = real[starts[y] + torch.randint_like(y, 2**31) % counts[y]]
-            unseen = ~table.seen[y]
-            samples[unseen] = self._generate(table.descriptions[y[unseen]])
+            picks, new = torch.randint_like(y, 2**31), is_new[y].nonzero()[:, 0]
+            noise = torch.randn(len(new), self.latent)
+            y, picks, new, noise = (softmax.send(part, real) for part in (y, picks, new, noise))
+            samples = real[starts[y] + picks % counts[y]]
+            samples[new] = self._generate(table.descriptions[y[new]], noise)
             return samples
 
         return draw
