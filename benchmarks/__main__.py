@@ -5,11 +5,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-Part = StrEnum("Part", "steps table start shared workers imagenet classes")
+Part = StrEnum(
+    "Part", "reproduce tests fits steps table images pool start shared workers imagenet classes"
+)
 
 
 def main(
@@ -18,6 +21,10 @@ def main(
     data: Annotated[str, typer.Option(help="For `table`: a dataset's name or folder.")] = "glyphs",
     features: Annotated[str | None, typer.Option(help="For `table`.")] = None,
     seeds: Annotated[int, typer.Option(min=2, help="For `table`.")] = 3,
+    photos: Annotated[Path | None, typer.Option(help="For `images`. Default: noise.")] = None,
+    against: Annotated[
+        str, typer.Option(help="The commit that the first three compare with.")
+    ] = "e473e0d",
 ) -> None:
     """Time the kit, beside plain PyTorch where there is a counterpart."""
     # Imported late: these are read at import, and the process that starts the others stays small.
@@ -26,7 +33,7 @@ def main(
     import torch
 
     import zslkit as zk
-    from benchmarks import many_runs, measure, one_run, scale
+    from benchmarks import backbone, many_runs, measure, one_run, release, scale
     from zslkit import hardware
 
     warnings.filterwarnings("ignore", ".*chance level")
@@ -44,15 +51,20 @@ def main(
     tables: dict[str, Callable[[], Iterator[dict[str, Any]]]] = {
         "steps": partial(one_run.steps, device),
         "table": partial(one_run.table, device, dataset, seeds),
+        "images": partial(backbone.images, device, photos),
+        "pool": partial(scale.pool, device),
         "start": many_runs.start,
         "shared": partial(many_runs.shared, device),
         "workers": partial(many_runs.workers, device),
         "imagenet": partial(scale.imagenet, device),
         "classes": partial(scale.classes, device),
     }
+    for work in (release.reproduce, release.tests, release.fits):
+        tables[work.__name__] = partial(release.side_by_side, work, [against, release.NOW])
     for part in parts or Part:
         on = f" On {dataset.label}." if part == "table" else ""
-        print(f"\n## {part}\n\n{getattr(tables[part], 'func', tables[part]).__doc__}{on}\n")
+        described = getattr(release, part, getattr(tables[part], "func", tables[part]))
+        print(f"\n## {part}\n\n{described.__doc__}{on}\n")
         for number, row in enumerate(tables[part]()):
             if not number:
                 print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")

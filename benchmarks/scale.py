@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 
 import zslkit as zk
@@ -57,3 +58,21 @@ def _predict(method: zk.Method) -> dict[str, Any]:
         "Seconds": f"{seconds:.0f}",
         "Above the input, GB": f"{measure.peak_memory() - before:.2f}",
     }
+
+
+def pool(device: str) -> Iterator[dict[str, str]]:
+    """text-gaussian on an unlabelled pool of 768 features, as `classify` fits and predicts it."""
+    for rows, count in [(3000, 50), (100_000, 1000)]:
+        seconds, memory = measure.alone(_pool, rows, count, device)
+        sizes = {"Rows": f"{rows:,}", "Classes": f"{count:,}"}
+        yield sizes | {"Seconds": f"{seconds:.1f}", "Peak, GB": f"{memory:.2f}"}
+
+
+def _pool(rows: int, count: int, device: str) -> tuple[float, float]:
+    shape = generated.Shape("", 768, 64, 0, count, {})
+    described = generated.descriptions(shape, count)
+    X = generated.features(shape, described, np.arange(rows) % count)
+    text = pd.DataFrame(X[:count])  # a row of each class stands for its text
+    model = zk.TextGaussian(device=device)
+    seconds = measure.seconds(lambda: model.fit(X[:0], [], text, unlabeled=X).predict(X, text))
+    return seconds, measure.peak_memory(device)
