@@ -8,6 +8,8 @@ BIN := .venv/bin
 reproduce: .venv/ready
 	$(BIN)/zslkit reproduce $(PARAMS)
 
+# Two tests run at once, and idle threads of one would spin on the other's core.
+test: export OMP_NUM_THREADS = 1
 test: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -49,10 +49,11 @@ def reproduce(folder: Path) -> Seconds:
 
 
 def tests(folder: Path) -> Seconds:
-    """The two slow steps of `make test`, each version with all of its own tests."""
-    lines = (folder / "Makefile").read_text(encoding="utf-8").splitlines()
-    calls = [line.split()[1:] for line in lines if line.startswith("\t$(BIN)/pytest")]
-    return {"pytest and nbval": sum(_seconds(folder, "pytest", *call) for call in calls)}
+    """`make test`, each version with all of its own tests, in this environment."""
+    command = ["make", "test", "--old-file=.venv/ready", f"BIN={Path(sys.executable).parent}"]
+    started = time.perf_counter()
+    subprocess.run(command, cwd=folder, env=_environment(folder), stdout=sys.stderr, check=True)
+    return {"make test": time.perf_counter() - started}
 
 
 def fits(folder: Path) -> Seconds:

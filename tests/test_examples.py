@@ -90,4 +90,5 @@ def test_a_figure_of_answers_shows_the_photographs_while_they_are_there(cli, pho
     cli("extract", photos, "--out", "data", "--backbone", "pixels")
     assert plots.answers(zk.run("eszsl", "data")).axes[0].images[0].get_array().shape == (32, 40, 3)
     shutil.rmtree(photos)
-    assert len(plots.answers(zk.run("eszsl", "data")).axes[0].lines) == 1
+    [ax] = plots.answers(zk.run("eszsl", "data")).axes
+    assert (ax.get_title(), len(ax.images)) == ("The most frequent mistakes", 0)

@@ -171,7 +171,7 @@ def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypa
 
 def test_f_clswgan_lends_the_within_class_covariance_to_made_up_rows_alone(toy, monkeypatch):
     model = fit(small("f-clswgan", epochs=1, borrowed_spread=0.5), toy)
-    monkeypatch.setattr(model, "_generate", lambda descriptions: torch.zeros(len(descriptions), 24))
+    monkeypatch.setattr(model, "_generate", lambda table, _: torch.zeros(len(table), 24))
     draw = model._sampler(model._candidates(toy.classes.iloc[[27, 3]]))
     [real] = model._scaled_chunks(toy.X[toy.train])
     within = np.mean([np.cov(rows.T, bias=True) for rows in real.numpy().reshape(24, 8, 24)], 0)

@@ -94,7 +94,7 @@ def test_run_audit_fit_and_predict_all_name_the_column(cli, toy, recwarn):
 def letter_counts(monkeypatch):
     """In place of a sentence model."""
 
-    def vectors(texts, name, old):
+    def vectors(texts, *_):
         counts = np.array([[text.count(c) for c in "ab"] for text in texts], float)
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 

@@ -11,6 +11,7 @@ import papermill
 import pytest
 import torch
 from PIL import Image
+from sklearn.preprocessing import normalize
 
 import zslkit as zk
 from zslkit.data.folders import read
@@ -43,8 +44,12 @@ def test_siglip_gives_the_logits_of_transformers_and_the_texts_of_the_benchmark_
         Path("photos", image.parent.name).mkdir(parents=True)
         shutil.copy(image, Path("photos", image.parent.name))
     prompt = "A photo of a {}, a type of bird."
-    cli("extract", "photos", "--out", "data", "--backbone", SIGLIP, "--prompt", prompt)
-    data = read("data", None, None, None)
+    for precision in ("fp32", "bf16"):
+        options = ["--backbone", SIGLIP, "--prompt", prompt, "--precision", precision]
+        cli("extract", "photos", "--out", precision, *options)
+    data, quick = (read(folder, None, None, None) for folder in ("fp32", "bf16"))
+    cosines = (normalize(data.X) * normalize(quick.X)).sum(1)
+    assert (cosines.min() > 0.999, np.array_equal(data.X, quick.X)) == (True, False)
     known = zk.load(real("CUB/siglip.mat").parent, features="siglip", embeddings="siglip").classes
     assert (data.classes.to_numpy() * known.loc[data.classes.index].to_numpy()).sum(1).min() > 0.998
 
@@ -66,6 +71,8 @@ def test_notebook_10_runs_on_its_pretrained_models():
     notebook = nbformat.read(Path(__file__).parent.parent / "notebooks/10_your_own_data.ipynb", 4)
     [switch] = [cell for cell in notebook.cells if cell.source == "pretrained = False"]
     switch.source = "pretrained = True"
+    for cell in notebook.cells:  # three pictures of each letter are enough for this
+        cell.source = cell.source.replace("== letter][:16]", "== letter][:3]")
     papermill.execute_notebook(notebook, "done.ipynb", progress_bar=False)
     assert "2048 features from microsoft/resnet-50" in Path("done.ipynb").read_text()
     assert Path("results/figures/own_data_predictions.png").exists()

@@ -92,7 +92,9 @@ def test_the_best_columns_are_the_first_of_a_stable_sort(scores):
     assert metrics.best(scores, 5).tolist() == np.argsort(-scores, kind="stable")[:, :5].tolist()
 
 
-def test_local_workers_have_one_thread_and_map_one_copy_of_the_features():
+def test_local_workers_have_one_thread_and_map_one_copy_of_the_features(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+
     def look(task):
         pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
         return task.data.X.filename, pools | {torch.get_num_threads()}

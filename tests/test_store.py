@@ -114,7 +114,7 @@ def test_a_methods_key_covers_the_methods_that_it_builds_on(monkeypatch):
 
     assert changed_by("bilinear.py") == {"ale", "devise", "latem", "sje"}
     assert changed_by("embedding.py") == {"vzsl", "detc"}
-    assert changed_by("selection.py") == {"kernel-gaussian"}
+    assert changed_by("pool.py") == {"text-gaussian"}
 
 
 @pytest.mark.parametrize(
