@@ -46,6 +46,12 @@ def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
     assert (places, stale) == (sorted(places), {})
 
 
+def test_the_findings_quote_a_claim_whole():
+    row = {"paper": "DETC", "dataset": "toy", "measured_on": "", "verdict": "holds"}
+    [finding] = report._findings([row | {"claim": "The best ratio is 1:2"}])
+    assert finding == "DETC on toy. Tests of its claims: 1 held. Held: “The best ratio is 1:2”."
+
+
 def test_a_table_names_the_records_of_its_own_runs():
     [key] = json.loads(Path("results/exhibits/tables/sae.json").read_bytes())["runs"]
     record = json.loads(Path(f"results/runs/sae-{key}.json").read_bytes())
@@ -126,8 +132,8 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     assert shown.evaluate("document.documentElement.scrollWidth") == 390
     assert shown.inner_text(".failure >> nth=0") == "12_broken failed. ValueError: <b>no</b>"
     findings = shown.inner_text("#findings")
-    assert "DETC on toy (res101, att): other data." in findings
-    assert "DETC on CUB (res101, att): a stand-in." in findings
+    assert "DETC on toy (res101, att). Tests of its claims" in findings
+    assert "DETC on CUB (res101, att), a stand-in." in findings
     assert "Of 2 methods on CUB" in findings
 
     table = shown.locator('[id="tables/more"] table')

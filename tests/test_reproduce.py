@@ -74,7 +74,7 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
     assert expected <= {path.name for path in out.glob("*/*")}
     assert len(list((out / "notebooks").iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
     claims = pd.read_csv(out / "tables/claims.csv")
-    assert claims["claim"].str.partition(":")[0].nunique() == 14
+    assert claims["claim"].str.partition(": ")[0].nunique() == 14
     assert set(claims["measured_on"].dropna()) == {"other data"}
 
     records = [json.loads(path.read_text()) for path in (out / "runs").iterdir()]

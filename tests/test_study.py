@@ -122,7 +122,7 @@ def test_each_answer_that_is_drawn_names_the_class_of_the_row_beneath_it(toy):
 def test_rows_that_are_no_pictures_show_their_most_frequent_mistakes(toy):
     [ax] = plots.answers(zk.run(First(), toy)).axes
     names = {label.get_text() for label in ax.get_yticklabels()}
-    assert names == {f"class {number}, taken for class 24" for number in range(25, 30)}
+    assert names == {f"class {number}\ntaken for class 24" for number in range(25, 30)}
     assert [bar.get_width() for bar in ax.patches] == [100] * 5
 
 

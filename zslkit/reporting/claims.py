@@ -1,6 +1,7 @@
 """Does a paper's conclusion hold? A difference, its interval, and a verdict."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from zslkit.reporting.tables import Panel
 
 CAPTION = "The papers' claims, and whether they hold here."
 BEATS = "Beats those rerun"
-DEMONSTRATION = "the demonstration set"
+DEMONSTRATION, OTHER = "the demonstration set", "other data"
 METHOD = [
     "A difference is in points of accuracy. Its 95% interval is paired, and allows for other test "
     "classes and other seeds.",
@@ -164,9 +165,11 @@ def interval_text(row: Row) -> str:
 
 
 def notes(rows: Sequence[Row]) -> list[str]:
-    """How the verdicts were reached."""
+    """How the verdicts were reached, and why some are missing."""
     few = any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows if "seeds" in row)
-    return [*METHOD, *[paired.FEW_SEEDS] * few]
+    reasons = Counter((row["dataset"], row["reason"]) for row in rows if "reason" in row)
+    absent = [f"Not run on {data} ({n} of the tests): {why}" for (data, why), n in reasons.items()]
+    return [*METHOD, *[paired.FEW_SEEDS] * few, *absent]
 
 
 def details(row: Row) -> str:
@@ -187,17 +190,17 @@ def panel(rows: Sequence[Row]) -> Panel:
             row["published"] or "–",
         ]
         for row in rows
+        if row["verdict"] != NOT_RUN
     ]
-    reasons = [f"Not run: {row['reason']}" for row in rows if "reason" in row]
     headings = ["Claim", "Measured on", "Verdict", "Difference [95%]", "Published difference"]
     table = pd.DataFrame(cells, columns=headings)
-    return Panel(CAPTION, table, [*notes(rows), *dict.fromkeys(reasons)], "Claim")
+    return Panel(CAPTION, table, notes(rows), "Claim")
 
 
 def where(row: Row) -> str:
-    """A label says itself that its dataset is a demonstration set."""
-    conditions = re.sub(f"{DEMONSTRATION}(, )?", "", row["measured_on"])
-    return ": ".join(filter(None, [row["dataset"], conditions]))
+    """The dataset, and what its label does not already say."""
+    conditions = re.sub(f"({DEMONSTRATION}|{OTHER})(, )?", "", row["measured_on"])
+    return ", ".join(filter(None, [row["dataset"], conditions]))
 
 
 def values(rows: Sequence[Row]) -> pd.DataFrame:
@@ -212,4 +215,4 @@ def _conditions(paper: str, data: Source) -> str:
         return DEMONSTRATION
     if published.used(paper, data):
         return "the paper's conditions"
-    return "a stand-in" if data.name in set(published.read()["dataset"]) else "other data"
+    return "a stand-in" if data.name in set(published.read()["dataset"]) else OTHER

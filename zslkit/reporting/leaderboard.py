@@ -37,7 +37,7 @@ def build(
             HEADINGS[m]: published.cell(row, m)
             for m in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]
         }
-        for row in rows
+        for row in published.without_missing(rows)
     ]
     all_notes = [KEY, tables.MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
     all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]

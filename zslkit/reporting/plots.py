@@ -189,9 +189,9 @@ def answers(result: Result, count: int = 20) -> Figure:
 def _mistakes(table: pd.DataFrame, count: int = 10) -> Figure:
     shares = table.groupby("true")["predicted"].value_counts(normalize=True) * 100
     wrong = shares[[true != predicted for true, predicted in shares.index]].nlargest(count)
-    figure, [ax] = panels(width=8, height=1.2 + 0.3 * len(wrong))
+    figure, [ax] = panels(width=8, height=1.2 + 0.4 * len(wrong))
     ax.bar_label(ax.barh(range(len(wrong)), wrong, color=PALETTE[3]), fmt="%.0f", padding=3)
-    names = [f"{true}, taken for {predicted}" for true, predicted in wrong.index]
+    names = [f"{true}\ntaken for {predicted}" for true, predicted in wrong.index]
     ax.set_yticks(range(len(wrong)), names, parse_math=False, fontsize=9)
     ax.set(xlabel="Share of the class's test rows (%)", xlim=(0, 106))
     ax.invert_yaxis()

@@ -96,6 +96,17 @@ def cell(row: Row, metric: str) -> tables.Bold | str:
     return tables.marked(text, row.get("marks", {}).get(metric, ""))
 
 
+def without_missing(rows: list[Row]) -> list[Row]:
+    """For a table: one row stands for a dataset on which none of several methods was run."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.get("label") or row["dataset"], []).append(row)
+    for label, own in groups.items():
+        if own[1:] and all(NOT_RUN in row.values() and "seeds" not in row for row in own):
+            groups[label] = [own[0] | {"method": "Every method", "averaging": ""}]
+    return [row for own in groups.values() for row in own]
+
+
 def values(rows: Sequence[Row], last: Sequence[str] = ()) -> pd.DataFrame:
     """For a CSV. A score that was not run is empty, and the last column says so."""
     table = pd.DataFrame(list(rows), dtype=object).drop(columns=["label", "marks"], errors="ignore")
@@ -136,7 +147,7 @@ def compare(
     for row in theirs.values():
         row["status"] = _status(row["method"], rerun)
     shown, cautions = [], []
-    for row in ours:
+    for row in without_missing(ours):
         shown.append(row | (block := {"label": row.get("label", row["dataset"])}))
         if (other := theirs.get((row["dataset"], row["method"]))) is None:
             continue

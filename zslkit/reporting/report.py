@@ -69,7 +69,7 @@ def write(
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
     names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
     by_claim: dict[tuple[str, str], list[claims.Row]] = {}
-    for row in verdicts:
+    for row in (judged := [row for row in verdicts if row["verdict"] != NOT_RUN]):
         by_claim.setdefault((row["paper"], row["claim"]), []).append(row)
     shown = [one for one in current if not one.claims]
     main = [one.name for one in shown if MAIN.search(one.name)]
@@ -81,13 +81,13 @@ def write(
     page = pages.from_string(template).render(
         seeds=params.seeds,
         trials=params.trials,
-        several=len({claims.where(row) for row in verdicts}) > 1,
+        several=len({claims.where(row) for row in judged}) > 1,
         datasets=setup.datasets,
         missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
         pending=pending,
         claims=by_claim,
-        findings=[*_findings(verdicts), *(one.finding for one in shown if one.finding)],
+        findings=[*_findings(judged), *(one.finding for one in shown if one.finding)],
         where=claims.where,
         main=main,
         downloads=lambda name: _downloads(out, name),
@@ -114,9 +114,9 @@ def write(
 def _findings(verdicts: list[claims.Row]) -> Iterator[str]:
     """A sentence for each paper and dataset. A claim may have been tested in several ways."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for row in (row for row in verdicts if row["verdict"] != NOT_RUN):
+    for row in verdicts:
         own = groups.setdefault((row["paper"], claims.where(row)), {})
-        own.setdefault(row["verdict"], []).append(row["claim"].partition(":")[0])
+        own.setdefault(row["verdict"], []).append(row["claim"].partition(": ")[0])
     for (paper, where), own in groups.items():
         counts = ", ".join(f"{len(own[name])} {name}" for name in VERDICTS if name in own)
         text = f"{paper} on {where}. Tests of its claims: {counts.replace('holds', 'held')}."

@@ -111,15 +111,19 @@ class Panel:
     def to_latex(self) -> str:
         """Long cells wrap, and a long table is continued, so that the type stays readable."""
         wraps, (notes, parameters) = self._wraps(), self._notes()
-        wrapped = rf"p{{{0.3 / max(1, sum(wraps)) ** 0.5:.2f}\linewidth}}"
-        columns = "".join(wrapped if wrap else "l" for wrap in wraps)
         head, parts = " & ".join(map(_latex, self._headings())) + r" \\", []
-        for number, body in enumerate(pages := [*self._latex_pages(len(wraps))]):
+        for number, body in enumerate(pages := [*self._latex_pages(wraps)]):
             parts += [
-                r"\begin{table}\centering\small",
+                r"\begin{table}\centering\small\setlength{\tabcolsep}{4pt}",
                 rf"\caption{{{_latex(self.caption)}{' (Continued.)' * (number > 0)}}}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                *[rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, *body, r"\bottomrule"],
+                *[
+                    rf"\begin{{tabular}}{{{'l' * len(wraps)}}}",
+                    r"\toprule",
+                    head,
+                    *body,
+                    r"\bottomrule",
+                ],
                 r"\end{tabular}}",
                 r"\par\smallskip\raggedright\footnotesize "
                 + _latex(" ".join(notes) if number == len(pages) - 1 else ""),
@@ -127,14 +131,13 @@ class Panel:
             ]
         return "\n".join([*parts, *(f"% {' '.join(note.split())}" for note in parameters)]) + "\n"
 
-    def _latex_pages(self, width: int) -> Iterator[list[str]]:
-        body, used = list[str](), 0
+    def _latex_pages(self, wraps: list[bool]) -> Iterator[list[str]]:
+        body, used, share = list[str](), 0, 0.3 / max(1, sum(wraps)) ** 0.5
         for heading, rows in self._blocks():
-            cell = r"p{0.9\linewidth}" if len(heading) > 2 * LONG else "l"
-            start = [r"\midrule"]
-            start += [
-                rf"\multicolumn{{{width}}}{{{cell}}}{{\emph{{{_latex(heading)}}}}} \\"
-            ] * bool(heading)
+            title = _wrapped(rf"\emph{{{_latex(heading)}}}", 0.9 * (len(heading) > 2 * LONG))
+            start = [r"\midrule", rf"\multicolumn{{{len(wraps)}}}{{l}}{{{title}}} \\"][
+                : 1 + bool(heading)
+            ]
             for number, row in enumerate(rows):
                 height = 1 + max(len(str(text)) for text in row) // LONG
                 height += 0 if number else 1 + len(heading) // 70
@@ -142,7 +145,10 @@ class Panel:
                     yield body
                     body, used = [], 0
                 body += [] if number and body else start
-                body.append(" & ".join(_texts(row, _latex, r"\textbf{", "}")) + r" \\")
+                texts = zip(_texts(row, _latex, r"\textbf{", "}"), wraps, strict=True)
+                body.append(
+                    " & ".join(_wrapped(text, share * wrap) for text, wrap in texts) + r" \\"
+                )
                 used += height
         yield body
 
@@ -180,6 +186,11 @@ def save(out: Path, stem: str, values: pd.DataFrame, panels: list[Panel]) -> Non
 def _texts(row: list[Any], escape: Callable[[str], str], start: str, end: str) -> list[str]:
     """`start` and `end` enclose a bold cell."""
     return [start + escape(c.text) + end if isinstance(c, Bold) else escape(c) for c in row]
+
+
+def _wrapped(latex: str, share: float) -> str:
+    """At that share of a line, unless it is 0."""
+    return rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedright {latex}\strut}}" if share else latex
 
 
 def _list(notes: list[str]) -> str:
