@@ -15,8 +15,7 @@ test: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist worksteal
-	$(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env notebooks
+	$(BIN)/pytest -n 2 --dist loadgroup --nbval-lax --nbval-current-env notebooks tests
 
 # Writes docs/results.md. make results STUDIES='vzsl flo'
 results: .venv/ready

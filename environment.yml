@@ -12,6 +12,7 @@ dependencies:
   - ipykernel>=6.29
   - jinja2>=3.1
   - joblib>=1.4
+  - jupyter_core
   - jupyter_client>=8.6
   - jupyterlab>=4
   - matplotlib-base>=3.8

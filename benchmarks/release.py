@@ -49,8 +49,9 @@ def reproduce(folder: Path) -> Seconds:
 
 
 def tests(folder: Path) -> Seconds:
-    """`make test`, each version with all of its own tests, in this environment."""
-    command = ["make", "test", "--old-file=.venv/ready", f"BIN={Path(sys.executable).parent}"]
+    """`make test`, each version with all of its own tests, once its environment is built."""
+    subprocess.run(["make", ".venv/ready"], cwd=folder, stdout=sys.stderr, check=True)
+    command = ["make", "test"]
     started = time.perf_counter()
     subprocess.run(command, cwd=folder, env=_environment(folder), stdout=sys.stderr, check=True)
     return {"make test": time.perf_counter() - started}
