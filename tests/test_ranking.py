@@ -136,3 +136,13 @@ def test_a_table_marks_the_best_and_those_surely_below_it(results):
 def test_rows_of_other_settings_are_not_marked_against_each_other(toy):
     rows = {shots: zk.run("eszsl", toy, shots=shots) for shots in (0, 2)}
     assert paired.marks(rows, "top1") == {}
+
+
+def test_a_table_takes_other_numbers_of_seeds_and_a_ranking_other_numbers_of_shots(toy):
+    study = zk.Study({"datasets": [toy]})
+    by_seeds = {n: [zk.run("eszsl", toy, seeds=n)] for n in (1, 2)}
+    study.table("seeds", "", by_seeds, ["top1"])
+    assert pd.read_csv("results/tables/seeds.csv")["seeds"].tolist() == [1, 2]
+    by_shots = {f"{n} shots": [zk.run("eszsl", toy, shots=n)] for n in (0, 2)}
+    assert "not separated from" in study.ranking("shots", "", by_shots).finding
+    assert list(pd.read_csv("results/tables/shots.csv"))[-2:] == ["fit_seconds", "outcome"]

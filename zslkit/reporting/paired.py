@@ -43,12 +43,12 @@ def resamples(sides: Sequence[Sequence[Result]], metric: str) -> list[np.ndarray
 
 
 def marks(results: Mapping[Any, Result], metric: str) -> dict[Any, str]:
-    """Among one dataset's rows that share a task: the best, and those surely below it."""
-    tasks: dict[tuple[str, int, str], dict[Any, Result]] = {}
+    """Among one dataset's rows that share a task and seeds: the best, and those surely below it."""
+    tasks: dict[tuple[Any, ...], dict[Any, Result]] = {}
     for label, result in results.items():
-        tasks.setdefault((result.task.setting, result.task.shots, result.task.on), {})[label] = (
-            result
-        )
+        task, classes = result.task, frozenset(result.runs[0]["per_class"])
+        key = task.setting, task.shots, task.on, len(result.runs), classes
+        tasks.setdefault(key, {})[label] = result
     found = {}
     for rows in (rows for rows in tasks.values() if len(rows) > 1):
         scores = resamples([[result] for result in rows.values()], metric)

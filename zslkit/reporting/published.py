@@ -112,17 +112,15 @@ def values(rows: Sequence[Row], last: Sequence[str] = ()) -> pd.DataFrame:
     table = pd.DataFrame(list(rows), dtype=object).drop(columns=["label", "marks"], errors="ignore")
     table = table[[*(name for name in table if name not in last), *(n for n in last if n in table)]]
     absent = (table == NOT_RUN) & ~table.columns.isin(LABELS)
-    outcomes = [
-        ""
-        if row["source"] != OURS
-        else "measured"
-        if not gaps
-        else "partly run"
-        if row.get("seeds")
-        else NOT_RUN
-        for row, gaps in zip(rows, absent.any(axis=1), strict=True)
-    ]
-    return table.mask(absent).assign(outcome=outcomes)
+    return table.mask(absent).assign(outcome=[*map(_outcome, rows, absent.any(axis=1))])
+
+
+def _outcome(row: Row, has_gaps: bool) -> str:
+    if row["source"] != OURS:
+        return ""
+    if not has_gaps:
+        return "measured"
+    return "partly run" if row.get("seeds") else NOT_RUN
 
 
 def compare(

@@ -30,12 +30,14 @@ def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
     rows = []
     for label, place in places.items():
         gaps = {o: bootstrap.interval(scores[label] - scores[o]) for o in scores if o != label}
-        near = sorted({int(places[o]) for o, gap in gaps.items() if gap.low <= 0 <= gap.high})
+        others = [o for o, gap in gaps.items() if gap.low <= 0 <= gap.high]
+        near = sorted({int(places[o]) for o in others})
         own = bootstrap.interval(scores[label]).percent()
         rows.append(
             published.row_of(str(label), results[label], [metric])
             | {"rank": place, "low": own.low, "high": own.high, "not_separated_from": spans(near)}
             | {"fit_seconds": results[label].to_frame()["fit_seconds"].mean()}
+            | {"near": list(map(str, others))}
         )
     return rows
 
@@ -67,7 +69,9 @@ def build(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Pa
     table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
     few = [paired.FEW_SEEDS] * any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows)
     notes = list(dict.fromkeys([KEY, *few, *remarks.on(results, spread=False)]))
-    return published.values(rows), Panel(caption, table, notes, "Dataset")
+    return published.values(rows).drop(columns="near", errors="ignore"), Panel(
+        caption, table, notes, "Dataset"
+    )
 
 
 def finding(results: Results, metric: str) -> str:
@@ -75,8 +79,7 @@ def finding(results: Results, metric: str) -> str:
     sentences = []
     for data, ran in (pair for pair in by_dataset(results) if len(pair[1]) > 1):
         first, *rest = rank(ran, metric)
-        marks = {str(label): mark for label, mark in paired.marks(ran, metric).items()}
-        near = [row["method"] for row in rest if marks[row["method"]] != tables.BELOW]
+        near = [row["method"] for row in rest if row["method"] in first["near"]]
         lead = f"not separated from {', '.join(near)}" if near else "separated from all the others"
         sentences.append(
             f"Of {len(ran)} methods on {data.label}, {first['method']} has the highest "
