@@ -17,14 +17,15 @@ step for each of theirs, and training drops some of the features.
 """
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import grad
 from torch.nn.functional import cross_entropy, mse_loss
 
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
 from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.methods.baselines.shared.wasserstein import gradient_penalty
 from zslkit.training.layers import dropout
 from zslkit.training.loop import Objective, train
 from zslkit.training.neural import Neural, Terms, mlp
@@ -117,11 +118,11 @@ class EPGN(Refitting, Neural):
         }, made.detach()
 
     def _critic_terms(self, real: Tensor, made: Tensor) -> Terms:
-        between = real.lerp(made, torch.rand_like(real[:, :1])).requires_grad_()
-        [slope] = grad(self.networks_("critic", between).sum(), between, create_graph=True)
+        critic = partial(self.networks_, "critic")
+        penalty = gradient_penalty(critic, real, made)
         return {
-            "critic": (self.networks_("critic", made) - self.networks_("critic", real)).mean(),
-            "gradient": GRADIENT_WEIGHT * (slope.norm(dim=1) - 1).square().mean(),
+            "critic": (critic(made) - critic(real)).mean(),
+            "gradient": GRADIENT_WEIGHT * penalty,
         }
 
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:

@@ -25,13 +25,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import grad
 from torch.nn.functional import cross_entropy, leaky_relu
 
 from zslkit.estimator.inputs import Candidates
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
 from zslkit.maths.class_means import class_sums
 from zslkit.methods.baselines.shared.generator import Generator
+from zslkit.methods.baselines.shared.wasserstein import gradient_penalty
 from zslkit.training import softmax
 from zslkit.training.loop import Objective
 from zslkit.training.neural import Terms, mlp
@@ -93,11 +93,10 @@ class FCLSWGAN(Generator):
         def critic_terms(rows: Tensor, progress: float) -> Terms:
             real, own = X[rows], descriptions[y[rows]]
             fake = self._fake(own).detach()
-            between = real.lerp(fake, torch.rand_like(real[:, :1])).requires_grad_()
-            [slope] = grad(self._critic(between, own).sum(), between, create_graph=True)
+            penalty = gradient_penalty(lambda between: self._critic(between, own), real, fake)
             return {
                 "critic": self._critic(torch.stack([real, fake]), own).diff(dim=0).mean(),
-                "gradient": self.gradient_weight * (slope.norm(dim=1) - 1).square().mean(),
+                "gradient": self.gradient_weight * penalty,
                 "classifier": cross_entropy(self.networks_("classifier", real), y[rows]),
             }
 
