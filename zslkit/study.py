@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, TypeVar
 
-from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.protocol import notebook
-from zslkit.protocol.params import Params
+from zslkit.protocol.params import QUICK, Params
 from zslkit.protocol.result import NotRun
 from zslkit.protocol.sources import Large
 from zslkit.reporting.publisher import Publisher
@@ -57,7 +55,7 @@ class Study(Runner, Publisher):
         """
         shown = value if isinstance(value, int) else f"{value:.{1 if abs(value) >= 1 else 3}f}"
         print(f"{what}: {shown}")
-        given, quick = self._setup.given, Params.read(Path(files.shipped("params"), "quick.yaml"))
+        given, quick = self._setup.given, Params.read(QUICK)
         usual = (given.datasets, given.overrides) == (quick.datasets, quick.overrides)
         if usual and not given.trials:
             assert value > above, f"{what} is {shown}, and should be above {above:.3g}."

@@ -49,9 +49,9 @@ def reproduce(
     """
     from zslkit import files
     from zslkit.commands.reproduce import reproduce
-    from zslkit.protocol.params import Params
+    from zslkit.protocol.params import QUICK, Params
 
-    path = params or files.shipped("params") / "quick.yaml"
+    path = params or QUICK
     chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler, seeds=seeds, trials=trials)
     chosen = chosen.on_data(**opt.of_data(locals()))
     report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))

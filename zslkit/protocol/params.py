@@ -21,6 +21,7 @@ from zslkit.methods import registry
 from zslkit.protocol import params_file
 
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
+QUICK = files.shipped("params") / "quick.yaml"  # the notebooks' own defaults
 
 
 class _Model(BaseModel):

@@ -4,13 +4,12 @@ import warnings
 from dataclasses import dataclass
 from typing import Literal
 
-from zslkit import files
 from zslkit.data import generated
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.data.folders import BENCHMARKS, folder_name
 from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
-from zslkit.protocol.params import DataOptions, Params
+from zslkit.protocol.params import QUICK, DataOptions, Params
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ def for_study(params: Params, large: Large) -> tuple[Params, Found]:
             return params, stand_in | found
         missing |= stand_in
     _refuse_unknown(missing)
-    quick = Params.read(files.shipped("params") / "quick.yaml")
+    quick = Params.read(QUICK)
     changed = params.model_copy(update={"overrides": quick.overrides})
     return changed, gather(quick.datasets) | found
 
