@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 
 from studies.plans import PAPERS, PLANS
-from zslkit.protocol.result import NOT_RUN, TRANSDUCTIVE
+from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims, leaderboard, published
 from zslkit.reporting.tables import Panel
 
@@ -68,7 +68,7 @@ class Paper:
                 line = lines.setdefault(row["method"], {"Method": row["method"]})
                 [line[data]] = _cells(row, [metric]).values()
                 if theirs:
-                    namesake = theirs.get(row["method"].removesuffix(TRANSDUCTIVE))
+                    namesake = theirs.get(published.namesake(row["method"]))
                     line[f"{data}, published"] = _printed(namesake, row, metric)
         return _grid(lines.values())
 

@@ -70,6 +70,11 @@ def test_a_row_that_did_without_unlabelled_data_is_not_set_beside_one_that_had_i
     assert status["DeViSE"] == "published, not rerun"
 
 
+def test_a_row_that_we_mark_as_transductive_has_its_published_figure_beside_it(toy):
+    _, [beside, _] = compare(toy, "detc_table1", "ZSL-ADA, transductive", {"top1": "Top-1"})
+    assert beside.cells["Top-1"].tolist() == ["50.0", "70.9"]
+
+
 def test_each_published_h_follows_from_its_u_and_s():
     """This would catch a slip in copying. The paper rounds all three to 0.1."""
     cells = pd.concat([published.read("detc_table2"), published.read("detc_table3")])

@@ -57,6 +57,11 @@ def used(paper: str, data: Source) -> bool:
     return [data.name, data.features, data.embeddings, data.split] in conditions
 
 
+def namesake(label: str) -> str:
+    """The published row that ours reruns. One that we rerun as inductive has none."""
+    return label.removesuffix(TRANSDUCTIVE)
+
+
 def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
     """With no method, the values are facts about the dataset, and nothing is averaged."""
     conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
@@ -148,7 +153,7 @@ def compare(
     shown, cautions = [], []
     for row in without_missing(ours):
         shown.append(row | (block := {"label": row.get("label", row["dataset"])}))
-        if (other := theirs.get((row["dataset"], row["method"]))) is None:
+        if (other := theirs.get((row["dataset"], namesake(row["method"])))) is None:
             continue
         shown.append(other | block)
         if NOT_RUN in row.values():
