@@ -1,8 +1,8 @@
 # Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
-# Aim: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
-# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting settings and scored 52.8.
-# The best is trial 1, with 54.5. As the best of several, that is optimistic: score the test set once, and report that.
-# Written 2026-12-27 by zslkit 0.1.0, source 2fe5299a5b3d3a52, data 3dd5b30a83475356.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 53.8.
+# The best is trial 0, with 53.8. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
 datasets:
 - data: CUB
   features: res50
@@ -20,13 +20,14 @@ overrides:
     class_lr_factor: 1.0
     classifier: nearest
     divergence: wasserstein
-    dropout: 0.422
-    epochs: 18
+    dropout: 0.6
+    epochs: 15
     hidden: 1024
-    input_dropout: 0.218
+    input_dropout: 0.1
     latent: 256
-    lr: 0.000647
-    margin: 0.809
+    log_var_bound: 1.0
+    lr: 0.0004
+    margin: 1.0
     negatives: hardest
     precision: auto
     predict_by: divergence

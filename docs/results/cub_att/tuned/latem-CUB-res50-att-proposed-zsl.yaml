@@ -1,8 +1,8 @@
 # Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
-# Aim: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
-# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting settings and scored 40.2.
-# The best is trial 4, with 42.4. As the best of several, that is optimistic: score the test set once, and report that.
-# Written 2026-12-27 by zslkit 0.1.0, source 2fe5299a5b3d3a52, data 3dd5b30a83475356.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 42.8.
+# The best is trial 0, with 42.8. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
 datasets:
 - data: CUB
   features: res50
@@ -14,9 +14,9 @@ overrides:
   latem:
     batch_size: 256
     calibrate: false
-    dropout: 0.0568
-    epochs: 69
-    lr: 0.0041
+    dropout: 0.6
+    epochs: 45
+    lr: 0.01
     maps: 2
     margin: 1.0
     precision: auto

@@ -1,8 +1,8 @@
 # Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
-# Aim: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
-# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting settings and scored 51.5.
-# The best is trial 1, with 51.9. As the best of several, that is optimistic: score the test set once, and report that.
-# Written 2026-12-27 by zslkit 0.1.0, source 2fe5299a5b3d3a52, data 3dd5b30a83475356.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 54.2.
+# The best is trial 0, with 54.2. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
 datasets:
 - data: CUB
   features: res50
@@ -17,14 +17,15 @@ overrides:
     balanced: false
     batch_size: 256
     calibrate: false
-    class_lr_factor: 4.22
+    class_lr_factor: 15.0
     divergence: kl
-    dropout: 0.301
-    epochs: 18
+    dropout: 0.2
+    epochs: 15
+    few_shot_classes: all
     hidden: 1000
-    input_dropout: 0.327
+    input_dropout: 0.4
     latent: 256
-    lr: 0.000647
+    lr: 0.0003
     margin_weight: 0.99
     precision: auto
     predict_by: divergence
@@ -34,3 +35,4 @@ overrides:
     sharpen: true
     temperature: 3.5
     threads: 1
+    unlabeled_weight: equal

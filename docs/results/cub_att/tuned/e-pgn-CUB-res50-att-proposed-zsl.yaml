@@ -1,0 +1,25 @@
+# Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 46.8.
+# The best is trial 4, with 47.6. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
+datasets:
+- data: CUB
+  features: res50
+  embeddings: att
+  split: proposed
+methods:
+- e-pgn
+overrides:
+  e-pgn:
+    adversarial_weight: 0.001
+    batch_size: 128
+    calibrate: false
+    dropout: 0.5
+    epochs: 20
+    hidden: 1024
+    lr: 0.000206
+    precision: auto
+    scale: 48.8
+    schedule: cosine
+    threads: 1

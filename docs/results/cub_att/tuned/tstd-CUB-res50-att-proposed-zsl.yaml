@@ -1,0 +1,22 @@
+# Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 53.4.
+# The best is trial 0, with 53.4. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
+datasets:
+- data: CUB
+  features: res50
+  embeddings: att
+  split: proposed
+methods:
+- tstd
+overrides:
+  tstd:
+    atoms: 300
+    calibrate: false
+    class_weight: 0.1
+    code_weight: 100.0
+    description_penalty: null
+    inertia: 1.0
+    penalty: null
+    threads: 1

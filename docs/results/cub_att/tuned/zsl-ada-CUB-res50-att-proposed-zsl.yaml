@@ -1,0 +1,27 @@
+# Chosen on the validation classes of CUB (res50 features, att embeddings, proposed split). No test row was used.
+# Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
+# Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 45.6.
+# The best is trial 2, with 48.9. As the best of several, that is optimistic: score the test set once, and report that.
+# Written 2026-12-29 by zslkit 0.1.0, source 5441bb6a5868f223, data 3dd5b30a83475356.
+datasets:
+- data: CUB
+  features: res50
+  embeddings: att
+  split: proposed
+methods:
+- zsl-ada
+overrides:
+  zsl-ada:
+    adapt_lr: 0.003
+    adapt_rounds: 60
+    batch_size: 256
+    calibrate: false
+    components: 128
+    cycle_weight: 1.0
+    dropout: 0.452
+    epochs: 11
+    hidden: 1024
+    lr: 0.000843
+    precision: auto
+    schedule: cosine
+    threads: 1
