@@ -121,7 +121,7 @@ def seen_unseen_curves(results: Results) -> Figure:
             ax.scatter(scores["unseen"], scores["seen"], color=_colour(result), zorder=3)
         ax.set(xlabel="Unseen accuracy U (%)", ylabel="Seen accuracy S (%)")
         ax.set(xlim=(0, 102), ylim=(0, 102))
-        ax.legend(frameon=False, fontsize=9, loc="lower left")
+        ax.legend(frameon=False, fontsize=9)
     return figure
 
 
@@ -159,7 +159,7 @@ def by_epoch(test: Results, validation: Results) -> Figure:
                 ax.scatter(scores.idxmax(), scores.max(), 130, [colour], marker="*", zorder=3)
         ax.set(xlabel="Epoch", ylabel=_axis("top1"))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.legend(frameon=False, fontsize=9, loc="lower right")
+        ax.legend(frameon=False, fontsize=9)
     return figure
 
 

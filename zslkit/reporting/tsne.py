@@ -12,6 +12,7 @@ from zslkit.data.dataset import Dataset
 from zslkit.reporting.plots import PALETTE
 
 ROWS_PER_CLASS = 100
+RING = 0.05  # the room that a numbered ring needs, as a share of the map's side
 COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 3, 4, 7, 8, 9)], "o^s"
 
 
@@ -38,21 +39,24 @@ def embed(points: Any) -> np.ndarray:
 def draw(
     ax: Axes, xy: np.ndarray, y: np.ndarray, labels: pd.Index, means: np.ndarray | None = None
 ) -> None:
-    """A colour and a shape for each of `labels`, and its number at its row of `means`."""
+    """A colour and a shape for each of `labels`, and its number at its row of `means`.
+
+    A number that would hide another stands above it, with a line to its place.
+    """
+    rings: list[np.ndarray] = []
+    room = RING * np.ptp(xy, axis=0)
     for number, label in enumerate(labels):
         colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number // len(COLOURS)]
         across, up = xy[y == label].T
         ax.scatter(across, up, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
         if means is not None:
-            across, up = means[number]
-            disc = {
-                "boxstyle": "circle,pad=0.2",
-                "facecolor": "white",
-                "edgecolor": colour,
-                "lw": 2,
-            }
-            ax.text(across, up, str(number + 1), size=8, ha="center", va="center", bbox=disc)
-            ax.update_datalim([(across, up)])
+            ring = np.array(means[number], dtype=float)
+            while any(np.hypot(*(ring - other) / room) < 1 for other in rings):
+                ring[1] += room[1] / 4
+            rings.append(ring)
+            ax.plot(*np.transpose([means[number], ring]), color=colour)
+            disc = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": colour, "lw": 2}
+            ax.text(ring[0], ring[1], str(number + 1), size=8, ha="center", va="center", bbox=disc)
     ax.set(xticks=[], yticks=[], xlabel="t-SNE 1 (no unit)", ylabel="t-SNE 2 (no unit)")
 
 

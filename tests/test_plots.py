@@ -1,0 +1,21 @@
+"""Nothing in a figure hides what the reader came to see."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from zslkit.reporting import plots, tsne
+
+
+def test_the_rings_of_close_classes_can_all_be_read():
+    xy = np.random.default_rng(0).uniform(-50, 50, (40, 2))
+    means = np.array([[0, 0], [0, 0], [1, 0.5], [30, -30]])
+    figure, [ax] = plots.panels(width=8, height=5)
+    tsne.draw(ax, xy, np.arange(40) % 4, pd.RangeIndex(4), means)
+    figure.draw_without_rendering()
+    rings = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert not any(one.overlaps(other) for one, other in combinations(rings, 2))
+    assert ax.texts[3].get_position() == (30, -30)
+    for line, mean, text in zip(ax.lines, means, ax.texts, strict=True):
+        assert line.get_xydata().tolist() == [mean.tolist(), list(text.get_position())]
