@@ -44,9 +44,12 @@ def test_a_method_that_could_not_run_comes_last_and_spares_the_other_figures():
     *ranked, last = page.Kept(plans.KEPT / "flo").leaderboard().splitlines()[2:]
     assert last.startswith("| – | DAP | not run |")
     own = (plans.KEPT / "flo/leaderboard.md").read_text(encoding="utf-8")
+    own = re.sub(r"\*\*|†", "", own)  # the page has ranks in place of these marks
+    [headings] = row_of(own, "Method")
     for line in ranked:
         _, method, *scores = line.split(" | ")
-        assert f"| {method} | {' | '.join(scores[:5])} |" in own
+        cells = dict(zip(headings.split(" | "), row_of(own, method)[0].split(" | "), strict=True))
+        assert scores[:5] == [cells[name] for name in ("Top-1", "U", "S", "H", "H cal.")]
 
 
 def test_a_study_without_its_features_says_so_and_keeps_the_old_figures():
