@@ -86,6 +86,16 @@ def test_another_backbone_gets_its_own_processors_input_and_its_own_pooling(kind
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected[0] - expected[1]).max())
 
 
+def test_a_processor_loads_where_transformers_hides_its_short_name(tiny_models, monkeypatch):
+    import transformers as hf
+
+    image = Image.linear_gradient("L").convert("RGB")
+    expected = hf.AutoImageProcessor.from_pretrained("vision", backend="pil")(image)
+    monkeypatch.setattr("transformers.AutoImageProcessor", None)
+    found = backbones.for_images("vision", "processor").prepare(image)
+    np.testing.assert_array_equal(found["pixel_values"], expected["pixel_values"][0])
+
+
 def test_a_model_that_gives_no_image_features_is_refused(tiny_models):
     shutil.copy("vision/preprocessor_config.json", "text")
     with pytest.raises(zk.ZslkitError, match='"text"'):

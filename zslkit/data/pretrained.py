@@ -5,6 +5,7 @@ Only safetensors weights are opened, and no code that comes with a model is run.
 
 import io
 import os
+import pkgutil
 import re
 import sys
 from functools import cache
@@ -28,12 +29,12 @@ TWO_TOWERS = ("clip", "siglip", "siglip2")  # kinds of model that embed both ima
 def load_part(loader: str, name: str, method: str = "from_pretrained", **options: Any) -> Any:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # it lists every unused weight
     try:
-        import transformers
+        import transformers  # noqa: F401
     except ImportError:
         raise ZslkitError(f"Running {name} needs transformers: pip install transformers.") from None
     _announce_download(name)
     try:
-        return getattr(getattr(transformers, loader), method)(name, **options)
+        return pkgutil.resolve_name(f"transformers.{loader}.{method}")(name, **options)
     except Exception as error:  # from the hub, the disk, or a library that the model needs
         cause = " ".join(str(error).split())[:400]
         if isinstance(error, ImportError) and (needed := re.search("(?i)timm|torchvision", cause)):

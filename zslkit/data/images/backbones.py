@@ -21,6 +21,8 @@ CACHE = ".cache"
 RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model
 LARGE = 10**7  # weights. A smaller model is quick in fp32
 SAME_COSINE = 0.999
+# Under its short name, transformers 5.4 to 5.17 refuses this class unless torchvision is installed.
+PROCESSOR_LOADER = "models.auto.image_processing_auto.AutoImageProcessor"
 
 Inputs = dict[str, np.ndarray]
 
@@ -95,7 +97,7 @@ def for_images(
         size, mean, sd = _size_and_scale(name, model.config)
     else:
         options = {"backend": "pil", "trust_remote_code": False}
-        processor = pretrained.load_part("AutoImageProcessor", name, "from_pretrained", **options)
+        processor = pretrained.load_part(PROCESSOR_LOADER, name, "from_pretrained", **options)
 
     def prepare(image: "Image") -> Inputs:
         if preparation == WHOLE_IMAGE:
