@@ -45,8 +45,9 @@ def images(device: str, folder: Path | None) -> Iterator[dict[str, str]]:
 
 @torch.no_grad()
 def _plain(folder: Path, ids: list[str], device: str) -> np.ndarray:
-    model = pretrained.load_part("AutoModel", backbones.VISION_LANGUAGE).to(device)
-    processor = pretrained.load_part("AutoImageProcessor", backbones.VISION_LANGUAGE, backend="pil")
+    name = backbones.VISION_LANGUAGE
+    model = pretrained.load_part("AutoModel", name).to(device)
+    processor = pretrained.load_part(backbones.PROCESSOR_LOADER, name, backend="pil")
     vectors = []
     for start in range(0, len(ids), 32):
         batch = [Image.open(folder / image).convert("RGB") for image in ids[start : start + 32]]
