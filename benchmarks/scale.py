@@ -61,8 +61,8 @@ def _predict(method: zk.Method) -> dict[str, Any]:
 
 
 def pool(device: str) -> Iterator[dict[str, str]]:
-    """text-gaussian on an unlabelled pool of 768 features, as `classify` fits and predicts it."""
-    for rows, count in [(3000, 50), (100_000, 1000)]:
+    """text-gaussian on an unlabelled pool of 768 features, as `classify` fits and judges it."""
+    for rows, count in [(3000, 50), (100_000, 1000), (1000, 2000), (1000, 4000), (1000, 20_000)]:
         seconds, memory = measure.alone(_pool, rows, count, device)
         sizes = {"Rows": f"{rows:,}", "Classes": f"{count:,}"}
         yield sizes | {"Seconds": f"{seconds:.1f}", "Peak, GB": f"{memory:.2f}"}
@@ -72,7 +72,7 @@ def _pool(rows: int, count: int, device: str) -> tuple[float, float]:
     shape = generated.Shape("", 768, 64, 0, count, {})
     described = generated.descriptions(shape, count)
     X = generated.features(shape, described, np.arange(rows) % count)
-    text = pd.DataFrame(X[:count])  # a row of each class stands for its text
+    text = pd.DataFrame(generated.features(shape, described, np.arange(count)))  # a row of each
     model = zk.TextGaussian(device=device)
-    seconds = measure.seconds(lambda: model.fit(X[:0], [], text, unlabeled=X).predict(X, text))
+    seconds = measure.seconds(lambda: model.fit(X[:0], [], text, unlabeled=X).membership(X, text))
     return seconds, measure.peak_memory(device)

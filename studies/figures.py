@@ -8,35 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import typer
-from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import zslkit as zk
+from studies import folders, spaces
 from zslkit.applying.suggestions import worth_labelling
 from zslkit.protocol.task import Task
 from zslkit.reporting.tables import Panel
 
-SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
 ATTRIBUTES = {"CUB": "att", "FLO": "sent", "PLACES": "att"}
 FEATURES = {"CUB": "dinov2s", "FLO": "res50", "PLACES": "res50"}
 DRAWS, BINS, RATE = 20, 15, 0.05
+LOSS = 12  # points: more than one row in nine
 
 Cells = Iterator[tuple[str, str, str]]
 """A row, a column and a text."""
 
 
-def space(name: str, more: str = "") -> zk.Dataset:
-    return zk.load(name, features=SPACES[name], embeddings=SPACES[name] + more)
-
-
 def accuracy() -> Cells:
     """Top-1, or H. With shots, the mean of three draws."""
     pool: dict[str, Any] = {"setting": "transductive"}
-    for name in SPACES:
+    for name in spaces.SPACES:
         rows: list[tuple[str, zk.Dataset, dict[str, Any], list[str]]] = []
-        rows += [("names", data := space(name), {}, ["clip"])]
+        rows += [("names", data := spaces.benchmark(name), {}, ["clip"])]
         rows += [("names: H", data, {"setting": "gzsl"}, ["clip"])]
         if name in ATTRIBUTES:
-            both = space(name, f"+{ATTRIBUTES[name]}")
+            both = spaces.benchmark(name, f"+{ATTRIBUTES[name]}")
             rows += [("attributes", both, {}, []), ("attributes: H", both, {"setting": "gzsl"}, [])]
         rows += [("pool", data, pool, ["transclip"])]
         for shots in (1, 4, 16):
@@ -49,29 +46,60 @@ def accuracy() -> Cells:
             yield given, name, own + f" ({', '.join(others)})" * bool(others)
 
 
+def pools() -> Cells:
+    """Percent of the rows, from the names and the unlabelled test rows. There is no seen class."""
+    for name in spaces.ALL:
+        X, _, classes = data = spaces.test_rows(name)
+        rival = zk.baselines.TransCLIP().fit(X[:0], [], classes, unlabeled=X)
+        answers = {
+            "the plain model": data.plain(),
+            "TransCLIP": rival.predict(X, classes),
+            "text-gaussian": np.asarray(folders.fitted(data).transduction_),
+        }
+        for method, found in answers.items():
+            yield method, name, f"{data.accuracy(found):.1f}"
+
+
 def harm() -> Cells:
-    """The change from the plain model, over classes and over rows. There is no seen class."""
-    for name in SPACES:
-        data, rng = space(name), np.random.default_rng(0)
-        X, y, classes = (
-            data.X[data.test_unseen],
-            data.y[data.test_unseen],
-            data.classes.loc[data.unseen],
+    """Points over the plain model on each kind of folder: the mean, and the worst of all draws."""
+    sets = {name: spaces.test_rows(name) for name in spaces.ALL}
+    for kind in folders.KINDS:
+        gains = pd.DataFrame(
+            {
+                name: [folders.gain(kind, data, np.random.default_rng(n)) for n in range(DRAWS)]
+                for name, data in sets.items()
+            }
         )
-        plain = zk.baselines.CLIP().fit(X[:0], [], classes).predict(X, classes)
-        for pool in ("one row", "64 rows", "a tenth of the classes", "a long tail, 20 to 1"):
-            changes = []
-            for _ in range(DRAWS):
-                rank = rng.permutation(len(classes))[classes.index.get_indexer(y)]
-                kept = {
-                    "one row": rng.permutation(len(X)) < 1,
-                    "64 rows": rng.permutation(len(X)) < 64,
-                    "a tenth of the classes": rank < len(classes) // 10,
-                }.get(pool, rng.random(len(X)) < 20.0 ** (-rank / rank.max()))
-                model = zk.TextGaussian().fit(X[:0], [], classes, unlabeled=X[kept])
-                after = _accuracies(model.predict(X[kept], classes), y[kept])
-                changes.append(after - _accuracies(plain[kept], y[kept]))
-            yield pool, name, "{:+.1f}, {:+.1f}".format(*np.mean(changes, axis=0))
+        yield kind, "mean", f"{gains.mean(axis=None):+.1f}"
+        yield kind, "worst dataset", f"{gains.mean().min():+.1f} ({gains.mean().idxmin()})"
+        yield kind, "worst draw", f"{gains.min(axis=None):+.0f}"
+        yield kind, f"draws that lose over {LOSS}", f"{(gains < -LOSS).mean(axis=None):.1%}"
+
+
+def outsiders() -> Cells:
+    """Percent rejected with no seen class. Half of the classes are listed, and ten at most."""
+    sets = {name: spaces.test_rows(name) for name in spaces.IMAGES}
+    for name, data in sets.items():
+        unrelated, found = sets["CUB" if name == "PLACES" else "PLACES"].X, []
+        for draw in range(DRAWS):
+            rng, count = np.random.default_rng(draw), min(10, len(data.classes) // 2)
+            classes = data.classes.iloc[rng.choice(np.unique(data.y), count, replace=False)]
+            belongs = np.isin(data.y, classes.index)
+            members = rng.permutation(np.flatnonzero(belongs))
+            row = {}
+            for given, size in [("names", 0), ("examples", min(100, len(members) // 2))]:
+                examples, others = members[:size], members[size:]
+                model = zk.TextGaussian().fit(
+                    data.X[examples], data.y[examples], classes, novel=classes.index
+                )
+                values = model.membership(data.X[others], classes)
+                row[f"{given}: members at 1%"] = np.mean(values < 0.01)
+                row[f"{given}: members"] = np.mean(values < RATE)
+                for group, X in [("unlisted", data.X[~belongs]), ("unrelated", unrelated)]:
+                    row[f"{given}: {group}"] = np.mean(model.membership(X, classes) < RATE)
+            found.append(row)
+        for column, value in pd.DataFrame(found).mean().items():
+            yield name, column, f"{100 * value:.1f}"
 
 
 def calibration() -> Cells:
@@ -84,7 +112,7 @@ def calibration() -> Cells:
             method.fit(
                 data.X[rows], data.y[rows], data.classes, unlabeled=unlabeled, novel=data.unseen
             )
-            p = method.predict_proba(X, task.candidates)
+            p = _probabilities(method, X, task.candidates)
             right = task.candidates.index[p.argmax(1)] == data.y[task.rows]
             gaps = np.bincount((p.max(1) * BINS - 1e-9).astype(int), p.max(1) - right)
             yield column, row, f"{np.abs(gaps).sum() / len(p):.3f}"
@@ -109,7 +137,7 @@ def rejection() -> Cells:
 
 def labelling() -> Cells:
     """Points gained from 12 labels on CUB, on the rows that neither choice labelled."""
-    data = space("CUB")
+    data = spaces.benchmark("CUB")
     classes, rng = data.classes.loc[data.unseen], np.random.default_rng(0)
     for size, adapts in [(500, True), (2000, True), (500, False), (2000, False)]:
         gains = []
@@ -137,7 +165,7 @@ def _taught(
     """The probabilities for `X`, after those rows are labelled."""
     model = zk.TextGaussian(calibrate=False)
     model.fit(X[rows], y[rows], classes, unlabeled=pool, novel=classes.index)
-    return model.predict_proba(X, classes)
+    return _probabilities(model, X, classes)
 
 
 def _models() -> Iterator[tuple[str, zk.Method, zk.Dataset]]:
@@ -145,16 +173,22 @@ def _models() -> Iterator[tuple[str, zk.Method, zk.Dataset]]:
         data = zk.load(name, features=features, embeddings=ATTRIBUTES[name])
         yield f"kernel-gaussian, {name} {features}", zk.KernelGaussian(), data
     yield from (
-        (f"text-gaussian, {name} siglip", zk.TextGaussian(), space(name)) for name in FEATURES
+        (f"text-gaussian, {name} siglip", zk.TextGaussian(), spaces.benchmark(name))
+        for name in FEATURES
     )
 
 
-def _accuracies(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-    by_class = recall_score(true, predicted, labels=np.unique(true), average="macro")
-    return 100 * np.array([by_class, np.mean(predicted == true)])
+def _probabilities(model: zk.Method, X: np.ndarray, classes: pd.DataFrame) -> np.ndarray:
+    """If the model had a pool, `X` is that pool."""
+    if model.pool_scores_ is None:
+        return model.predict_proba(X, classes)
+    return model.probabilities(model.pool_scores_[classes.index].to_numpy())
 
 
-TABLES = {table.__name__: table for table in (accuracy, harm, calibration, rejection, labelling)}
+TABLES = {
+    table.__name__: table
+    for table in (accuracy, pools, harm, calibration, rejection, outsiders, labelling)
+}
 Name = StrEnum("Name", list(TABLES))  # type: ignore[misc]
 
 

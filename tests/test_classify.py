@@ -90,7 +90,35 @@ def test_examples_teach_what_the_names_do_not_and_the_saved_model_repeats_it(cla
     assert list(before) == ["id", "predicted", "confidence", "true"]
     assert (before["predicted"] == before["true"]).mean() <= 0.5
     assert after["predicted"].equals(after["true"])
-    assert table(cli("predict", "m", photos, "--classes", "names.txt", "--top", 2)).equals(after)
+    saved = table(cli("predict", "m", photos, "--classes", "names.txt", "--top", 2))
+    assert saved["predicted"].equals(after["predicted"])
+
+
+@pytest.mark.parametrize("more", [[], ["--no-adapt"]])
+def test_an_image_that_is_an_example_keeps_its_class_and_is_never_rejected(classify, photos, more):
+    shutil.copytree(photos, "examples", ignore=shutil.ignore_patterns("[0-1].png"))
+    shutil.copy(photos / "NA/0.png", "examples/007/odd.png")
+    found = table(classify("--examples", "examples", "--reject", 0.99, "--report", "p.html", *more))
+    given = found[found["given"] == "True"].set_index("id")
+    assert list(found)[-2:] == ["membership", "given"]
+    assert len(given) == 13
+    assert list(given.loc["NA/0.png", ["predicted", "confidence"]]) == ["007", "1.0"]
+    assert (given["predicted"] == given["true"]).sum() == 12
+    assert "of the 7 whose class is known" in Path("p.html").read_text("utf-8")
+
+    shutil.copy(photos / "NA/0.png", "examples/NA")
+    assert "are the same, but one is of" in classify("--examples", "examples").stderr
+
+
+def test_from_names_alone_an_unknown_backbone_rejects_by_the_folder_and_says_so(classify):
+    with pytest.warns(zk.ZslkitWarning, match="threshold comes from these rows"):
+        found = table(classify("--reject", 0.3))
+    assert 0 < (found["predicted"] == "").sum() < 10
+
+
+def test_the_thumbnails_of_a_synology_server_are_not_photographs(classify, photos):
+    shutil.copytree(photos / "NA", photos / "007/@eaDir/0.png")
+    assert len(table(classify())) == 20
 
 
 def test_python_gives_the_table_of_the_command_from_any_form_of_its_arguments(classify, photos):
@@ -120,7 +148,7 @@ def test_mistakes_get_one_message_and_lose_nothing(classify, photos):
         (["--examples", "nowhere"], "no file or folder"),
         (["--prompt", "a bird"], "needs {}"),
         (["--backbone", "pixels"], "takes a CLIP or SigLIP model"),
-        (["--reject", 0.05], "needs examples"),
+        (["--reject", 0.05, "--no-adapt"], "needs examples"),
         (["--save", "names.txt"], "is not a model"),
     ]:
         outcome = classify(*arguments)

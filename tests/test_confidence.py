@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import normalize
 from toy import (
     ZERO_SHOT,
     Ridge,
@@ -82,16 +83,19 @@ def test_outsiders_in_a_pool_neither_drag_the_means_nor_vouch_for_each_other(cas
     method, data = case
     (X, classes, belongs), before = half(data), fit(method(), data)
     with pytest.warns(zk.ZslkitWarning, match="look like none of the novel classes"):
-        method().fit(
+        pooled = method().fit(
             data.X[data.train], data.y[data.train], data.classes, unlabeled=X, novel=classes.index
-        ).save("model")
+        )
+    pooled.save("model")
     after, true = zk.load_model("model"), data.y[data.test_unseen][belongs]
     first, second = (np.mean(m.predict(X[belongs], classes) == true) for m in (before, after))
     assert second > first - 0.01
+    if method is zk.TextGaussian:  # the rows that it left out have answers too
+        assert np.mean(pooled.transduction_[belongs] == true) > first - 0.01
     np.testing.assert_allclose(after.membership(X, classes), before.membership(X, classes))
 
 
-def test_with_no_seen_class_examples_set_the_threshold_and_without_them_it_says_so():
+def test_with_no_seen_class_examples_set_the_threshold_and_with_no_rows_it_says_so():
     data = generated.build()
     X, classes, belongs = half(data)
     y, shots = data.y[data.test_unseen], np.flatnonzero(belongs)[::6]
@@ -99,8 +103,47 @@ def test_with_no_seen_class_examples_set_the_threshold_and_without_them_it_says_
     rejected = np.delete(model.membership(X, classes) < 0.1, shots)
     assert rejected[np.delete(belongs, shots)].mean() == pytest.approx(0.075, abs=0.075)
     assert rejected[~np.delete(belongs, shots)].mean() > 0.2
-    with pytest.raises(zk.ZslkitError, match="needs examples"):
-        zk.TextGaussian().fit(X[:0], [], classes, unlabeled=X).membership(X, classes)
+    with pytest.raises(zk.ZslkitError, match="examples or unlabelled rows"):
+        zk.TextGaussian().fit(X[:0], [], classes).membership(X, classes)
+
+
+def test_from_names_alone_a_pool_of_mostly_members_sets_the_threshold():
+    (X, classes), rng = unseen(generated.build()), np.random.default_rng(0)
+    other = X[:90] - 0.3 * classes.mean().to_numpy() + 0.02 * rng.normal(size=(90, 128))
+    zk.TextGaussian().fit(X[:0], [], classes, unlabeled=np.vstack([X, other])).save("model")
+    model = zk.load_model("model")
+    assert np.mean(model.membership(X, classes) < 0.05) == pytest.approx(0.05, abs=0.03)
+    assert np.mean(model.membership(other, classes) < 0.05) > 0.5
+
+
+@pytest.mark.parametrize("examples", [0, 3, 30])
+def test_with_siglip_a_rate_of_5_percent_rejects_a_best_cosine_under_0_045(examples):
+    """Also with examples: a few cannot judge it, and 30 cannot judge a rate of 1%."""
+    rng, classes = np.random.default_rng(0), pd.DataFrame(np.eye(2, 50))
+    classes.attrs["origin"] = {"backbone": "google/siglip-base-patch16-224"}
+
+    def rows(cosines):
+        rest = normalize(rng.normal(size=(30, 48)))[: len(cosines)]
+        return np.c_[cosines, 0 * cosines, rest * np.sqrt(1 - cosines**2)[:, None]]
+
+    X = rows(rng.uniform(0.08, 0.12, examples))
+    model = zk.TextGaussian().fit(X, [0] * examples, classes, novel=[0, 1])
+    values = model.membership(rows(np.array([0.01, 0.044, 0.047, 0.13])), classes)
+    assert list(values < 0.01) == [True, False, False, False]
+    assert list(values < 0.05) == [True, True, examples == 30, False]
+
+
+@pytest.mark.real_data
+def test_from_names_alone_siglip_keeps_birds_and_rejects_scenes(real):
+    birds, scenes = (
+        zk.load(real(f"{name}/siglip.mat").parent, features="siglip", embeddings="siglip")
+        for name in ("CUB", "PLACES")
+    )
+    X, classes = unseen(birds.validation())
+    classes.attrs["origin"] = {"backbone": "google/siglip-base-patch16-224"}
+    model = zk.TextGaussian().fit(X[:0], [], classes)
+    assert np.mean(model.membership(X, classes) < 0.05) < 0.05
+    assert np.mean(model.membership(scenes.X[scenes.train], classes) < 0.05) > 0.93
 
 
 @pytest.mark.parametrize("name", ZERO_SHOT)
@@ -123,11 +166,14 @@ def test_a_model_that_is_not_calibrated_says_so(toy):
         old.membership(toy.X, toy.classes)
 
 
-@pytest.mark.parametrize("count", [5, 12, 200])
-def test_a_further_value_falls_below_a_quantile_as_often_as_its_level_says(count):
-    draws, level = np.random.default_rng(count).normal(size=(2000, count + 1)), 48
-    below = [row[0] < membership.quantiles(row[1:])[level] for row in draws]
-    assert np.mean(below) == pytest.approx(membership.LEVELS[level], abs=0.02)
+@pytest.mark.parametrize(("count", "rate"), [(20, 0.05), (45, 0.1), (120, 0.01), (1500, 0.01)])
+def test_a_further_member_is_rejected_as_often_as_its_conformal_rank_says(count, rate):
+    """Each of count + 1 values is held out in turn, so this is the exact probability."""
+    values = np.random.default_rng(count).standard_t(2, size=count + 1)
+    tables = (membership.rank_table(np.delete(values, n)) for n in range(count + 1))
+    p_values = np.array([np.interp(v, *table) for v, table in zip(values, tables, strict=True)])
+    assert np.mean(p_values <= rate) == np.floor(rate * (count + 1)) / (count + 1)
+    assert (np.sort(p_values) >= np.arange(1, count + 2) / (count + 1) - 1e-12).all()
 
 
 def test_only_an_excess_of_low_values_marks_outsiders():
@@ -146,7 +192,9 @@ def test_a_rejected_row_has_no_prediction_and_keeps_its_best_guess(cli, toy):
     plain, found = (
         pd.read_csv(io.StringIO(cli(*command, *more).stdout)) for more in ([], ["--reject", 0.05])
     )
-    assert list(found) == [*plain, "nearest"]
+    assert list(plain) == ["row", "predicted", "confidence", "membership"]
+    assert list(found) == ["row", "predicted", "confidence", "nearest", "membership"]
+    assert found["predicted"].isna().equals(found["membership"] < 0.05)
     assert found["predicted"].fillna(found["nearest"]).equals(plain["predicted"])
     rejected = found["predicted"].isna()
     assert rejected.equals(found["nearest"].notna())

@@ -26,8 +26,9 @@ def page():
         Image.new("RGB", (400, 300), "teal").save(image)
     inputs = Inputs(np.eye(5), ids, [image.partition("/")[0] for image in ids], Path())
     ranks, sure = np.array([[0, 2], *[[1, 0]] * 4]), np.array([0.9, 0.8, 0.55, 0.7, 0.6])
-    answers = review.Answers(inputs, CLASSES, ranks, np.c_[sure, 1 - sure], np.arange(5) == 4)
-    Path("page.html").write_text(review.page(answers, "Mine", 0.05, None), "utf-8")
+    rejected, given = np.arange(5) == 4, np.zeros(5, dtype=bool)
+    answers = review.Answers(inputs, CLASSES, ranks, np.c_[sure, 1 - sure], rejected, given)
+    Path("page.html").write_text(review.page(answers, "Mine", 0.05), "utf-8")
     return "page.html"
 
 
@@ -64,10 +65,9 @@ def test_ten_thousand_images_of_noise_give_a_sample_under_20_mb():
     classes, ranks = pd.DataFrame({"a": range(500)}), rng.integers(500, size=(10_000, 2))
     true = list(map(str, rng.integers(500, size=10_000)))
     inputs = Inputs(rng.normal(size=(10_000, 8)), ["noise.png"] * 10_000, true, Path())
-    answers = review.Answers(
-        inputs, classes, ranks, rng.random((10_000, 2)), np.arange(10_000) < 900
-    )
-    text = review.page(answers, "Mine", 0.05, None)
+    rejected, given = np.arange(10_000) < 900, np.zeros(10_000, dtype=bool)
+    answers = review.Answers(inputs, classes, ranks, rng.random((10_000, 2)), rejected, given)
+    text = review.page(answers, "Mine", 0.05)
     assert len(text.encode()) < 20e6
     assert "leaves out 8,500 others" in text
     assert len(re.findall(r"<h3><bdi>\d+</bdi> <span", text)) == 500

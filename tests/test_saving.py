@@ -42,6 +42,22 @@ def test_a_model_in_format_2_opens_and_scores_as_when_it_was_saved(name):
     np.testing.assert_allclose(scores, saved[name], atol=1e-4)
 
 
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("name", ["text-gaussian", "text-gaussian-pool", "transclip"])
+def test_a_model_for_a_shared_space_opens_and_answers_as_when_it_was_saved(name, version):
+    """Format 2 also held the sizes of one pool's classes, as biases. Those are dropped."""
+    saved = json.loads((FIXTURES / f"shared_space_format_{version}.json").read_text())
+    X, classes, expected = saved["X"], pd.DataFrame(saved["classes"]), saved[name]
+    zk.load_model(FIXTURES / f"{name}_format_{version}.safetensors").save("again")
+    model = zk.load_model("again")
+    scores = np.subtract(expected["scores"], expected.get("biases", 0))
+    np.testing.assert_allclose(model.decision_function(X, classes), scores, atol=1e-3)
+    assert model.softmax_temperature() == pytest.approx(expected["temperature"])
+    assert model.can_reject() == ("membership" in expected)
+    if model.can_reject():
+        np.testing.assert_allclose(model.membership(X, classes), expected["membership"], atol=1e-3)
+
+
 @pytest.mark.parametrize("cls", [Ridge, Network])
 def test_a_users_method_is_saved_whole_and_opened_only_with_its_class(cls, toy):
     model = fit(cls(penalty=np.float64(2)), toy)
@@ -107,7 +123,7 @@ def header(**fields):
         (safetensors.torch.save({"x": torch.zeros(1)}), "not a zslkit model"),
         ((FIXTURES / "detc_format_1.safetensors").read_bytes()[:-9], "damaged"),
         (header(format=1), "damaged"),
-        (header(format=3), "Upgrade zslkit"),
+        (header(format=4), "Upgrade zslkit"),
     ],
     ids=["empty", "pickle", "foreign", "truncated", "incomplete", "newer"],
 )

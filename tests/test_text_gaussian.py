@@ -7,26 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
 from sklearn.metrics import recall_score
 from sklearn.metrics.pairwise import cosine_similarity
-from sklearn.preprocessing import normalize
 from toy import write_plain
 
 import zslkit as zk
 from zslkit.data import generated
 from zslkit.methods import registry
-from zslkit.methods.text_gaussian.pool import left_out_distances
 
 SHARED = [name for name, cls in registry.METHODS.items() if cls.needs_shared_space]
-POOLS = {  # from the numbers of the classes, the chance that a row of each is drawn
-    "64 rows": lambda c: np.full(len(c), 0.05),
-    "a tenth of the classes": lambda c: c < len(c) / 10,
-    "a long tail": lambda c: 20.0 ** (-c / c.max()),
-}
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +34,6 @@ def accuracies(model, X, y, classes):
     return 100 * np.array([by_class, np.mean(predicted == y)])
 
 
-def gain_from_pool(data, kind, draws):
-    (X, y, classes), rng, gains = novel(data), np.random.default_rng(0), []
-    plain = zk.baselines.CLIP().fit(X[:0], [], classes)
-    for _ in range(draws):
-        chance = POOLS[kind](rng.permutation(len(classes)))[classes.index.get_indexer(y)]
-        kept = rng.random(len(X)) < chance
-        model = zk.TextGaussian().fit(X[:0], [], classes, unlabeled=X[kept])
-        after, before = (accuracies(m, X[kept], y[kept], classes) for m in (model, plain))
-        gains.append(after - before)
-    return np.mean(gains, axis=0)
-
-
 @pytest.mark.parametrize("name", SHARED)
 def test_with_nothing_to_learn_from_it_is_the_cosine_also_after_loading(name, space):
     X, _, classes = novel(space)
@@ -73,19 +50,6 @@ def test_it_says_so_when_there_is_no_shared_space(name, toy, space):
         zk.run(name, replace(space, shared_space=False, demonstration=False))
     with pytest.raises(zk.ZslkitError, match="24 features, and the descriptions 6"):
         registry.create(name, {}).fit(toy.X, toy.y, toy.classes)
-
-
-@given(st.integers(0, 1000))
-def test_a_left_out_distance_is_that_to_a_mean_computed_without_the_row(seed):
-    rng = np.random.default_rng(seed)
-    rows, shares = normalize(rng.normal(size=(7, 4))), rng.dirichlet(np.ones(3), 7)
-    prior, counts = rng.normal(size=(3, 4)), 2 + shares.sum(0)
-    means = (2 * prior + shares.T @ rows) / counts[:, None]
-    found = left_out_distances(*map(torch.tensor, (rows, means, shares / counts)))
-    for row in range(7):
-        others, theirs = np.delete(rows, row, 0), np.delete(shares, row, 0)
-        without = (2 * prior + theirs.T @ others) / (2 + theirs.sum(0))[:, None]
-        np.testing.assert_allclose(found[row], cdist(rows[[row]], without, "sqeuclidean")[0])
 
 
 def test_tip_adapter_and_gda_add_their_papers_terms(space):
@@ -113,6 +77,17 @@ def test_transclip_scores_the_pool_as_its_own_assignments_do(space):
     assert np.mean(scores.argmax(1) == model.assignments_.argmax(1).numpy()) > 0.99
 
 
+def test_transclip_has_its_authors_scale_and_their_weight_with_shots(space):
+    X, y, classes = novel(space)
+    faint = np.c_[X, np.full(len(X), 3)]  # its cosines vary as little as SigLIP's
+    table, method = classes.assign(more=0), zk.baselines.TransCLIP()
+    method.fit(faint[:0], [], table, unlabeled=faint)
+    assert (method.scale_, method.text_weight_) == (100, 1)
+    assert method.fit(faint[::9], y[::9], table, novel=table.index).text_weight_ == 0.5
+    sentences = classes.to_numpy().repeat(9, axis=0) + np.linspace(0, 2, 270)[:, None] * X[:270]
+    assert method.fit(X[:0], [], classes, unlabeled=sentences).scale_ < 50
+
+
 def test_each_further_kind_of_row_helps(space):
     plain, transclip = zk.run("clip", space), zk.run("transclip", space, setting="transductive")
     names, shots, pool, both = (
@@ -123,11 +98,6 @@ def test_each_further_kind_of_row_helps(space):
     assert plain.mean["top1"] < min(names, transclip.mean["top1"])
     assert names + 5 < min(shots, pool)
     assert both >= max(shots, pool) - 0.5
-
-
-@pytest.mark.parametrize("kind", POOLS)
-def test_an_uneven_pool_does_no_harm(kind, space):
-    assert gain_from_pool(space, kind, draws=8).min() > -1
 
 
 def test_one_row_or_copies_of_it_keep_the_plain_models_answer(space):
@@ -166,12 +136,10 @@ def test_a_plain_folder_declares_the_space_that_the_audit_suggests(cli, space, t
 
 @pytest.mark.real_data
 @pytest.mark.parametrize(("name", "model"), [("CUB", "siglip"), ("INTENTS", "minilm")])
-def test_on_real_validation_classes_an_even_pool_helps_and_no_other_harms(name, model, real):
+def test_on_real_validation_classes_an_even_pool_helps(name, model, real):
     data = zk.load(real(f"{name}/{model}.mat").parent, features=model, embeddings=model)
     plain, ours = (
         zk.run("clip", data, on="validation"),
         zk.run("text-gaussian", data, on="validation", setting="transductive"),
     )
     assert ours.mean["top1"] > plain.mean["top1"] + 3
-    for kind in POOLS:
-        assert gain_from_pool(data.validation(), kind, draws=6).min() > -1

@@ -7,10 +7,12 @@ import pandas as pd
 
 from zslkit import checks, files
 from zslkit.applying import predict
-from zslkit.applying.reader import Classes, Place, Reader, Source
+from zslkit.applying.reader import Classes, Inputs, Place, Reader, Source
 from zslkit.data.images import backbones
-from zslkit.errors import ZslkitError
-from zslkit.estimator import calibration, model_file
+from zslkit.errors import ZslkitError, warn
+from zslkit.estimator import model_file
+from zslkit.estimator.inputs import given_classes
+from zslkit.estimator.rows import Rows
 from zslkit.methods import registry
 
 
@@ -37,19 +39,18 @@ def classify(
         backbone: A CLIP or SigLIP model on Hugging Face, or a folder that holds one.
         prompt: One text or several, with {} where a name goes. By default "a photo of a {}.".
         adapt: Whether to learn from `images` too, as unlabelled rows.
-        reject: The share of the images that do belong which may be rejected. It needs examples.
+        reject: The share of the images that do belong which may be rejected.
         top: How many classes to give for each image.
         save: A file for the model, which `zslkit predict` takes.
         report: An HTML file for a page on which to review the answers.
         device: "auto", "cpu", "cuda" or "cuda:N".
 
-    Returns the columns id, predicted and confidence, then nearest with `reject`, and true if the
-    images lie in class folders.
+    Returns the columns id, predicted and confidence, then nearest with `reject`, true if the
+    images lie in class folders, membership if it can be judged, and given with `examples`.
     """
-    model, name = (
-        registry.create("text-gaussian", {"device": device}),
-        backbones.resolve(str(backbone)),
-    )
+    model = registry.TextGaussian(device=device)
+    model.check_parameters()
+    name = backbones.resolve(str(backbone))
     reader = Reader(
         backbones.shared_space(name, [prompt] if isinstance(prompt, str) else prompt), device
     )
@@ -63,12 +64,27 @@ def classify(
         backbones.require_two_towers(name)
 
     shots = reader.examples(examples, table.labels.unique(), table.sheet.path) if examples else None
-    if reject and not (shots and len(shots.X) >= calibration.FEWEST_EXAMPLES):
-        raise ZslkitError(calibration.NO_THRESHOLD)
     checks.warn_of_alike(candidates := reader.classes(table))
     inputs = reader.inputs(images, candidates.index)
     X, y = (shots.X, shots.true or []) if shots else (np.empty((0, inputs.X.shape[1])), [])
+    given = _given(inputs, shots, candidates.index) if shots else None
     model.fit(X, y, candidates, unlabeled=inputs.X if adapt else None, novel=candidates.index)
     if save:
         model.save(files.expand(save))
-    return predict.answers(model, inputs, candidates, output, shots)
+    output.require_threshold(model)
+    if reject and (note := model.rejection_note()):
+        warn(note)
+    return predict.answers(model, inputs, candidates, output, given, is_pool=adapt)
+
+
+def _given(inputs: Inputs, examples: Inputs, classes: pd.Index) -> np.ndarray:
+    """For each image that is also an example, the position of its class. Otherwise -1."""
+    y, rows = classes.get_indexer(examples.true), Rows.of(examples.X, "examples")
+    same = given_classes(rows, rows, np.arange(len(rows)))
+    for row in np.flatnonzero((same >= 0) & (y[same] != y))[:1]:
+        first, second = (examples.ids[n] if examples.ids else f"row {n}" for n in (same[row], row))
+        raise ZslkitError(
+            f"The examples {first} and {second} are the same, but one is of "
+            f'"{classes[y[same[row]]]}" and the other of "{classes[y[row]]}". Remove one of them.'
+        )
+    return given_classes(Rows.of(inputs.X, "images"), rows, y)

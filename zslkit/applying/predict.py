@@ -9,8 +9,11 @@ import pandas as pd
 from zslkit import files
 from zslkit.applying import review
 from zslkit.applying.reader import Classes, Inputs, Place, Reader, Source
-from zslkit.errors import ZslkitError
+from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
+from zslkit.estimator.calibration import NO_THRESHOLD
+from zslkit.estimator.inputs import overruled
+from zslkit.estimator.scaling import CHUNK
 from zslkit.maths import metrics
 
 
@@ -33,6 +36,10 @@ class Output(NamedTuple):
             review.refuse_to_replace_other(files.expand(self.report))
         return self
 
+    def require_threshold(self, model: Method) -> None:
+        if self.reject and not model.can_reject():
+            raise Unsupported(NO_THRESHOLD)
+
 
 def predict(
     model: Method,
@@ -54,8 +61,7 @@ def predict(
     """
     output, reader = Output(top, reject, report).checked(), Reader.of(model)
     candidates = reader.classes(reader.table(classes))
-    if reject:  # a model that cannot reject says so now
-        model.membership(np.ones((1, model.n_features_in_)), candidates)
+    output.require_threshold(model)
     return answers(model, reader.inputs(source, candidates.index), candidates, output)
 
 
@@ -64,33 +70,60 @@ def answers(
     inputs: Inputs,
     classes: pd.DataFrame,
     output: Output,
-    taught: Inputs | None = None,
+    given: np.ndarray | None = None,
+    is_pool: bool = False,
 ) -> pd.DataFrame:
     """Each row's id and its best classes, each with its probability among these candidates.
 
-    `taught` are examples that the model had, which the review page does not ask for again.
+    `given` is the position in `classes` of each row that the user labelled, and otherwise -1.
+    `is_pool` says that these were the unlabelled rows of the fit, which has answers for them.
     """
-
-    def best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ranks = metrics.best(scores, max(2, output.top))  # the page shows the runner-up
-        return ranks, np.take_along_axis(model.probabilities(scores), ranks, axis=1)
-
-    chunks = model.map_scores(best, inputs.X, classes)
-    ranks, confidences = map(np.vstack, zip(*chunks, strict=True))
+    known = np.full(len(inputs.X), -1) if given is None else given
+    ranks, confidences = _ranked(model, inputs.X, classes, max(2, output.top), known, is_pool)
     table = pd.DataFrame({"id": inputs.ids} if inputs.ids else {"row": range(len(inputs.X))})
     for place in range(min(output.top, len(classes))):
         suffix = f"_{place + 1}" if place else ""
         table[f"predicted{suffix}"] = classes.index[ranks[:, place]]
         table[f"confidence{suffix}"] = confidences[:, place].round(4)
-    rejected = np.zeros(len(table), dtype=bool)
+
+    membership, rejected = None, np.zeros(len(table), dtype=bool)
+    if model.can_reject():
+        membership = np.where(known >= 0, 1.0, model.membership(inputs.X, classes))
+        rejected = membership < (output.reject or 0)
     if output.reject:
-        rejected = model.membership(inputs.X, classes) < output.reject
         table["nearest"] = table["predicted"].where(rejected, "")
         table["predicted"] = table["predicted"].mask(rejected, "")
     if inputs.true:
         table["true"] = inputs.true
+    if membership is not None:
+        table["membership"] = membership.round(4)
+    if given is not None:
+        table["given"] = given >= 0
+
     if output.report:
-        found = review.Answers(inputs, classes, ranks, confidences, rejected)
-        page = review.page(found, model.display_name, output.reject, taught)
+        found = review.Answers(inputs, classes, ranks, confidences, rejected, known >= 0)
+        page = review.page(found, model.display_name, output.reject)
         files.write(files.expand(output.report), page)
     return table
+
+
+def _ranked(
+    model: Method, X: np.ndarray, classes: pd.DataFrame, top: int, given: np.ndarray, is_pool: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of each row's `top` classes, and their probabilities."""
+    done = 0
+
+    def best(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        nonlocal done
+        scores = overruled(scores, given[done : done + len(scores)])
+        done += len(scores)
+        ranks = metrics.best(scores, top)
+        return ranks, np.take_along_axis(model.probabilities(scores), ranks, axis=1)
+
+    if is_pool and model.pool_scores_ is not None:
+        scores = model.pool_scores_[classes.index].to_numpy(copy=True)
+        chunks = [best(scores[start : start + CHUNK]) for start in range(0, len(X), CHUNK)]
+    else:
+        chunks = model.map_scores(best, X, classes)
+    ranks, confidences = map(np.vstack, zip(*chunks, strict=True))
+    return ranks, confidences

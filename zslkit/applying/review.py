@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import normalize
 
 from zslkit.applying import suggestions
 from zslkit.applying.reader import Inputs
@@ -33,6 +32,8 @@ class Answers(NamedTuple):
     """[rows, 2 or more]: the best classes, as positions in `classes`."""
     confidences: np.ndarray
     rejected: np.ndarray
+    given: np.ndarray
+    """True for a row that is one of the user's examples."""
 
 
 def refuse_to_replace_other(path: Path) -> None:
@@ -44,7 +45,7 @@ def refuse_to_replace_other(path: Path) -> None:
                 raise ZslkitError(f"{path} exists and is not a review page. Choose another name.")
 
 
-def page(answers: Answers, method: str, rate: float | None, taught: Inputs | None) -> str:
+def page(answers: Answers, method: str, rate: float | None) -> str:
     inputs, names = answers.inputs, answers.classes.index.astype(str)
     rows = pd.DataFrame(
         {
@@ -55,6 +56,7 @@ def page(answers: Answers, method: str, rate: float | None, taught: Inputs | Non
             "second_confidence": answers.confidences[:, min(1, len(names) - 1)],
             "true": inputs.true or "",
             "rejected": answers.rejected,
+            "given": answers.given,
         }
     ).sort_values("confidence", kind="stable")
     kept, rejected = rows[~rows["rejected"]], rows[rows["rejected"]]
@@ -73,9 +75,10 @@ def page(answers: Answers, method: str, rate: float | None, taught: Inputs | Non
         by_class=[(name, sizes[name], _cards(group)) for name, group in shown],
         hidden=max(0, len(kept) - MOST_SHOWN),
         rejected=_cards(rejected[:MOST_REJECTED]),
+        given_count=int(answers.given.sum()),
         rejected_count=len(rejected),
-        suggested=_cards(_suggested(kept, inputs.X, len(names), taught)),
-        truth=_against_truth(rows, answers) if inputs.true else None,
+        suggested=_cards(_suggested(kept[~kept["given"]], inputs.X, len(names))),
+        truth=_against_truth(rows[~rows["given"]], answers) if inputs.true else None,
         thumbnail=cache(lambda image: inputs.folder and _thumbnail(inputs.folder / image)),
     )
     return labels.printable(text)
@@ -85,11 +88,7 @@ def _cards(rows: pd.DataFrame) -> list[Any]:
     return list(rows.itertuples())
 
 
-def _suggested(
-    kept: pd.DataFrame, X: np.ndarray, classes: int, taught: Inputs | None
-) -> pd.DataFrame:
-    if taught and len(kept):  # a copy of an example has its features, up to rounding
-        kept = kept[(normalize(X[kept.index]) @ normalize(taught.X).T).max(1) < 1 - 1e-5]
+def _suggested(kept: pd.DataFrame, X: np.ndarray, classes: int) -> pd.DataFrame:
     confidence = kept["confidence"].to_numpy()
     chosen = kept.iloc[suggestions.worth_labelling(X[kept.index], confidence, classes, SUGGESTED)]
     return chosen[chosen["confidence"] < SURE]

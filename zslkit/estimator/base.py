@@ -64,6 +64,9 @@ class Method(BaseEstimator):
         temperature_: What divides the scores before a softmax, if calibration chose it.
         membership_: How rows that belong to a candidate scored in calibration, or None.
         before_pool_: The state without the unlabelled rows, which `membership` then uses.
+        transduction_: The label of each unlabelled row of the fit, if the method gives a pool
+            answers of its own. Otherwise it is None, and so it is in a saved model.
+        pool_scores_: The scores behind those labels, with a column for each novel class.
         precision_: "fp32" or "bf16", as used in training.
         history_: The loss and its terms, by epoch. Empty for a closed form.
         adapt_history_: The same for the adaptation stage.
@@ -77,6 +80,8 @@ class Method(BaseEstimator):
     is_fitted_ = False
     fit_seconds_: float
     before_pool_: dict[str, Any] | None
+    pool_scores_: pd.DataFrame | None = None
+    transduction_: np.ndarray | None = None
 
     display_name: ClassVar[str]
     """Its name in tables and messages. By default, the name of the class."""
@@ -103,6 +108,8 @@ class Method(BaseEstimator):
     """Those that the inductive stage never reads, so that one such fit serves all their values."""
     _sorts_rows: ClassVar[bool] = False
     """True if it takes its rows in a fixed order. A user's method may rely on the given one."""
+    _answers_pool: ClassVar[bool] = False
+    """True if its `_adapt` returns scores for the unlabelled rows, [rows, novel classes]."""
     _streams: ClassVar[bool] = False
     """True if it reads the seen rows only in ways that `scaling.Stream` offers."""
 
@@ -121,7 +128,7 @@ class Method(BaseEstimator):
         """Scaled rows [n, d] and scaled descriptions [c, m] -> [n, c], higher is better."""
         raise NotImplementedError
 
-    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> Tensor | None:
         """Optional. After `_fit` on the same first three, learn from rows of the novel classes."""
         raise NotImplementedError
 
@@ -193,13 +200,21 @@ class Method(BaseEstimator):
         one another.
         """
         self.fit_inductive(data)
-        if self.calibrate and len(pool := data.unlabeled):
+        outside = np.zeros(len(pool := data.unlabeled), dtype=bool)
+        if self.calibrate and len(pool):
             labelled = data._replace(unlabeled=pool.take(slice(0)))
             judge = self.fitted_copy().fit_adaptation(labelled).fit_calibration(labelled, folds)
             if judge.membership_ is not None:
                 self.before_pool_, self.fit_seconds_ = judge._state(), judge.fit_seconds_
-                data = calibration.without_outsiders(data, judge.membership(pool, data.novel))
-        return self.fit_adaptation(data).fit_calibration(data, folds)
+                outside = calibration.outsiders(judge.membership(pool, data.novel))
+        inside = data._replace(unlabeled=pool.take(~outside))
+        self.fit_adaptation(inside).fit_calibration(inside, folds)
+        if outside.any() and self._answers_pool:
+            scores = self.decision_function(pool, data.novel)
+            if self.pool_scores_ is not None:
+                scores[~outside] = self.pool_scores_
+            self._keep_pool_scores(scores, data)
+        return self
 
     def fit_inductive(self, data: FitData) -> Self:
         """The first stage, on the seen classes. Nothing about a novel class reaches it."""
@@ -212,7 +227,7 @@ class Method(BaseEstimator):
         self.offset_ = self.fit_seconds_ = 0.0
         self.temperature_: float | None = None
         self.membership_: dict[str, Any] | None = None
-        self.before_pool_ = None
+        self.before_pool_ = self.pool_scores_ = self.transduction_ = None
         self.history_: dict[str, list[float]] = {}
         self.adapt_history_: dict[str, list[float]] = {}
         with self._stage(INDUCTIVE, device):
@@ -228,7 +243,7 @@ class Method(BaseEstimator):
     def fit_adaptation(self, data: FitData) -> Self:
         """The second stage, if there are shots or unlabelled rows of the novel classes."""
         if len(data.shots) + len(data.unlabeled):
-            data = data.sorted() if self._sorts_rows else data
+            given, data = data, data.sorted() if self._sorts_rows else data
             self.novel_labels_ = list(map(str, data.novel.index))
             with self._stage(ADAPTATION, device := self._device()):
                 X = scaling.for_training(data.X, self.scaling_, self._streams)
@@ -236,7 +251,10 @@ class Method(BaseEstimator):
                 unlabeled = scaling.features(data.unlabeled, self.scaling_)
                 y, shot_y = (torch.as_tensor(v, device=device) for v in (data.y, data.shot_y))
                 novel = Novel(self._scaled_descriptions(data.novel), shots, shot_y, unlabeled)
-                self._adapt(X, y, self._scaled_descriptions(data.seen), novel)
+                scores = self._adapt(X, y, self._scaled_descriptions(data.seen), novel)
+            if self._answers_pool and scores is not None:
+                places = given.unlabeled.order().argsort() if self._sorts_rows else slice(None)
+                self._keep_pool_scores(scores.cpu().numpy()[places], given)
         return self
 
     def fit_calibration(self, data: FitData, folds: int | None = None) -> Self:
@@ -291,22 +309,25 @@ class Method(BaseEstimator):
             warn("This model's confidences are not calibrated. Fit it with calibrate set to true.")
         return softmax(scores.astype(np.float64) / (temperature or 1), axis=1)
 
+    def can_reject(self) -> bool:
+        """Whether it has learned what `membership` needs."""
+        return bool(self.membership_ or self.before_pool_)
+
     def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
         """For each row, the share of true members of `classes` that look less like a member.
 
         So rejecting the rows below 0.05 loses about 5% of those that do belong.
         """
         with self._inference():
-            if self.before_pool_:
-                return clone(self).load_fitted_state(self.before_pool_).membership(X, classes)
-            if self.membership_ is None:
+            judge = clone(self).load_fitted_state(self.before_pool_) if self.before_pool_ else self
+            if judge.membership_ is None:
                 raise Unsupported(calibration.NO_THRESHOLD)
-            table, found = self._candidates(classes), []
-            table = table.with_seen(self.seen_labels_, self.seen_descriptions_)
-            is_seen, rule = table.seen.cpu().numpy(), Membership(**self.membership_)
-            for scores in self._score_chunks(X, table):
+            table, found = judge._candidates(classes), []
+            table = table.with_seen(judge.seen_labels_, judge.seen_descriptions_)
+            is_seen, rule = table.seen.cpu().numpy(), Membership(**judge.membership_)
+            for scores in judge._score_chunks(X, table):
                 best = scores[:, : len(classes)].argmax(1)
-                found.append(rule.p_values(scores + self.offset_ * is_seen, best, is_seen))
+                found.append(rule.p_values(scores + judge.offset_ * is_seen, best, is_seen))
         return np.concatenate(found)
 
     def map_scores(
@@ -393,10 +414,17 @@ class Method(BaseEstimator):
             module.to(self._device())
 
     def _state(self) -> dict[str, Any]:
-        """All but the parameters, in the form that `load_fitted_state` takes."""
+        """All but the parameters and the pool's answers, as `load_fitted_state` takes it."""
         state = vars(self) | {name: module.state_dict() for name, module in self._modules().items()}
-        params = self.get_params(deep=False)
-        return {name: value for name, value in state.items() if name not in params}
+        left_out = {*self.get_params(deep=False), "pool_scores_", "transduction_"}
+        return {name: value for name, value in state.items() if name not in left_out}
+
+    def _keep_pool_scores(self, scores: np.ndarray, data: FitData) -> None:
+        """A row that is also a shot keeps its class."""
+        given = inputs.given_classes(data.unlabeled, data.shots, data.shot_y)
+        scores = inputs.overruled(scores, given)
+        self.pool_scores_ = pd.DataFrame(scores, columns=data.novel.index, copy=False)
+        self.transduction_ = data.novel.index.to_numpy()[scores.argmax(1)]
 
     def _modules(self) -> dict[str, nn.Module]:
         return {name: value for name, value in vars(self).items() if isinstance(value, nn.Module)}

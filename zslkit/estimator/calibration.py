@@ -11,21 +11,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.functional import normalize
 
 from zslkit.errors import warn
 from zslkit.estimator import holdout
 from zslkit.estimator.inputs import FitData
 from zslkit.estimator.rows import Rows
-from zslkit.maths import membership, seen_unseen, temperature
+from zslkit.maths import copies, membership, seen_unseen, temperature
 
 TESTED = 0.2  # the share of a kept class's rows that is scored, and not trained on
 MOST_SCORES = 2**24  # of one fold. Beyond that, its rows are a sample
 SAMPLE = 1024  # rows that measure the scale of a model's scores
-FEWEST_EXAMPLES = 5
+FEWEST_EXAMPLES = 20  # distinct ones. No rank among fewer is below 5%
 NO_THRESHOLD = (
-    "To reject rows, a model must have learned how the rows that do belong score. From class "
-    f"names alone that needs examples: give {FEWEST_EXAMPLES} or more with --examples. With seen "
-    "classes, fit it again with calibrate set to true."
+    "To reject rows, a model must have learned how the rows that do belong score. With seen "
+    "classes, fit it again with calibrate set to true. From class names alone, it needs examples "
+    "or unlabelled rows, ten or more, unless its backbone is the base SigLIP or SigLIP 2."
 )
 
 Score = Callable[[Rows, pd.DataFrame], np.ndarray]
@@ -68,30 +69,31 @@ def on_examples(data: FitData, fit: Fit) -> Calibration:
     """With no seen class, the shots are held out in turn. That gives the membership alone.
 
     A user labels the doubtful rows first, so a temperature from them would be too high.
+    Near-copies count once, and are held out together, or each would vouch for the others.
     """
-    if len(data.shots) < FEWEST_EXAMPLES:
+    rows, y = normalize(torch.from_numpy(data.shots.copy())), torch.as_tensor(data.shot_y)
+    group = copies.groups(rows, y, copies.near_cosine(rows, y)).numpy()
+    if len(set(group)) < FEWEST_EXAMPLES:
         return Calibration()
     # If some classes have no shots, their rows are like those of a class that is held out whole.
     by_class = len(set(data.shot_y)) < len(data.novel)
-    fold_of = pd.factorize(data.shot_y)[0] if by_class else np.arange(len(data.shots))
-    best = []
-    for fold in np.unique(fold_of := fold_of % holdout.FOLDS):
-        held, pool = data.shots.take(fold_of == fold), data.unlabeled
-        pool = Rows.of(np.concatenate([pool.copy(), held.copy()]), "X") if len(pool) else pool
+    fold_of = pd.factorize(data.shot_y if by_class else group)[0] % holdout.FOLDS
+    is_first, best = ~pd.Index(group).duplicated(), []
+    for fold in np.unique(fold_of[is_first]):
         kept = fold_of != fold
-        part = data._replace(shots=data.shots.take(kept), shot_y=data.shot_y[kept], unlabeled=pool)
-        best.append(fit(part)(held, data.novel).max(1))
+        score = fit(data._replace(shots=data.shots.take(kept), shot_y=data.shot_y[kept]))
+        best.append(score(data.shots.take(is_first & ~kept), data.novel).max(1))
     return Calibration(membership=membership.of_best(np.concatenate(best))._asdict())
 
 
-def without_outsiders(data: FitData, p_values: np.ndarray) -> FitData:
-    """`p_values` are the `Method.membership` of the unlabelled rows."""
+def outsiders(p_values: np.ndarray) -> np.ndarray:
+    """True for the unlabelled rows that the model should not learn from, by their membership."""
     if (outside := membership.outsiders(p_values)).any():
         warn(
             f"{outside.sum():,} of the {len(outside):,} unlabelled rows look like none of the "
             "novel classes, so the model does not learn from them."
         )
-    return data._replace(unlabeled=data.unlabeled.take(~outside))
+    return outside
 
 
 def _temperature(folds: list[membership.HeldOut]) -> float:

@@ -8,12 +8,15 @@ import pandas as pd
 import torch
 from sklearn.exceptions import NotFittedError
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from zslkit import checks
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.rows import Rows
+from zslkit.maths import copies
 
 MOST_FEATURES = 8192
+CERTAIN = 1e30  # a score that no other comes near
 
 Scorer = Callable[[Tensor], Tensor]
 """Scaled rows [n, d] -> their scores for one class table, [n, c]."""
@@ -104,6 +107,21 @@ class Candidates(NamedTuple):
         more = [label for label, add in zip(labels, absent.tolist(), strict=True) if add]
         table = torch.cat([self.descriptions, descriptions[absent]])
         return Candidates(self.labels + more, table, torch.cat([self.seen, absent[absent]]))
+
+
+def given_classes(rows: Rows, examples: Rows, y: np.ndarray) -> np.ndarray:
+    """For each row, its `y` if it is one of the examples, or else -1."""
+    if not len(examples):
+        return np.full(len(rows), -1)
+    unit = (normalize(torch.from_numpy(part.copy())) for part in (rows, examples))
+    return np.append(y, -1)[copies.originals(*unit).numpy()]
+
+
+def overruled(scores: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """`scores`, changed in place so that each `given` class has a probability of 1."""
+    rows = np.flatnonzero(given >= 0)
+    scores[rows, given[rows]] = CERTAIN
+    return scores
 
 
 def refuse_wide(X: Tensor, method: str) -> None:

@@ -7,10 +7,14 @@ default must not apply to them in silence.
 
 from typing import Any
 
+import numpy as np
+from scipy.special import expit
+
 from zslkit.errors import ZslkitError, warn
 
 ADDED_PARAMETERS: dict[str, dict[str, Any]] = {
     "DETC": {"log_var_bound": None},
+    "TextGaussian": {"power": 0.7},
     "VZSL": {"unlabeled_weight": "equal", "few_shot_classes": "all"},
 }
 """By the name of the class that gained them. They also apply to its subclasses."""
@@ -30,10 +34,38 @@ def parameters(cls: Any, saved: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def state(cls: type, saved: dict[str, Any]) -> dict[str, Any]:
-    """The `saved` attributes. Files from before `membership_` cannot reject rows."""
-    if "membership_" in saved:
-        return saved
-    if any(base.__name__ == "KernelGaussian" for base in cls.__mro__):
-        saved = saved | {"temperature_": None}  # it was stored, but the chosen one was used
-    return saved | {"membership_": None, "before_pool_": None}
+def state(cls: type, version: int, saved: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """The `saved` attributes of a file in that format `version`, as today's class has them."""
+    names = {base.__name__ for base in cls.__mro__}
+    if "membership_" not in saved:  # such a model cannot reject rows
+        saved = saved | {"membership_": None, "before_pool_": None}
+        if "KernelGaussian" in names:
+            saved["temperature_"] = None  # it was stored, but the chosen one was used
+    return _from_format_2(names, saved, params) if version <= 2 else saved
+
+
+def _from_format_2(
+    names: set[str], saved: dict[str, Any], params: dict[str, Any]
+) -> dict[str, Any]:
+    """Saves the numbers that were constants of the code. `names` are the class and its bases."""
+    saved = dict(saved)
+    if saved["before_pool_"]:
+        saved["before_pool_"] = _from_format_2(names, saved["before_pool_"], params)
+    if rule := saved["membership_"]:
+        tables = {kind: _with_levels(rule[kind]) for kind in ("novel", "seen")}
+        saved["membership_"] = rule | tables
+    if "TextGaussian" in names:
+        # The biases were the sizes of one pool's classes, which are wrong for any other rows.
+        biases = saved.pop("biases_", None)
+        had_pool = biases is not None and bool(biases.any())
+        saved["default_temperature_"] = 1 + saved["weight_"] / (11.0 if had_pool else 18.0)
+        saved["highest_logit_"] = saved["member_cosines_"] = None
+    if "TransCLIP" in names:
+        saved["text_weight_"] = params["text_weight"]
+    return saved
+
+
+def _with_levels(quantiles: np.ndarray) -> np.ndarray:
+    """The p-value at each of the quantiles. It was 0 below them all, and 1 above."""
+    levels = expit(np.linspace(-7, 7, 141))
+    return np.stack([np.pad(quantiles, 1, mode="edge"), np.r_[0, levels, 1]])

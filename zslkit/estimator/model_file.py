@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from zslkit.errors import ZslkitError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def content(cls: type, params: dict[str, Any], state: dict[str, Any]) -> bytes:
@@ -39,7 +39,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[..., An
             # Copied, so that the model does not depend on a mapped file that may be replaced.
             tensors = {name: file.get_tensor(name).clone() for name in names}
         newer = header["format"] > FORMAT
-        if header["format"] == FORMAT and header.pop("checksum") != _checksum(header, tensors):
+        if 1 < header["format"] <= FORMAT and header.pop("checksum") != _checksum(header, tensors):
             raise ValueError("wrong checksum")  # format 1 has none
     except OSError as error:
         raise ZslkitError(f"Cannot open the model {path}: {error}.") from error

@@ -7,12 +7,10 @@ score, set against the scores of the seen classes, which serve as a sample of ev
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 
-LEVELS = special.expit(np.linspace(-7, 7, 141))  # of the quantiles that are kept
+MOST_STEPS = 1000  # that a model keeps of the ranks of members
 LEAST_EXCESS = 0.05  # of all rows
-ENOUGH = 100  # rows. With fewer, the quantiles are those of a fitted distribution
 
 
 class HeldOut(NamedTuple):
@@ -29,15 +27,19 @@ class Membership(NamedTuple):
     weights: np.ndarray
     """On the three columns of `evidence`."""
     novel: np.ndarray
-    """The quantiles of that sum for rows that do belong, where the best candidate is novel."""
+    """The `rank_table` of that sum for rows that do belong, where the best candidate is novel."""
     seen: np.ndarray
     """The same where it is a seen class, whose rows score higher."""
 
     def p_values(self, scores: np.ndarray, best: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
         """For each row, the share of true members that have less evidence."""
         values = evidence(scores, best, is_seen) @ self.weights
-        novel, seen = (np.interp(values, table, LEVELS, 0, 1) for table in (self.novel, self.seen))
+        novel, seen = (np.interp(values, *table) for table in (self.novel, self.seen))
         return np.where(is_seen[best], seen, novel)
+
+    def lowest(self) -> float:
+        """The p-value of a row of a novel class that is below all the members."""
+        return self.novel[1, 0]
 
 
 def evidence(scores: np.ndarray, best: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
@@ -61,20 +63,26 @@ def fit(folds: list[HeldOut]) -> Membership:
     X, y = np.concatenate(found), np.concatenate(belongs)
     unit = X[:, 0].std() + 1e-12
     weights = LogisticRegression(max_iter=1000).fit((X - X.mean(0)) / unit, y).coef_[0] / unit
-    return Membership(weights, *(quantiles(x @ weights) for x in (X[y], np.concatenate(of_seen))))
+    return Membership(weights, *(rank_table(x @ weights) for x in (X[y], np.concatenate(of_seen))))
 
 
 def of_best(scores: np.ndarray) -> Membership:
     """With no seen class, the evidence is the best score alone. These are of true members."""
-    return Membership(np.array([1.0, 0.0, 0.0]), quantiles(scores), quantiles(scores))
+    return Membership(np.array([1.0, 0.0, 0.0]), rank_table(scores), rank_table(scores))
 
 
-def quantiles(values: np.ndarray) -> np.ndarray:
-    """At `LEVELS`, of a further value. From few values, they are Student's prediction limits."""
-    if (count := len(values)) >= ENOUGH or count < 2:
-        return np.quantile(values, LEVELS)
-    spread = values.std(ddof=1) * (1 + 1 / count) ** 0.5
-    return values.mean() + spread * stats.t.ppf(LEVELS, count - 1)
+def rank_table(values: np.ndarray) -> np.ndarray:
+    """[2, points]: the steps of the conformal p-value, as points to interpolate between.
+
+    A further value that is above k of these n has the p-value (k + 1) / (n + 1). If it comes from
+    the same distribution, that is at most α with a probability of at most α.
+    """
+    ordered, count = np.sort(values.astype(np.float64)), len(values)
+    ranks = np.unique(np.geomspace(1, count, MOST_STEPS).round()).astype(int)
+    ranks = np.arange(1, count + 1) if count <= MOST_STEPS else ranks
+    # A step that stands for several values takes the p-value of the highest of them.
+    levels = np.append(ranks, count + 1) / (count + 1)
+    return np.stack([ordered[ranks - 1].repeat(2), levels.repeat(2)[1:-1]])
 
 
 def outsiders(p_values: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ def load_model(
             model.device = device
         model.check_parameters()
         state = restore("state", hardware.resolve_device(model.device))
-        model.load_fitted_state(migrations.state(cls, state))
+        model.load_fitted_state(migrations.state(cls, header["format"], state, model.get_params()))
     except (KeyError, TypeError, AttributeError, RuntimeError, MemoryError) as error:
         if hardware.is_out_of_memory(error):
             raise ZslkitError(

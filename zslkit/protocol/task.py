@@ -174,7 +174,10 @@ class Task:
                 best.append(seen_unseen.best_seen_and_unseen(decisions, is_seen))
             return metrics.best(decisions, 5)
 
-        ranked = np.concatenate(model.map_scores(rank, Rows(self.data.X, rows), candidates))
+        if self.setting == "transductive" and model.pool_scores_ is not None:
+            ranked = rank(model.pool_scores_[candidates.index].to_numpy())
+        else:
+            ranked = np.concatenate(model.map_scores(rank, Rows(self.data.X, rows), candidates))
         extras: dict[str, Any] = {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)

@@ -39,7 +39,7 @@ def listed(folder: Path) -> list[str]:
             yield path
         elif path.resolve() not in above:  # a link may point at a folder that holds it
             for entry in path.iterdir():
-                if not entry.name.startswith((".", "__MACOSX")):
+                if not entry.name.startswith((".", "__MACOSX", "@eaDir")):
                     yield from below(entry, above | {path.resolve()})
 
     found = (path for path in below(folder, set()) if not NOT_IMAGES.fullmatch(path.suffix))

@@ -21,7 +21,7 @@ from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, Weight, estimator
 from zslkit.maths.class_means import CHUNK
-from zslkit.methods.shared_space import SharedSpace
+from zslkit.methods.shared_space import USUAL_SCALE, SharedSpace
 
 ROUNDS, UPDATES, SUREST = 10, 5, 8  # rounds of the mixture, updates of z in each, and starting rows
 ROUNDING = 1e-5  # of a cosine
@@ -32,12 +32,15 @@ class TransCLIP(SharedSpace):
     """The plain model with a mixture over a pool, in a shared space (Zanella et al., 2024).
 
     Parameters:
-        text_weight: λ, the weight of the plain model.
+        scale: The factor on the cosine. None is the authors' 100, unless the rows show a scale of
+            under half of that, as a sentence model's do.
+        text_weight: λ, the weight of the plain model. None is the authors': 1, or 0.5 with shots.
         temperature: Divides the mixture's log-likelihoods.
         neighbours: Of each row in the graph.
         shot_weight: The weight of all the shots together, where all unlabelled rows have 1.
 
     Attributes:
+        text_weight_: The λ that is used.
         rows_: The unlabelled rows and then the shots, at unit length.
         assignments_: z, each one's probabilities over the novel classes.
         reach_: Each one's cosine to the last of its neighbours.
@@ -46,10 +49,10 @@ class TransCLIP(SharedSpace):
         novel_descriptions_: The descriptions of the novel classes.
     """
 
-    text_weight: Positive = 1.0
+    text_weight: Positive | None = None
     temperature: Positive = 50.0
     neighbours: Count = 3
-    shot_weight: Weight = 2.0
+    shot_weight: Weight = 0.1
 
     search_space = {"text_weight": (0.1, 3.0), "temperature": (5.0, 200.0)}
     later_parameters = ("text_weight", "temperature", "neighbours", "shot_weight")
@@ -58,8 +61,16 @@ class TransCLIP(SharedSpace):
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         return self.search_space | ({"shot_weight": (0.05, 10.0)} if shots else {})
 
+    def _learn_scale(
+        self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel | None = None
+    ) -> None:
+        super()._learn_scale(X, y, descriptions, novel)
+        if self.scale is None and self.scale_ > USUAL_SCALE / 2:
+            self.scale_ = USUAL_SCALE
+
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         self._learn_scale(X, y, descriptions, novel)
+        self.text_weight_ = self.text_weight or (0.5 if len(novel.X) else 1.0)
         rows, count = normalize(torch.cat([novel.unlabeled, novel.X])), len(novel.unlabeled)
         plain = self._scores(rows[:count], novel.descriptions)
         z = torch.cat([plain.softmax(1), one_hot(novel.y, plain.shape[1])])
@@ -75,7 +86,7 @@ class TransCLIP(SharedSpace):
         self.means_, self.variances_ = normalize(means), torch.full_like(rows[0], 1 / rows.shape[1])
         edges = cosines.clamp(min=0) / (2 * self.neighbours)
         for _ in range(ROUNDS):
-            own = self.text_weight * plain + self._mixture(rows[:count], self.means_)
+            own = self.text_weight_ * plain + self._mixture(rows[:count], self.means_)
             for _ in range(UPDATES):
                 votes = (edges[:, :, None] * z[places]).sum(1)
                 votes.index_put_((places,), edges[:, :, None] * z[:, None], accumulate=True)
@@ -102,7 +113,7 @@ class TransCLIP(SharedSpace):
             links = (cosines >= last).float() + (cosines >= self.reach_ - ROUNDING)
             votes = (links * cosines.clamp(min=0)) @ z / (2 * self.neighbours)
             plain = self._scores(X, candidates.descriptions)
-            return self.text_weight * plain + self._mixture(X, means) + votes
+            return self.text_weight_ * plain + self._mixture(X, means) + votes
 
         return score
 

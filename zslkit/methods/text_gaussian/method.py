@@ -1,27 +1,36 @@
 """This kit's own method for a shared space: class Gaussians on top of the plain model's score.
 
-    score(x, c) = scale × cos(x, text_c) + weight × (|z|² - |z - μ_c|²) + bias_c,    z = x, whitened
+    score(x, c) = scale × cos(x, text_c) + weight × (1 - |z - μ_c|²),    z = x, whitened
 
 It follows GDA (Wang et al., "A Hard-to-Beat Baseline for Training-free CLIP-based Adaptation",
 2024) and TransCLIP (Zanella, Gérin and Ben Ayed, "Boosting Vision-Language Models with
-Transduction", 2024). Ours are the prior on the means, through which seen classes, attributes, shots
-and unlabelled rows all enter one model, and the checks that keep an uneven pool from doing harm.
+Transduction", 2024). Ours is the prior on the means, through which seen classes, attributes, shots
+and unlabelled rows all enter one model. A pool's own answers also use the sizes of its classes.
 """
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
+from scipy.stats import norm
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit.estimator import inputs
+from zslkit.estimator.base import Features
+from zslkit.estimator.calibration import FEWEST_EXAMPLES
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, Weight, estimator
+from zslkit.maths.class_means import CHUNK
+from zslkit.maths.membership import Membership
 from zslkit.methods.shared_space import SharedSpace
-from zslkit.methods.text_gaussian import model, pool, selection
-from zslkit.methods.text_gaussian.model import Classes, Labelled, Parameters, Prior
+from zslkit.methods.text_gaussian import model, pool, rejection, selection
+from zslkit.methods.text_gaussian.evidence import Evidence
+from zslkit.methods.text_gaussian.model import Classes, Gaussians, Labelled, Parameters, Prior
 
-DOUBLES_AT, POOL_DOUBLES_AT = 18.0, 11.0  # the weight at which the scores are twice too sharp
+SOFTENING_WEIGHT = 12.0  # of the Gaussians, at which the scores are twice too sharp as logits
+HIGHEST_LOGIT = 12.0  # what a row's best class usually has, whatever the backbone
 
 
 @estimator
@@ -31,7 +40,7 @@ class TextGaussian(SharedSpace):
     It learns from whatever there is. With no rows at all, it is the plain model.
 
     Parameters:
-        weight: Of the Gaussians beside the plain score. Many shots raise it.
+        weight: Of the Gaussians' log-likelihood beside the plain score. Many shots raise it.
         zero_shot_factor: Multiplies `weight` if no novel class has rows. None chooses it inside
             `fit`, on held-out seen classes.
         prior_rows: A predicted mean counts as this many rows.
@@ -40,6 +49,7 @@ class TextGaussian(SharedSpace):
         attribute_weight: How much more the attributes count in that kernel than the text.
         pool_weight: The most that an unlabelled row counts, where a labelled one counts 1.
         em_steps: Steps of EM on unlabelled rows.
+        power: On the attributes. Below 1, rare ones count for more.
 
     Attributes:
         zero_shot_factor_: The value that was chosen or given.
@@ -48,22 +58,26 @@ class TextGaussian(SharedSpace):
         prior_: The whitening, and the map from a description to its predicted mean.
         known_descriptions_: The descriptions of the seen classes, and then of any novel ones.
         means_: The whitened means of those classes.
-        biases_: What their sizes in the pool add to their scores.
+        default_temperature_: What divides the scores if calibration chose no temperature.
+        highest_logit_: If no rows showed the scale, a row's scores are divided down to this.
+        member_cosines_: With no seen class: the mean and the deviation of a member's best cosine.
     """
 
-    weight: Weight = 20.0
+    weight: Weight = 28.0
     zero_shot_factor: Positive | None = None
     prior_rows: Positive = 1.2
     width: Positive = 2.0
     ridge: Positive = 0.25
     attribute_weight: Weight = 8.0
     pool_weight: Positive = 1.0
-    em_steps: Count = 8
+    em_steps: Count = 6
+    power: Positive = 0.7
     calibrate: bool = True
 
     search_space = {"width": (1.0, 16.0), "ridge": (0.03, 3.0)}
     later_parameters = ("pool_weight", "em_steps")
     takes_seen_unlabeled = False
+    _answers_pool = True
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting
@@ -74,33 +88,47 @@ class TextGaussian(SharedSpace):
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         super()._fit(X, y, descriptions)
         inputs.refuse_wide(X, self.display_name)
-        self.weight_, self.prior_, self.zero_shot_factor_ = 0.0, dict[str, Any](), 1.0
+        self.weight_, self.prior_ = 0.0, dict[str, Any]()
+        self.zero_shot_factor_ = self.default_temperature_ = 1.0
+        # A backbone for images was trained with about the scale that is assumed without rows.
+        is_known = self.scale or self.origin_.get("backbone")
+        self.highest_logit_ = None if is_known else HIGHEST_LOGIT
+        self._learn_members(X[:0], descriptions)
         if len(X):
-            self._learn(X, y, descriptions, 0, X[:0])
+            X, classes, chosen = normalize(X), self._know(descriptions), self._parameters()
             self.zero_shot_factor_ = self.zero_shot_factor or selection.zero_shot_factor(
-                normalize(X), y, self._classes(descriptions), self.scale_, self._parameters()
+                X, y, classes, self.scale_, chosen
             )
-            self.weight_ *= self.zero_shot_factor_
+            # A predicted mean errs by more than its rows vary, so their variance plays no part.
+            gaussians, _ = Labelled(X, y, len(descriptions), 0).gaussians(classes, chosen)
+            self._keep(gaussians, self.weight * self.zero_shot_factor_)
 
-    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> Tensor | None:
         """Everything is fitted again, since the novel classes inform one another's priors."""
+        given = novel._replace(X=normalize(novel.X), unlabeled=normalize(novel.unlabeled))
+        novel, weights, places = Evidence.of(given, self._text(novel.descriptions))
         self._learn_scale(X, y, descriptions, novel)
-        X, y = torch.cat([X, novel.X]), torch.cat([y, novel.y + len(descriptions)])
-        known = torch.cat([descriptions, novel.descriptions])
-        self._learn(X, y, known, len(novel.descriptions), novel.unlabeled)
+        sample = novel if len(novel.X) + len(weights) >= rejection.FEWEST_ROWS else given
+        self._learn_members(torch.cat([sample.X, sample.unlabeled]), novel.descriptions)
+        classes = self._know(torch.cat([descriptions, novel.descriptions]))
+        X, y = torch.cat([normalize(X), novel.X]), torch.cat([y, novel.y + len(descriptions)])
+        labelled = Labelled(X, y, len(classes.text), len(novel.descriptions))
 
-    def _learn(self, X: Tensor, y: Tensor, known: Tensor, novel: int, unlabeled: Tensor) -> None:
-        """The last `novel` of the `known` descriptions are those of novel classes."""
-        chosen = self._parameters()
-        self.attribute_scale_ = model.attribute_scale(known, X.shape[1], self.attribute_weight)
-        classes, labelled = self._classes(known), Labelled(normalize(X), y, len(known), novel)
-        if len(unlabeled):
-            rows = normalize(unlabeled, out=unlabeled)
-            gaussians = pool.adapt(labelled, rows, classes, self.scale_, chosen)
-        else:
-            gaussians = labelled.gaussians(classes, chosen)
-        self.prior_, self.known_descriptions_ = gaussians.prior.state(), known
-        _, self.means_, self.biases_, self.weight_ = gaussians
+        chosen, corrections = self._parameters(), None
+        has_rows = len(X) + len(weights) > 1  # one row is its own centre, and shows no direction
+        if has_rows and len(weights):
+            found = pool.fit(labelled, novel.unlabeled, weights, classes, self.scale_, chosen)
+            self._keep(found.gaussians, found.weight)
+            corrections = found.corrections[places].mul_(places[:, None] >= 0)
+        elif has_rows:
+            self._keep(*labelled.gaussians(classes, chosen))
+
+        if not len(given.unlabeled):
+            return None
+        is_seen = torch.zeros_like(novel.descriptions[:, 0], dtype=torch.bool)
+        score = self._scorer(Candidates(self.novel_labels_, novel.descriptions, is_seen))
+        scores = torch.cat([score(rows) for rows in given.unlabeled.split(CHUNK)])
+        return scores if corrections is None else scores.add_(corrections)
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.prior_:
@@ -111,22 +139,71 @@ class TextGaussian(SharedSpace):
         )
         means = prior.predict(self._classes(candidates.descriptions))
         means[rows >= 0] = self.means_[rows[rows >= 0]]
-        biases = self.biases_[rows].where(rows >= 0, 0)
 
         def score(X: Tensor) -> Tensor:
-            distances = model.squared_distances(
-                model.whitened(prior.whitening, normalize(X)), means
-            )
-            return (
-                self._scores(X, candidates.descriptions) + self.weight_ * (1 - distances) + biases
-            )
+            whitened = model.whitened(prior.whitening, normalize(X))
+            distances = model.squared_distances(whitened, means)
+            return self._scores(X, candidates.descriptions) + self.weight_ * (1 - distances)
 
         return score
 
     def softmax_temperature(self) -> float:
-        """With no seen class to calibrate on, it is what suited validation classes."""
-        pooled = bool(self.prior_ and self.biases_.any())
-        return self.temperature_ or 1 + self.weight_ / (POOL_DOUBLES_AT if pooled else DOUBLES_AT)
+        return self.temperature_ or self.default_temperature_
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """A sentence model's cosines are several times those for which the usual scale is meant."""
+        if self.highest_logit_ and not self.prior_:
+            best = scores.max(1, keepdims=True, where=scores < inputs.CERTAIN, initial=0)
+            # Some models add a constant to all their cosines, which no softmax sees.
+            height = best - scores.min(1, keepdims=True).clip(min=0)
+            scores = scores / np.maximum(1, height / self.highest_logit_)
+        return super().probabilities(scores)
+
+    def can_reject(self) -> bool:
+        return self.member_cosines_ is not None or super().can_reject()
+
+    def rejection_note(self) -> str | None:
+        """What a user should know if the unlabelled rows had to set their own threshold."""
+        if super().can_reject() or self.origin_.get("backbone") in rejection.MEMBER_COSINES:
+            return None
+        return (
+            "The cosines of this backbone have not been measured, so the threshold comes from "
+            "these rows. It holds only if most of them belong to the classes. For a better one, "
+            f"give {FEWEST_EXAMPLES} examples or more."
+        )
+
+    def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
+        """With no seen class, the names judge a row if too few examples can."""
+        self._check_fitted()
+        if self.member_cosines_ is None:
+            return super().membership(X, classes)
+        with self._inference():
+            text = self._text(self._candidates(classes).descriptions)
+            best = [(normalize(rows) @ text.T).amax(1).cpu() for rows in self._scaled_chunks(X)]
+        by_names = norm.cdf(torch.cat(best).numpy(), *self.member_cosines_)
+        if (ranks := (self.before_pool_ or vars(self))["membership_"]) is None:
+            return by_names
+        # No rank can say how far a row lies below all the examples.
+        by_examples = super().membership(X, classes)
+        is_lowest = by_examples <= Membership(**ranks).lowest()
+        return np.where(is_lowest, np.minimum(by_examples, by_names), by_examples)
+
+    def _learn_members(self, rows: Tensor, descriptions: Tensor) -> None:
+        self.member_cosines_ = None
+        if self.calibrate and not self.seen_labels_:
+            text = self._text(descriptions)
+            best = (rows @ text.T).amax(1) if len(rows) else rows.sum(1)
+            self.member_cosines_ = rejection.member_cosines(self.origin_.get("backbone"), best)
+
+    def _know(self, descriptions: Tensor) -> Classes:
+        """Keeps the descriptions, and scales their attributes to the variance of their text."""
+        self.known_descriptions_, self.attribute_scale_ = descriptions, 1.0
+        self.attribute_scale_ = self._classes(descriptions).attribute_scale(self.attribute_weight)
+        return self._classes(descriptions)
+
+    def _keep(self, gaussians: Gaussians, weight: float) -> None:
+        self.prior_, self.means_, self.weight_ = gaussians.prior.state(), gaussians.means, weight
+        self.default_temperature_ = 1 + weight / SOFTENING_WEIGHT
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return super()._chosen_parameters() | {"zero_shot_factor": self.zero_shot_factor_}
@@ -138,4 +215,4 @@ class TextGaussian(SharedSpace):
         return Parameters(*(getattr(self, name) for name in Parameters._fields))
 
     def _classes(self, descriptions: Tensor) -> Classes:
-        return Classes.of(descriptions, self.n_features_in_, self.attribute_scale_)
+        return Classes.of(descriptions, self.n_features_in_, self.power, self.attribute_scale_)

@@ -12,15 +12,10 @@ from torch.nn.functional import normalize
 from zslkit.maths import class_means
 from zslkit.maths.class_means import CHUNK, Regression, Whitening
 
-POWER = 0.7  # on the attributes, as in `KernelGaussian`
-SPHERE, SPHERE_IF_FEW = 2.7, 2.3  # weight of the identity in the covariance: always, and per d / n
+SHRINKAGE = 3.0  # times (1 + d / n): the weight of the identity, where the covariance has 1
 TEXT_RIDGE = 0.1  # keeps the slope on the text low until a class or two have rows
-HALF_TRUST = 1.0  # labelled rows for each novel class, at which the Gaussians count half
-MOST_GAIN, MANY_SHOTS = (
-    6.0,
-    12.0,
-)  # the weight's gain from ever more shots, and where it is a quarter
-RELIABLE_ROWS = 4.0  # with this many rows, a class counts half in the prior of the others
+DOUBLING_SHOTS = 10.0  # with this many shots of each class, the Gaussians count twice as much
+MOST_ANCHORS = 1024  # classes that the regression learns from. Its time is cubic in them
 
 
 class Parameters(NamedTuple):
@@ -30,7 +25,6 @@ class Parameters(NamedTuple):
     prior_rows: float
     width: float
     ridge: float
-    attribute_weight: float
     pool_weight: float
     em_steps: int
 
@@ -47,11 +41,11 @@ class Totals(NamedTuple):
     def of(cls, X: Tensor, y: Tensor, classes: int) -> "Totals":
         return cls(y.bincount(minlength=classes).to(X), class_means.class_sums(X, y, classes))
 
-    def with_shares(self, rows: Tensor, shares: Tensor, weight: float) -> "Totals":
+    def with_shares(self, rows: Tensor, shares: Tensor) -> "Totals":
         """Adds `rows`, each divided among the last classes by its `shares` [n, last]."""
         counts, sums, last = self.counts.clone(), self.sums.clone(), shares.shape[1]
-        counts[-last:] += weight * shares.sum(0)
-        sums[-last:] += weight * (shares.T @ rows)
+        counts[-last:] += shares.sum(0)
+        sums[-last:] += shares.T @ rows
         return Totals(counts, sums)
 
     def means(self) -> Tensor:
@@ -61,11 +55,11 @@ class Totals(NamedTuple):
 def whitening_of(totals: Totals, products: Tensor, free_rows: float) -> Whitening:
     """From the rows' `products` XᵀX. `free_rows` counts the rows, less one for each mean."""
     within = products - totals.means().T @ totals.sums
-    sphere = SPHERE + SPHERE_IF_FEW * len(within) / max(free_rows, 1e-3)
+    identity = SHRINKAGE * (1 + len(within) / max(free_rows, 1e-3))
     # The floor keeps rounding errors from being taken for variation, where rows are identical.
     within /= within.diagonal().mean().clamp(min=1e-4 * float(totals.counts.sum()) / len(within))
     centre = totals.sums.sum(0) / totals.counts.sum()
-    return Whitening.fit(within, sphere / (1 + sphere), centre, centre[None])
+    return Whitening.fit(within, identity / (1 + identity), centre, centre[None])
 
 
 def whitened(whitening: Whitening, X: Tensor) -> Tensor:
@@ -81,17 +75,17 @@ class Classes(NamedTuple):
     """The text beside any attributes, which the kernel compares."""
 
     @classmethod
-    def of(cls, descriptions: Tensor, features: int, attribute_scale: float) -> "Classes":
+    def of(cls, descriptions: Tensor, features: int, power: float, scale: float) -> "Classes":
+        """`power` and `scale` apply to the attributes."""
         text = normalize(descriptions[:, :features])
-        attributes = class_means.compress(descriptions[:, features:], POWER)
-        return cls(text, torch.cat([text, attribute_scale * attributes], dim=1))
+        attributes = class_means.compress(descriptions[:, features:], power)
+        return cls(text, torch.cat([text, scale * attributes], dim=1))
 
-
-def attribute_scale(descriptions: Tensor, features: int, weight: float) -> float:
-    """The factor under which the attributes vary `weight` times as much as the text."""
-    variances = Classes.of(descriptions, features, 1).described.var(0, correction=0)
-    text, attributes = float(variances[:features].sum()), float(variances[features:].sum())
-    return (weight * text / attributes) ** 0.5 if attributes > 1e-9 else 0.0
+    def attribute_scale(self, weight: float) -> float:
+        """The factor under which the attributes vary `weight` times as much as the text."""
+        variances, features = self.described.var(0, correction=0), self.text.shape[1]
+        text, attributes = float(variances[:features].sum()), float(variances[features:].sum())
+        return (weight * text / attributes) ** 0.5 if attributes > 1e-9 else 0.0
 
 
 class Prior(NamedTuple):
@@ -105,21 +99,6 @@ class Prior(NamedTuple):
     slope: Tensor
     text_centre: Tensor
     regression: Regression
-
-    @classmethod
-    def fit(
-        cls, whitening: Whitening, classes: Classes, totals: Totals, chosen: Parameters
-    ) -> tuple["Prior", Tensor]:
-        """From whitened `totals`. Also each class's prior mean, predicted from the others."""
-        means, text = totals.means(), whitening.means(classes.text)
-        weights = totals.counts / (totals.counts + RELIABLE_ROWS) + 1e-6
-        centre = weights @ text / weights.sum()
-        squares = (text := text - centre).square().sum(1)
-        spread = weights @ squares + TEXT_RIDGE * squares.mean()
-        slope = (weights @ (text * means).sum(1) / spread.clamp(min=1e-6)).clamp(min=0)
-        rest, ridges = means - slope * text, chosen.ridge / weights
-        regression = Regression.fit(classes.described, rest, chosen.width, ridges)
-        return cls(whitening, slope, centre, regression), slope * text + regression.left_out
 
     def predict(self, classes: Classes) -> Tensor:
         text = self.whitening.means(classes.text) - self.text_centre
@@ -137,25 +116,56 @@ class Prior(NamedTuple):
 
 
 class Gaussians(NamedTuple):
-    """A row z scores  bias + weight × (1 - |z - mean|²)  on top of the plain model's score."""
+    """Each mean is the average of its class's rows and of `prior_rows` rows at its prior mean."""
 
     prior: Prior
     means: Tensor
-    biases: Tensor
-    weight: float
+    counts: Tensor
+    """[c]: the rows behind each mean, with those of the prior."""
+    anchors: Tensor
+    """[a]: the classes that the regression learned from, which are those with the most rows."""
+    influence: Tensor
+    """[a, c]: how many rows of another class one row of an anchor is worth, through the prior."""
 
     @classmethod
     def fit(
-        cls,
-        whitening: Whitening,
-        classes: Classes,
-        totals: Totals,
-        weight: float,
-        chosen: Parameters,
+        cls, whitening: Whitening, classes: Classes, totals: Totals, chosen: Parameters
     ) -> "Gaussians":
-        prior, expected = Prior.fit(whitening, classes, totals, chosen)
-        means = class_means.updated(expected, chosen.prior_rows, totals.sums, totals.counts)
-        return cls(prior, means, torch.zeros_like(totals.counts), weight)
+        """From whitened `totals`. A class's prior mean is predicted from the other classes."""
+        trust = totals.counts / (totals.counts + chosen.prior_rows) + 1e-6
+        text, means = whitening.means(classes.text), totals.means()
+        centre = trust @ text / trust.sum()
+        text -= centre
+        squares = text.square().sum(1)
+        spread = trust @ squares + TEXT_RIDGE * squares.mean()
+        slope = (trust @ (text * means).sum(1) / spread.clamp(min=1e-6)).clamp(min=0)
+
+        anchors = trust.argsort(descending=True, stable=True)[:MOST_ANCHORS]
+        rest = (means - slope * text)[anchors]
+        # A regression onto the identity gives the weight of each anchor in each prediction.
+        identity = torch.eye(len(anchors), dtype=rest.dtype, device=rest.device)
+        ridges = chosen.ridge / trust[anchors]
+        weighing = Regression.fit(classes.described[anchors], identity, chosen.width, ridges)
+        weights = weighing.predict(classes.described)
+        weights[anchors] = weighing.left_out
+        regression = weighing._replace(
+            dual=weighing.dual @ rest.double(), left_out=weighing.left_out @ rest
+        )
+
+        expected = slope * text + weights @ rest
+        return cls(
+            Prior(whitening, slope, centre, regression),
+            class_means.updated(expected, chosen.prior_rows, totals.sums, totals.counts),
+            chosen.prior_rows + totals.counts,
+            anchors,
+            chosen.prior_rows * weights.T / (totals.counts[anchors, None] + 1e-6),
+        )
+
+    def squared_error(self, labelled: Totals) -> float:
+        """The sum of those rows' squared distances, each to its class's mean without it."""
+        squares = labelled.counts * (1 + self.means.square().sum(1))
+        squares -= 2 * (labelled.sums * self.means).sum(1)
+        return float((squares / (1 - 1 / self.counts).square())[labelled.counts > 0].sum())
 
 
 def squared_distances(rows: Tensor, means: Tensor) -> Tensor:
@@ -164,7 +174,7 @@ def squared_distances(rows: Tensor, means: Tensor) -> Tensor:
 
 
 class Labelled:
-    """The seen rows and the shots, with the sums over them that every refit needs."""
+    """The seen rows and the shots."""
 
     def __init__(self, X: Tensor, y: Tensor, classes: int, novel: int) -> None:
         """The last `novel` of the classes are the novel ones."""
@@ -176,14 +186,15 @@ class Labelled:
     def whitened_totals(self, whitening: Whitening) -> Totals:
         return Totals.of(whitened(whitening, self.X), self.y, len(self.totals.counts))
 
-    def weight(self, chosen: Parameters, pool_trust: float = 0.0) -> float:
-        """Of the Gaussians. A shot or two say little of where all the other classes lie."""
-        trust = len(self.X) / (len(self.X) + HALF_TRUST * max(1, self.novel))
-        trust = 1 - (1 - trust) * (1 - pool_trust)
-        gain = MOST_GAIN * (self.shots / (self.shots + MANY_SHOTS)) ** 2
-        return chosen.weight * trust * (1 + gain)
+    def weight(self, variance: float, chosen: Parameters) -> float:
+        """The factor on the squared distances, if they have that mean within a class."""
+        return chosen.weight * (1 + self.shots / DOUBLING_SHOTS) / (2 * max(variance, 1e-3))
 
-    def gaussians(self, classes: Classes, chosen: Parameters) -> Gaussians:
+    def gaussians(self, classes: Classes, chosen: Parameters) -> tuple[Gaussians, float]:
+        """Those of these rows alone, and their weight."""
         whitening = whitening_of(self.totals, self.products, self.free_rows)
         totals = self.whitened_totals(whitening)
-        return Gaussians.fit(whitening, classes, totals, self.weight(chosen), chosen)
+        gaussians = Gaussians.fit(whitening, classes, totals, chosen)
+        weight = self.weight(gaussians.squared_error(totals) / len(self.X), chosen)
+        # A few shots among many classes say little, above all if they are corrected mistakes.
+        return gaussians, weight * len(self.X) / (len(self.X) + self.novel)

@@ -1,7 +1,15 @@
-"""How `TextGaussian` learns from unlabelled rows: EM, held back where the pool would mislead it.
+"""How `TextGaussian` learns from a pool of unlabelled rows: EM, with a prior on the classes' sizes.
 
-The constants were chosen on validation classes, with even, small, sparse and long-tailed pools.
+    score(i, c) = plain(i, c) - weight × |z_i - μ_c|² + 1 / rows_c + votes(i, c) - excess_c
+
+The mean μ_c is computed without the row i. It comes from `rows_c` rows, and the third term makes
+up for the error of a mean from few. The last two terms are true of this pool alone. The more uneven
+the pool is, the more its `votes` count, and the less its `excess` and its Gaussians.
+
+Shapes: n rows, c novel classes. `shares` [n, c] divides each row's weight among the classes.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,105 +18,121 @@ from zslkit.maths.class_means import CHUNK
 from zslkit.methods.text_gaussian import model
 from zslkit.methods.text_gaussian.model import Classes, Gaussians, Labelled, Parameters
 
-SHARPNESS = 1.4  # on the scores, in EM
-REFIT_EVERY = 4  # steps, for the covariance
-# Each of these is the value at which a weight is a half.
-FELLOWS, ALIKE = 1.2, 0.11  # for the pool's: the other rows in a row's class, and their cosine
-EVEN, EVEN_ROWS = 0.047, 1.0  # for balancing: the sizes' divergence from equal, and their mean
-ENOUGH_SHOTS = 8.0  # for all that the pool does: the shots of a class
-SPARSE = 1.7  # for the prior on sizes: that divergence
-BALANCING, SIZE_POWER = 2.4, 2.5
+VOTE_WEIGHT = 1.2  # on the logarithm of a class's size, at an unevenness of one nat
+VOTE_POWER = 1.5  # on the unevenness, since poor names alone can cause half a nat
+MOST_VOTES = 4.0  # in logits: the most by which sizes can favour one class over another
+NEAR_VARIANCES = 1.8  # a row is near a class within this many mean squared distances
+NAME_UNEVENNESS = 0.09  # in nats: what imperfect names make of a pool that is truly even
+EXCESS_STEP = 2.0  # logits for each step of EM and each unit in the logarithm of a size
 
 
-def adapt(
-    labelled: Labelled, pool: Tensor, classes: Classes, scale: float, chosen: Parameters
-) -> Gaussians:
-    """`shares` [rows, novel classes] holds each row's probabilities, and is updated in place."""
-    novel = slice(-labelled.novel, None)
-    text = scale * classes.text[novel]
-    shares = pool @ text.T
+class Fit(NamedTuple):
+    gaussians: Gaussians
+    weight: float
+    corrections: Tensor
+    """[n, c]: the pool's own scores, less those that the Gaussians would give to new rows."""
+
+
+def fit(
+    labelled: Labelled,
+    pool: Tensor,
+    weights: Tensor,
+    classes: Classes,
+    scale: float,
+    chosen: Parameters,
+) -> Fit:
+    """`weights` [n] is what each row of the `pool` counts for."""
+    novel, weights = slice(-labelled.novel, None), weights[:, None]
+    scores = plain = scale * pool @ classes.text[novel].T
     if len(labelled.X):
-        start = labelled.gaussians(classes, chosen)
-        rows = model.whitened(start.prior.whitening, pool)
-        shares -= start.weight * model.squared_distances(rows, start.means[novel])
-    shares = shares.mul_(SHARPNESS).softmax(1)
+        gaussians, weight = labelled.gaussians(classes, chosen)
+        rows = model.whitened(gaussians.prior.whitening, pool)
+        scores = plain - weight * model.squared_distances(rows, gaussians.means[novel])
+    shares = scores.softmax(1).mul_(weights)
+    uneven = unevenness(shares.sum(0))
+    votes, excess = votes_for(pool, shares, chosen.prior_rows), torch.zeros_like(plain[0])
+    products = labelled.products + chosen.pool_weight * pool.T @ (weights * pool)
 
-    trust, need = trust_in(pool, shares), 1 - _rising(labelled.shots, ENOUGH_SHOTS, 2)
-    weight = labelled.weight(chosen, trust)
-    # Such that a class's rows together move its mean by the share `trust` of what they could.
-    # Lowering each row's weight by that share would hardly hold back a large class.
-    most = chosen.pool_weight * need
-    each = max(1e-6, trust * most / (1 + (1 - trust) * most * _fellows(shares) / chosen.prior_rows))
-    products, balance = labelled.products + each * (pool.T @ pool), torch.zeros_like(shares[0])
-    for step in range(chosen.em_steps):
-        if step % REFIT_EVERY == 0:
-            free_rows = labelled.free_rows + each * _free_rows(shares)
-            totals = labelled.totals.with_shares(pool, shares, each)
-            whitening = model.whitening_of(totals, products, free_rows)
-            rows, known = model.whitened(whitening, pool), labelled.whitened_totals(whitening)
-        totals = known.with_shares(rows, shares, each)
-        means = Gaussians.fit(whitening, classes, totals, weight, chosen).means[novel]
+    for _ in range(chosen.em_steps):
+        excess = next_excess(excess, shares.sum(0))
 
-        even, sparse = evenness(sizes := shares.sum(0))
-        log_sizes = (sizes + 0.5).log()
-        balance = need * trust * even * (balance - BALANCING * (log_sizes - log_sizes.mean()))
-        biases = balance + need * sparse * SIZE_POWER * log_sizes
+        # The M step: the covariance, the means and the variance.
+        shares *= chosen.pool_weight
+        totals = labelled.totals.with_shares(pool, shares)
+        whitening = model.whitening_of(totals, products, labelled.free_rows + _free_rows(shares))
+        rows, known = model.whitened(whitening, pool), labelled.whitened_totals(whitening)
+        gaussians = Gaussians.fit(whitening, classes, known.with_shares(rows, shares), chosen)
+        distances = left_out_distances(rows, shares, gaussians)
+        error = gaussians.squared_error(known) + float(shares.ravel() @ distances.ravel())
+        # Where few classes are present, Gaussians would also split them among the absent ones.
+        weight = labelled.weight(error / float(totals.counts.sum()), chosen) / (1 + uneven)
 
-        counts = chosen.prior_rows + totals.counts[novel]
-        for X, Z, part in zip(*(t.split(CHUNK) for t in (pool, rows, shares)), strict=True):
-            scores = X @ text.T - weight * left_out_distances(Z, means, each * part / counts)
-            part.copy_((SHARPNESS * (scores + biases)).softmax(1))
+        # The E step, in place, since each matrix can take 400 MB.
+        scores = distances.mul_(-weight).add_(plain).add_(votes).sub_(excess)
+        scores += (gaussians.counts[novel] - shares).reciprocal_()
+        shares = scores.softmax(1).mul_(weights)
 
-    totals = known.with_shares(rows, shares, each)
-    gaussians = Gaussians.fit(whitening, classes, totals, weight, chosen)
-    gaussians.biases[novel] = biases - shares.mean(0) @ biases
-    return gaussians
+    scores.sub_(plain).add_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
+    return Fit(gaussians, weight, scores)
 
 
-def left_out_distances(rows: Tensor, means: Tensor, parts: Tensor) -> Tensor:
-    """Squared distances to the means without the row itself, which made up `parts` [n, c] of them.
+def unevenness(sizes: Tensor) -> float:
+    """The Kullback-Leibler divergence of the classes' sizes from equal ones, in nats."""
+    parts = sizes / sizes.sum()
+    return max(0.0, float(torch.xlogy(parts, parts * len(sizes)).sum()))
 
-    With its own part in the mean, a row would confirm its own mistake.
+
+def votes_for(pool: Tensor, shares: Tensor, prior_rows: float) -> Tensor:
+    """[n, c], from -`MOST_VOTES` to 0: how much smaller each class is than the largest.
+
+    If few classes have most of the rows, the others are probably absent, and their rows are
+    mistakes. But a row that is far from the large classes may well be the only one of its own, so
+    they have no say in it. Votes are counted once, before EM, or a class would grow on its gains.
     """
-    return model.squared_distances(rows, means) / (1 - parts).square()
+    sizes, centred = shares.sum(0), pool - pool.mean(0)
+    others, counts = (sizes - shares).clamp_(min=0), prior_rows + sizes
+    means = shares.T @ centred / counts[:, None]
+    distances = torch.cdist(centred, means).div_(1 - shares / counts).square_()
+    pairs = (shares * others).ravel()  # so the large classes set the usual distance
+    near = distances <= NEAR_VARIANCES * (pairs @ distances.ravel()) / (pairs.sum() + 1e-9)
+
+    votes = others.log1p_().mul_(VOTE_WEIGHT * unevenness(sizes) ** VOTE_POWER)
+    most, most_near = votes.amax(1, keepdim=True), (votes * near).amax(1, keepdim=True)
+    return votes.sub_(most).clamp_(min=-MOST_VOTES).mul_(most_near / most.clamp(min=1e-9))
 
 
-def trust_in(pool: Tensor, shares: Tensor) -> float:
-    """From 0 to 1. It is low if most rows are alone in their class, or are unlike its other rows.
+def next_excess(excess: Tensor, sizes: Tensor) -> Tensor:
+    """[c]: by how much each name attracts too many rows, in logits.
 
-    The second shows a pool of one class whose rows the text has spread over several names.
+    Sizes that differ a little are blamed on the names, and sizes that differ much are believed.
+    A few rows cannot show that a pool is even, so what chance adds counts as unevenness too.
     """
-    fellows, centred = _fellows(shares), pool - pool.mean(0)
-    lengths, sizes = centred.square().sum(1), shares.sum(0) + 1e-6
-    pairs = (shares.T @ centred).square().sum(1) - lengths @ shares.square()
-    alike = float((pairs / sizes).sum() / (_free_rows(shares) * lengths.mean() + 1e-9))
-    return _rising(fellows, FELLOWS, 2) * _rising(alike, ALIKE, 6)
+    chance = len(sizes) / (2 * sizes.sum())
+    blame = 1 / (1 + ((unevenness(sizes) + chance) / NAME_UNEVENNESS) ** 2)
+    logs = sizes.log1p()
+    return blame * (excess + EXCESS_STEP * (logs - logs.mean()))
 
 
-def evenness(sizes: Tensor) -> tuple[float, float]:
-    """Two weights from 0 to 1: that the true classes are of equal size, and that many are absent.
+def left_out_distances(rows: Tensor, shares: Tensor, gaussians: Gaussians) -> Tensor:
+    """[n, c]: each row's squared distances to the means that the other rows give.
 
-    Where the sizes are nearly equal, their differences come from names that attract too many rows
-    or too few, and are corrected. Where a few classes have most rows, a prior keeps the absent
-    ones from splitting them.
+    With its own part in a mean, a row would confirm its own mistake. It has such a part directly,
+    and through the priors of similar classes.
     """
-    shares = sizes / sizes.sum()
-    divergence = float(torch.xlogy(shares, shares * len(sizes)).sum())
-    even = (1 - _rising(divergence, EVEN, 2)) * _rising(float(sizes.mean()), EVEN_ROWS, 1)
-    others = float(shares @ sizes) - 1
-    return even, _rising(divergence, SPARSE, 4) * _rising(others, FELLOWS, 1)
-
-
-def _fellows(shares: Tensor) -> float:
-    """How many other rows a typical row has in its class."""
-    return max(0.0, float(shares.sum(0).square().sum() - shares.square().sum()) / len(shares))
+    seen = len(gaussians.means) - shares.shape[1]
+    means, counts = gaussians.means[seen:], gaussians.counts[seen:]
+    is_novel = gaussians.anchors >= seen
+    anchors, influence = gaussians.anchors[is_novel] - seen, gaussians.influence[is_novel, seen:]
+    squares, distances = means.square().sum(1), torch.empty_like(shares)
+    for z, own, out in zip(*(t.split(CHUNK) for t in (rows, shares, distances)), strict=True):
+        # Without the row, a mean is (counts × mean - part × z) / (counts - own).
+        part = own + own[:, anchors] @ influence
+        on_row, on_mean = 1 + part / (counts - own), counts / (counts - own)
+        out.copy_(on_row**2 - 2 * on_row * on_mean * (z @ means.T) + on_mean**2 * squares)
+    return distances
 
 
 def _free_rows(shares: Tensor) -> float:
     """The rows, less one for each class's mean."""
-    return max(0.0, len(shares) - float((shares.square().sum(0) / (shares.sum(0) + 1e-6)).sum()))
-
-
-def _rising(value: float, half: float, steepness: int) -> float:
-    """From 0 at a value of 0, through 0.5 at `half`, toward 1."""
-    return 1 - 1 / (1 + (max(0.0, value) / half) ** steepness)
+    sizes = shares.sum(0)
+    return max(0.0, float(sizes.sum() - (shares.square().sum(0) / (sizes + 1e-6)).sum()))

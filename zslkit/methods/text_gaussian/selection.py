@@ -7,7 +7,7 @@ from zslkit.maths.metrics import mean_class_accuracy
 from zslkit.methods.text_gaussian import model
 from zslkit.methods.text_gaussian.model import Classes, Labelled, Parameters
 
-FACTORS = (0.5, 1.0, 0.25, 2.0, 0.1)  # of equally accurate ones, the first is taken
+FACTORS = (0.35, 0.7, 0.18, 1.4, 0.07)  # of equally accurate ones, the first is taken
 
 
 def zero_shot_factor(
@@ -21,13 +21,12 @@ def zero_shot_factor(
     for held, held_rows, labels in folds if len(folds) > 1 else []:
         kept, new = (Classes(*(part[mask] for part in classes)) for mask in (~held, held))
         labelled = Labelled(X[~held_rows], labels[~held_rows], len(kept.text), novel=0)
-        prior, *_, weight = labelled.gaussians(kept, chosen)
+        gaussians, _ = labelled.gaussians(kept, chosen)
         rows, true = X[held_rows], labels[held_rows].cpu().numpy()
         plain = scale * rows @ new.text.T
-        distances = model.squared_distances(
-            model.whitened(prior.whitening, rows), prior.predict(new)
-        )
+        whitened = model.whitened(gaussians.prior.whitening, rows)
+        distances = model.squared_distances(whitened, gaussians.prior.predict(new))
         for factor in FACTORS:
-            predicted = (plain - factor * weight * distances).argmax(1).cpu().numpy()
+            predicted = (plain - factor * chosen.weight * distances).argmax(1).cpu().numpy()
             accuracy[factor] += mean_class_accuracy(predicted == true, true)
     return max(FACTORS, key=accuracy.__getitem__)
