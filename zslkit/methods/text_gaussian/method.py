@@ -105,7 +105,8 @@ class TextGaussian(SharedSpace):
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> Tensor | None:
         """Everything is fitted again, since the novel classes inform one another's priors."""
-        given = novel._replace(X=normalize(novel.X), unlabeled=normalize(novel.unlabeled))
+        unlabeled = normalize(novel.unlabeled, out=novel.unlabeled)
+        given = novel._replace(X=normalize(novel.X), unlabeled=unlabeled)
         novel, weights, places = Evidence.of(given, self._text(novel.descriptions))
         self._learn_scale(X, y, descriptions, novel)
         sample = novel if len(novel.X) + len(weights) >= rejection.FEWEST_ROWS else given

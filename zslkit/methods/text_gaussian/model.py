@@ -146,7 +146,9 @@ class Gaussians(NamedTuple):
         identity = torch.eye(len(anchors), dtype=rest.dtype, device=rest.device)
         ridges = chosen.ridge / trust[anchors]
         weighing = Regression.fit(classes.described[anchors], identity, chosen.width, ridges)
-        weights = weighing.predict(classes.described)
+        # As `weighing.predict`, but not in float64, which is slow for thousands of names.
+        kernel = torch.cdist(classes.described, classes.described[anchors]).square_()
+        weights = kernel.div_(-weighing.bandwidth).exp_() @ weighing.dual.to(kernel)
         weights[anchors] = weighing.left_out
         regression = weighing._replace(
             dual=weighing.dual @ rest.double(), left_out=weighing.left_out @ rest

@@ -43,14 +43,11 @@ def fit(
 ) -> Fit:
     """`weights` [n] is what each row of the `pool` counts for."""
     novel, weights = slice(-labelled.novel, None), weights[:, None]
-    scores = plain = scale * pool @ classes.text[novel].T
-    if len(labelled.X):
-        gaussians, weight = labelled.gaussians(classes, chosen)
-        rows = model.whitened(gaussians.prior.whitening, pool)
-        scores = plain - weight * model.squared_distances(rows, gaussians.means[novel])
-    shares = scores.softmax(1).mul_(weights)
+    text = scale * classes.text[novel]
+    shares = _first_scores(labelled, pool, classes, scale, chosen).softmax(1).mul_(weights)
     uneven = unevenness(shares.sum(0))
-    votes, excess = votes_for(pool, shares, chosen.prior_rows), torch.zeros_like(plain[0])
+    fixed = votes_for(pool, shares, chosen.prior_rows).addmm_(pool, text.T)  # plain + votes
+    excess = torch.zeros_like(shares[0])
     products = labelled.products + chosen.pool_weight * pool.T @ (weights * pool)
 
     for _ in range(chosen.em_steps):
@@ -68,11 +65,12 @@ def fit(
         weight = labelled.weight(error / float(totals.counts.sum()), chosen) / (1 + uneven)
 
         # The E step, in place, since each matrix can take 400 MB.
-        scores = distances.mul_(-weight).add_(plain).add_(votes).sub_(excess)
-        scores += (gaussians.counts[novel] - shares).reciprocal_()
-        shares = scores.softmax(1).mul_(weights)
+        scores = distances.mul_(-weight).add_(fixed).sub_(excess)
+        scores += shares.neg_().add_(gaussians.counts[novel]).reciprocal_()
+        torch.softmax(scores, 1, out=shares).mul_(weights)
 
-    scores.sub_(plain).add_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
+    scores.addmm_(pool, text.T, alpha=-1)
+    scores.add_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
     return Fit(gaussians, weight, scores)
 
 
@@ -92,12 +90,14 @@ def votes_for(pool: Tensor, shares: Tensor, prior_rows: float) -> Tensor:
     sizes, centred = shares.sum(0), pool - pool.mean(0)
     others, counts = (sizes - shares).clamp_(min=0), prior_rows + sizes
     means = shares.T @ centred / counts[:, None]
-    distances = torch.cdist(centred, means).div_(1 - shares / counts).square_()
-    pairs = (shares * others).ravel()  # so the large classes set the usual distance
-    near = distances <= NEAR_VARIANCES * (pairs @ distances.ravel()) / (pairs.sum() + 1e-9)
+    distances = torch.cdist(centred, means).mul_(counts).div_(others + prior_rows).square_()
+    # Weighted by pairs of rows, so that the large classes set the usual distance.
+    pairs = shares.ravel() @ others.ravel()
+    usual = (shares * others).ravel() @ distances.ravel() / (pairs + 1e-9)
+    near = distances.le_(NEAR_VARIANCES * usual)
 
     votes = others.log1p_().mul_(VOTE_WEIGHT * unevenness(sizes) ** VOTE_POWER)
-    most, most_near = votes.amax(1, keepdim=True), (votes * near).amax(1, keepdim=True)
+    most, most_near = votes.amax(1, keepdim=True), near.mul_(votes).amax(1, keepdim=True)
     return votes.sub_(most).clamp_(min=-MOST_VOTES).mul_(most_near / most.clamp(min=1e-9))
 
 
@@ -130,6 +130,19 @@ def left_out_distances(rows: Tensor, shares: Tensor, gaussians: Gaussians) -> Te
         on_row, on_mean = 1 + part / (counts - own), counts / (counts - own)
         out.copy_(on_row**2 - 2 * on_row * on_mean * (z @ means.T) + on_mean**2 * squares)
     return distances
+
+
+def _first_scores(
+    labelled: Labelled, pool: Tensor, classes: Classes, scale: float, chosen: Parameters
+) -> Tensor:
+    """[n, c], from the names and the labelled rows alone."""
+    novel = slice(-labelled.novel, None)
+    scores = pool @ (scale * classes.text[novel]).T
+    if len(labelled.X):
+        gaussians, weight = labelled.gaussians(classes, chosen)
+        rows = model.whitened(gaussians.prior.whitening, pool)
+        scores.sub_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
+    return scores
 
 
 def _free_rows(shares: Tensor) -> float:
