@@ -26,7 +26,8 @@ class Evidence(NamedTuple):
     """For each unlabelled row that was given, the row that stands for it, or else -1."""
 
     @classmethod
-    def of(cls, given: Novel, text: Tensor) -> "Evidence":
+    def of(cls, given: Novel, text: Tensor, by_names: bool) -> "Evidence":
+        """`by_names` is false where seen classes tell outsiders apart, which they do better."""
         guesses = [(rows @ text.T).argmax(1) for rows in given.unlabeled.split(CHUNK)]
         group = copies.groups(
             torch.cat([given.X, given.unlabeled]),
@@ -38,7 +39,8 @@ class Evidence(NamedTuple):
         # Two shots with different labels stay apart, however alike they are.
         pairs, shots, _ = _means(given.X, of_shots * len(text) + given.y)
         groups, pool, places = _means(given.unlabeled, of_pool)
-        weights = match_weights(pool @ text.T).masked_fill(torch.isin(groups, of_shots), 0)
+        weights = match_weights(pool @ text.T) if by_names else torch.ones_like(pool[:, 0])
+        weights.masked_fill_(torch.isin(groups, of_shots), 0)
         kept = weights > 0
         novel = Novel(given.descriptions, shots, pairs % len(text), pool[kept])
         return cls(novel, weights[kept], (kept.cumsum(0) - 1).where(kept, -1)[places])

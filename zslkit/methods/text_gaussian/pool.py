@@ -22,8 +22,8 @@ VOTE_WEIGHT = 1.2  # on the logarithm of a class's size, at an unevenness of one
 VOTE_POWER = 1.5  # on the unevenness, since poor names alone can cause half a nat
 MOST_VOTES = 4.0  # in logits: the most by which sizes can favour one class over another
 NEAR_VARIANCES = 1.8  # a row is near a class within this many mean squared distances
-NAME_UNEVENNESS = 0.09  # in nats: what imperfect names make of a pool that is truly even
-EXCESS_STEP = 2.0  # logits for each step of EM and each unit in the logarithm of a size
+NAME_UNEVENNESS = 0.08  # in nats: what imperfect names make of a pool that is truly even
+EXCESS_STEP = 3.0  # in logits: the most that one step of EM adds to the excess
 
 
 class Fit(NamedTuple):
@@ -110,7 +110,8 @@ def next_excess(excess: Tensor, sizes: Tensor) -> Tensor:
     chance = len(sizes) / (2 * sizes.sum())
     blame = 1 / (1 + ((unevenness(sizes) + chance) / NAME_UNEVENNESS) ** 2)
     logs = sizes.log1p()
-    return blame * (excess + EXCESS_STEP * (logs - logs.mean()))
+    # With longer steps, the rows of two similar classes would swing from one name to the other.
+    return blame * (excess + EXCESS_STEP * (logs - logs.mean()).tanh())
 
 
 def left_out_distances(rows: Tensor, shares: Tensor, gaussians: Gaussians) -> Tensor:
