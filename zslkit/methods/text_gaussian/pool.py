@@ -45,7 +45,8 @@ def fit(
     novel, weights = slice(-labelled.novel, None), weights[:, None]
     text = scale * classes.text[novel]
     shares = _first_scores(labelled, pool, classes, scale, chosen).softmax(1).mul_(weights)
-    uneven = unevenness(shares.sum(0))
+    # Gaussians would split a few present classes among the absent ones, and fit outsiders too.
+    trust = float(weights.mean().sqrt()) / (1 + unevenness(shares.sum(0)))
     fixed = votes_for(pool, shares, chosen.prior_rows).addmm_(pool, text.T)  # plain + votes
     excess = torch.zeros_like(shares[0])
     products = labelled.products + chosen.pool_weight * pool.T @ (weights * pool)
@@ -61,8 +62,7 @@ def fit(
         gaussians = Gaussians.fit(whitening, classes, known.with_shares(rows, shares), chosen)
         distances = left_out_distances(rows, shares, gaussians)
         error = gaussians.squared_error(known) + float(shares.ravel() @ distances.ravel())
-        # Where few classes are present, Gaussians would also split them among the absent ones.
-        weight = labelled.weight(error / float(totals.counts.sum()), chosen) / (1 + uneven)
+        weight = labelled.weight(error / float(totals.counts.sum()), chosen) * trust
 
         # The E step, in place, since each matrix can take 400 MB.
         scores = distances.mul_(-weight).add_(fixed).sub_(excess)
