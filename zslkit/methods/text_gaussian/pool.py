@@ -23,6 +23,7 @@ VOTE_POWER = 1.5  # on the unevenness, since poor names alone can cause half a n
 MOST_VOTES = 4.0  # in logits: the most by which sizes can favour one class over another
 NEAR_VARIANCES = 1.8  # a row is near a class within this many mean squared distances
 NAME_UNEVENNESS = 0.08  # in nats: what imperfect names make of a pool that is truly even
+CHANCE_SHARE = 0.5  # of the unevenness that random draws from equal classes have
 EXCESS_STEP = 3.0  # in logits: the most that one step of EM adds to the excess
 
 
@@ -105,9 +106,9 @@ def next_excess(excess: Tensor, sizes: Tensor) -> Tensor:
     """[c]: by how much each name attracts too many rows, in logits.
 
     Sizes that differ a little are blamed on the names, and sizes that differ much are believed.
-    A few rows cannot show that a pool is even, so what chance adds counts as unevenness too.
+    A few rows cannot show that a pool is even, so a part of what chance adds counts against that.
     """
-    chance = len(sizes) / (2 * sizes.sum())
+    chance = CHANCE_SHARE * len(sizes) / (2 * sizes.sum())
     blame = 1 / (1 + ((unevenness(sizes) + chance) / NAME_UNEVENNESS) ** 2)
     logs = sizes.log1p()
     # With longer steps, the rows of two similar classes would swing from one name to the other.
