@@ -8,6 +8,7 @@ from toy import ZERO_SHOT, Ridge, adapt, fit, small, suited, unseen
 
 import zslkit as zk
 from zslkit import hardware
+from zslkit.data import generated
 from zslkit.methods import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|look like none)")
@@ -102,3 +103,20 @@ def test_a_full_gpu_at_load_is_not_reported_as_a_damaged_file(toy, monkeypatch):
         monkeypatch.setattr(gpu, "move", full)
         with pytest.raises(zk.ZslkitError, match="Out of memory while loading model"):
             zk.load_model("model")
+
+
+@pytest.mark.parametrize("examples", [0, 30])
+def test_a_folder_gets_the_same_answers_on_a_gpu(examples):
+    data = generated.build()
+    rows, classes = data.test_unseen[::3], data.classes.loc[data.unseen]
+    X, shots = data.X[rows], rows[::10][:examples]
+
+    def answers(device):
+        model = zk.TextGaussian(device=device)
+        model.fit(data.X[shots], data.y[shots], classes, unlabeled=X, novel=classes.index)
+        return model.pool_scores_, model.membership(X, classes)
+
+    with pretend():
+        there = answers("cuda")
+    for found, expected in zip(there, answers("cpu"), strict=True):
+        np.testing.assert_allclose(found, expected, atol=0.04)

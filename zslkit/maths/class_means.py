@@ -18,7 +18,7 @@ def class_sums(X: Tensor, y: Tensor, classes: int) -> Tensor:
     """[classes, d]."""
     sums = torch.zeros(classes, X.shape[1], dtype=X.dtype, device=X.device)
     for rows, own in zip(X.split(CHUNK), y.split(CHUNK), strict=True):
-        if sums.is_cpu:
+        if sums.is_cpu or not classes:  # `one_hot` needs a class
             sums.index_add_(0, own, rows)
         else:  # where `index_add` sums in no fixed order
             sums.addmm_(one_hot(own, classes).T.to(rows), rows)
