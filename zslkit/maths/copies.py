@@ -26,6 +26,13 @@ def near_cosine(examples: Tensor, y: Tensor) -> float:
     return NEAR_COSINE if between < NEAR_COSINE else SAME_COSINE
 
 
+def are_tight(rows: Tensor, y: Tensor) -> bool:
+    """Whether two rows of one class are usually as near as copies, which then cannot be told."""
+    counts = y.bincount()
+    products = class_sums(rows, y, len(counts)).square().sum() - len(rows)
+    return bool(products > NEAR_COSINE * (counts * (counts - 1)).sum().clamp(min=1))
+
+
 def groups(rows: Tensor, classes: Tensor, cosine: float) -> Tensor:
     """A number for each row, from 0. Rows above that `cosine` share one, as do chains of them.
 

@@ -26,20 +26,22 @@ class Evidence(NamedTuple):
     """For each unlabelled row that was given, the row that stands for it, or else -1."""
 
     @classmethod
-    def of(cls, given: Novel, text: Tensor, by_names: bool) -> "Evidence":
-        """`by_names` is false where seen classes tell outsiders apart, which they do better."""
+    def of(cls, given: Novel, text: Tensor, seen: Tensor, seen_y: Tensor) -> "Evidence":
+        """`seen` are the rows of the seen classes, if there are any."""
+        cosine = copies.near_cosine(given.X, given.y)
+        if len(seen) and copies.are_tight(seen, seen_y):
+            cosine = copies.SAME_COSINE
         guesses = [(rows @ text.T).argmax(1) for rows in given.unlabeled.split(CHUNK)]
         group = copies.groups(
-            torch.cat([given.X, given.unlabeled]),
-            torch.cat([given.y, *guesses]),
-            copies.near_cosine(given.X, given.y),
+            torch.cat([given.X, given.unlabeled]), torch.cat([given.y, *guesses]), cosine
         )
         of_shots, of_pool = group[: len(given.X)], group[len(given.X) :]
 
         # Two shots with different labels stay apart, however alike they are.
         pairs, shots, _ = _means(given.X, of_shots * len(text) + given.y)
         groups, pool, places = _means(given.unlabeled, of_pool)
-        weights = match_weights(pool @ text.T) if by_names else torch.ones_like(pool[:, 0])
+        # With seen classes, calibration finds the outsiders, and better than the names do.
+        weights = torch.ones_like(pool[:, 0]) if len(seen) else match_weights(pool @ text.T)
         weights.masked_fill_(torch.isin(groups, of_shots), 0)
         kept = weights > 0
         novel = Novel(given.descriptions, shots, pairs % len(text), pool[kept])

@@ -107,7 +107,7 @@ class TextGaussian(SharedSpace):
         """Everything is fitted again, since the novel classes inform one another's priors."""
         unlabeled = normalize(novel.unlabeled, out=novel.unlabeled)
         given = novel._replace(X=normalize(novel.X), unlabeled=unlabeled)
-        novel, weights, places = Evidence.of(given, self._text(novel.descriptions), not len(X))
+        novel, weights, places = Evidence.of(given, self._text(novel.descriptions), normalize(X), y)
         self._learn_scale(X, y, descriptions, novel)
         sample = novel if len(novel.X) + len(weights) >= rejection.FEWEST_ROWS else given
         self._learn_members(torch.cat([sample.X, sample.unlabeled]), novel.descriptions)
