@@ -24,7 +24,9 @@ dependencies:
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=10.1
+  - pillow-heif>=1
   - pooch>=1.8
+  - protobuf>=5
   - psutil>=5.9
   - pydantic>=2.7
   - pytorch>=2.11
@@ -33,10 +35,12 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.12
   - seaborn-base>=0.13
+  - sentencepiece>=0.2
   - threadpoolctl>=3.1
   - tqdm>=4.66
   - transformers>=5
   - typer>=0.20
   - pip
   - pip:
+      - sentence-transformers>=6
       - -e .
