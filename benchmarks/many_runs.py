@@ -78,7 +78,9 @@ def workers(device: str) -> Iterator[dict[str, Any]]:
 @contextmanager
 def _cluster() -> Iterator[str]:
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0}
-    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster:
+    # Each process has a status page, which by default listens on every interface.
+    pages = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(host="127.0.0.1", **pages, **options) as cluster:
         yield cluster.scheduler_address
 
 
