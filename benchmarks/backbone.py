@@ -10,8 +10,10 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from benchmarks import measure
-from zslkit.data import pretrained
-from zslkit.data.images import backbones, image_files
+from zslkit.data.encoders import backbones
+from zslkit.data.encoders.cache import Cache
+from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.images import image_files
 
 COUNT = 64
 
@@ -31,9 +33,10 @@ def images(device: str, folder: Path | None) -> Iterator[dict[str, str]]:
             "Speed-up": "",
             "Cosine": "",
         }
-        origin = backbones.shared_space(backbones.VISION_LANGUAGE, [])
+        origin = backbones.shared_space(Pretrained.named(backbones.VISION_LANGUAGE), [])
         for precision in measure.precisions(device):
-            arguments = folder, ids, origin, None, device, precision
+            empty = Cache(Path(scratch, f".{precision}"))
+            arguments = [folder / image for image in ids], origin, empty, device, precision
             own = measure.seconds(lambda a: found.append(image_files.encode(*a).X), arguments)
             yield {
                 "Code": f"kit {precision}",
@@ -45,9 +48,9 @@ def images(device: str, folder: Path | None) -> Iterator[dict[str, str]]:
 
 @torch.no_grad()
 def _plain(folder: Path, ids: list[str], device: str) -> np.ndarray:
-    name = backbones.VISION_LANGUAGE
-    model = pretrained.load_part("AutoModel", name).to(device)
-    processor = pretrained.load_part(backbones.PROCESSOR_LOADER, name, backend="pil")
+    source = Pretrained.named(backbones.VISION_LANGUAGE)
+    model = source.load("transformers.AutoModel.from_pretrained").to(device)
+    processor = source.load(backbones.PROCESSOR_LOADER, backend="pil")
     vectors = []
     for start in range(0, len(ids), 32):
         batch = [Image.open(folder / image).convert("RGB") for image in ids[start : start + 32]]

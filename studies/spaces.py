@@ -4,10 +4,11 @@ import pandas as pd
 
 import zslkit as zk
 from studies.folders import Labelled
-from zslkit.applying.reader import Reader
+from zslkit.applying import inputs
+from zslkit.applying.encoder import Encoder
 from zslkit.data import folders, manifest
-from zslkit.data.images import backbones
-from zslkit.data.tables import names, sentences
+from zslkit.data.encoders import backbones, sentences, text_models
+from zslkit.data.encoders.pretrained import Pretrained
 
 SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
 PHOTOGRAPHS, MESSAGES = ("groceries", "clothes"), ("home-commands", "flight-questions")
@@ -21,23 +22,20 @@ def benchmark(name: str, more: str = "") -> zk.Dataset:
 
 def test_rows(name: str) -> Labelled:
     """Photographs and messages are embedded here, once."""
-    origin = backbones.shared_space(backbones.VISION_LANGUAGE, [])
+    origin = backbones.shared_space(Pretrained.named(backbones.VISION_LANGUAGE), [])
     if name in SPACES:
         found = Labelled.of_unseen(benchmark(name))
         found.classes.attrs["origin"] = origin if name in IMAGES else {}
         return found
     folder = folders.data_home() / name
-    labels = (folder / "names.txt").read_text(encoding="utf-8").split()
-    words = pd.Series([names.words(label).replace("-", " ") for label in labels], labels)
     if name in PHOTOGRAPHS:
-        reader = Reader(origin, "auto")
-        classes = sentences.embed(words.map(backbones.PROMPT.format), origin, reader.cache(), True)
-        classes.attrs["origin"] = origin
-        images = reader.inputs(folder / "test", labels)
-        return Labelled.of(images.X, images.true or [], classes)
-    origin = {"format": manifest.FORMAT, "sentence_model": sentences.MODEL}
-    table, cache = pd.read_csv(folder / "test.csv"), Reader(origin, "auto").cache()
-    rows, classes = (
-        sentences.embed(texts, origin, cache, True) for texts in (table["text"], words)
-    )
-    return Labelled.of(rows.to_numpy("float32"), table["class"], classes)
+        encoder = Encoder(origin, "auto")
+        table = encoder.table(folder / "names.txt")
+        images = encoder.rows(inputs.find(folder / "test", table.spellings(), takes_images=True))
+        return Labelled.of(images.X, images.true or [], encoder.descriptions(table))
+    source, messages = Pretrained.named(sentences.MODEL), pd.read_csv(folder / "test.csv")
+    origin = {"format": manifest.FORMAT, "prompts": ["{}"]} | source.recorded_as("sentence_model")
+    encoder = Encoder(origin, "auto")
+    classes = encoder.descriptions(encoder.table(folder / "names.txt"))
+    rows = text_models.load(source, manifest.FORMAT).encode(messages["text"].tolist())
+    return Labelled.of(rows, messages["class"], classes)

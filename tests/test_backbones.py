@@ -13,8 +13,16 @@ from pictures import NAMES
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data.images import backbones, image_files
-from zslkit.data.tables import sentences
+from zslkit.data.encoders import backbones, sentences
+from zslkit.data.encoders.cache import Cache
+from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.images import image_files
+from zslkit.data.tables.class_table import ClassTable
+
+
+def embed(texts, version, model="text"):
+    table = ClassTable.from_python({f"class {n}": text for n, text in enumerate(texts)}, False)
+    return sentences.of_classes(table, {"sentence_model": model, "format": version}).to_numpy()
 
 
 @pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
@@ -49,7 +57,7 @@ def test_pickled_weights_are_never_opened(tiny_models):
     Path("vision/model.safetensors").unlink()
     torch.save(tiny_models.state_dict(), "vision/pytorch_model.bin")
     with pytest.raises(zk.ZslkitError, match="safetensors"):
-        backbones.for_images(backbones.resolve("vision"), "processor")
+        backbones.for_images(Pretrained.named("vision"), "processor")
 
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
@@ -81,8 +89,9 @@ def test_another_backbone_gets_its_own_processors_input_and_its_own_pooling(kind
     ids = ["007/0.png", "NA/0.png"]
     inputs = processor([Image.open(photos / image) for image in ids], return_tensors="pt")
     expected = features(model(**inputs)).detach().numpy()
-    origin = {"format": 2, "backbone": "model", "preparation": backbones.preparation_for("model")}
-    found = image_files.encode(photos, ids, origin).X
+    preparation = backbones.preparation_for(Pretrained.named("model"))
+    origin = {"format": 2, "backbone": "model", "preparation": preparation}
+    found = image_files.encode([photos / image for image in ids], origin, Cache()).X
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected[0] - expected[1]).max())
 
 
@@ -92,14 +101,14 @@ def test_a_processor_loads_where_transformers_hides_its_short_name(tiny_models, 
     image = Image.linear_gradient("L").convert("RGB")
     expected = hf.AutoImageProcessor.from_pretrained("vision", backend="pil")(image)
     monkeypatch.setattr("transformers.AutoImageProcessor", None)
-    found = backbones.for_images("vision", "processor").prepare(image)
+    found = backbones.for_images(Pretrained.named("vision"), "processor").prepare(image)
     np.testing.assert_array_equal(found["pixel_values"], expected["pixel_values"][0])
 
 
 def test_a_model_that_gives_no_image_features_is_refused(tiny_models):
     shutil.copy("vision/preprocessor_config.json", "text")
-    with pytest.raises(zk.ZslkitError, match='"text"'):
-        backbones.for_images("text", "whole image")
+    with pytest.raises(zk.ZslkitError, match='text"'):
+        backbones.for_images(Pretrained.named("text"), "whole image")
 
 
 @pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
@@ -110,7 +119,7 @@ def test_a_model_keeps_the_preparation_that_it_was_trained_with(cli, photos, tin
     )
     cli("extract", photos, "--out", "new", "--backbone", "vision")
     shutil.copytree("new", "old")
-    old = {"format": 1, "backbone": backbones.resolve("vision")}
+    old = {"format": 1, "backbone": str(Path("vision").absolute())}
     Path("old/zslkit.json").write_text(json.dumps(old))
     ids = pd.read_csv("old/labels.csv")["id"].str.removeprefix("'").tolist()
     pixels = [np.asarray(Image.open(photos / i).resize((32, 32), Image.BILINEAR)) for i in ids]
@@ -128,10 +137,24 @@ def test_a_model_keeps_the_preparation_that_it_was_trained_with(cli, photos, tin
 
 def test_a_sentence_model_reads_no_more_than_its_own_length_and_says_so(tiny_models):
     Path("text/sentence_bert_config.json").write_text('{"max_seq_length": 5}')
-    texts = pd.Series(["a b c", "a b c d e"])
+    texts = ["a b c", "a b c d e"]
     with pytest.warns(zk.ZslkitWarning, match="first 5 tokens"):
-        table = sentences.embed(texts, {"sentence_model": "text", "format": 2}, None)
-    old = sentences.embed(texts, {"sentence_model": "text", "format": 1}, None)
-    assert table.loc[0].equals(table.loc[1])
-    assert old.loc[0].equals(table.loc[0])
-    assert not old.loc[1].equals(table.loc[1])
+        table = embed(texts, version=2)
+    old = embed(texts, version=1)
+    assert np.array_equal(table[0], table[1])
+    assert np.array_equal(old[0], table[0])
+    assert not np.array_equal(old[1], table[1])
+
+
+def test_a_sentence_model_keeps_its_own_pooling_and_layers_and_old_folders_their_mean(tiny_models):
+    import transformers as hf
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+
+    dense = Dense(16, 5)
+    SentenceTransformer(modules=[Transformer("text"), Pooling(16, "max"), dense]).save("whole")
+    tokens = hf.AutoTokenizer.from_pretrained("text")("a b c", return_tensors="pt")
+    hidden = hf.AutoModel.from_pretrained("text")(**tokens).last_hidden_state[0]
+    for version, vector in [(3, dense.linear(hidden.amax(0)).tanh()), (2, hidden.mean(0))]:
+        expected = (vector / vector.norm()).detach()
+        np.testing.assert_allclose(embed(["a b c"], version, "whole")[0], expected, atol=1e-5)

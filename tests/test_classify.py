@@ -1,7 +1,7 @@
 """A vision-language backbone in `extract` and `classify`, as a tiny untrained model."""
 
+import csv
 import io
-import json
 import shutil
 import socket
 import subprocess
@@ -16,9 +16,7 @@ from pictures import NAMES, two_towers
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data import pretrained
-from zslkit.data.tables import names
-from zslkit.data.tables.class_table import ClassTable
+from zslkit.data.encoders.pretrained import Pretrained
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*No split")
 
@@ -116,8 +114,9 @@ def test_from_names_alone_an_unknown_backbone_rejects_by_the_folder_and_says_so(
     assert 0 < (found["predicted"] == "").sum() < 10
 
 
-def test_the_thumbnails_of_a_synology_server_are_not_photographs(classify, photos):
-    shutil.copytree(photos / "NA", photos / "007/@eaDir/0.png")
+@pytest.mark.parametrize("folder", ["@eaDir/0.png", ".@__thumb", "#recycle", "@Recycle"])
+def test_the_thumbnails_of_a_file_server_are_not_photographs(classify, photos, folder):
+    shutil.copytree(photos / "NA", photos / "007" / folder)
     assert len(table(classify())) == 20
 
 
@@ -135,7 +134,7 @@ def test_a_second_call_loads_no_model_and_unreadable_files_are_listed(
 ):
     first = classify()
     (photos / "NA/cut.png").write_bytes(b"\x89PNG")
-    monkeypatch.setattr(pretrained, "load_part", None)
+    monkeypatch.setattr(Pretrained, "load", None)
     with pytest.warns(zk.ZslkitWarning, match="Skipped 'NA/cut.png'"):
         assert classify().stdout == first.stdout
 
@@ -150,6 +149,7 @@ def test_mistakes_get_one_message_and_lose_nothing(classify, photos):
         (["--backbone", "pixels"], "takes a CLIP or SigLIP model"),
         (["--reject", 0.05, "--no-adapt"], "needs examples"),
         (["--save", "names.txt"], "is not a model"),
+        (["--save", "both", "--report", "both"], "cannot be both a model and a review page"),
     ]:
         outcome = classify(*arguments)
         assert (outcome.returncode, outcome.stdout) == (2, "")
@@ -171,45 +171,62 @@ def test_with_no_network_it_says_what_to_do(photos, monkeypatch):
     assert "hf download google/siglip-base-patch16-224" in outcome.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("001.Black_footed_Albatross", "Black footed Albatross"),
-        ("grizzly+bear", "grizzly bear"),
-        ("07_SeaLake", "Sea Lake"),
-        ("20_dollar_bill", "20 dollar bill"),
-        *((same, same) for same in ["007", "1.5 inch bolt", "C++", "iPhone", "7-Eleven"]),
-    ],
-)
-def test_a_name_becomes_words(name, expected):
-    assert names.words(name) == expected
+def test_several_folders_images_and_tables_of_paths_give_the_answers_of_their_folder(
+    classify, cli, photos
+):
+    options = ["--classes", "names.txt", "--backbone", "CLIP", "--no-adapt"]
+    whole = table(classify("--no-adapt")).set_index("id")["predicted"]
+    ids = ["007/0.png", "NA/1.png", "Grünspecht/2.png"]
+    Path("photos/inside.txt").write_text("\n".join(ids), "utf-8")
+    rows = pd.DataFrame({"size": 1.5, "File": [f"photos/{image}" for image in ids]})
+    rows.to_csv("photos/from here.csv", sep=";")
+    rows.to_excel("paths.xlsx")
+    for source in ("photos/inside.txt", "photos/from here.csv", "paths.xlsx"):
+        assert table(cli("classify", source, *options))["predicted"].tolist() == [*whole[ids]]
+    found = table(cli("classify", "photos/NA", "photos/007/0.png", "photos/NA/1.png", *options))
+    assert len(found) == 6
+    assert found["predicted"].tolist() == [*whole[found["id"].str.removeprefix("photos/")]]
+    assert "no file or folder" in cli("classify", "photos/NA", "fotos", *options).stderr
 
 
-@pytest.mark.parametrize(
-    ("file", "content"),
-    [
-        ("c.txt", "tench, a fish\n747 jet\nNA"),
-        ("c.txt", "\ufeff\r\n tench, a fish \r\n\r\n747 jet\r\nNA\r\n\r\n"),
-        ("classes.txt", "1 tench, a fish\n2 747 jet\n3 NA\n"),
-        ("c.txt", "My classes\n\nClass\tdescription\ntench, a fish\t\n747 jet\t\nNA\t\n"),
-        ("c.csv", 'Species\n"tench, a fish"\n747 jet\nNA\n'),
-        ("c.csv", '"tench, a fish",,\n747 jet,,\n,,\nNA,,\n'),
-        ("c.csv", 'CLASS\n"tench, a fish"\n747 jet\nNA\n'),
-        ("c.txt", "```\n# My classes\ntench, a fish\n747 jet\nNA\n```"),
-        ("c.json", json.dumps(["tench, a fish", "747 jet", "NA"])),
-        ("c.xlsx", None),
-    ],
-)
-def test_a_list_of_names_is_read_as_people_save_it(file, content):
-    expected = ["tench, a fish", "747 jet", "NA"]
-    if content is None:
-        pd.Series(expected).to_excel(file, header=False, index=False)
-    else:
-        Path(file).write_bytes(content.encode())
-    assert ClassTable.read(Path(file), names_suffice=True).labels.tolist() == expected
+def test_examples_inside_the_input_are_left_out_and_may_be_named_by_id(classify, photos):
+    Path("names.txt").write_text(
+        "\n".join(f"n0000000{n} {c}" for n, c in enumerate(NAMES)), "utf-8"
+    )
+    for number, name in enumerate(NAMES):
+        shutil.copytree(photos / name, photos / f"examples/n0000000{number}")
+    found = table(classify("--examples", photos / "examples"))
+    assert len(found) == 20
+    assert found["predicted"].equals(found["true"])
 
 
-def test_a_table_with_other_headings_is_not_taken_for_names():
-    Path("c.csv").write_text("name,text\nwren,small\nowl,large\n")
-    with pytest.raises(zk.ZslkitError, match='no "class" column'):
-        ClassTable.read(Path("c.csv"), names_suffice=True)
+def test_it_prints_how_the_first_names_were_read(classify):
+    Path("names.txt").write_text("house-wren\nowl")
+    assert "2 classes from names.txt: 'house-wren' as 'house wren', 'owl'" in classify().stderr
+
+
+def test_names_in_a_script_that_the_model_cannot_read_are_refused(classify):
+    Path("names.txt").write_text("крапивник\nowl", "utf-8")
+    outcome = classify()
+    assert (outcome.returncode, outcome.stdout) == (2, "")
+    assert "google/siglip2-base-patch16-224" in outcome.stderr
+
+
+def test_features_of_the_wrong_width_get_both_widths(classify):
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(5, 7)))
+    assert "has 7 features a row, but the model takes 12" in classify(images="rows.npy").stderr
+
+
+def test_a_line_break_in_a_files_name_stays_inside_its_cell(classify, photos):
+    (photos / "NA/0.png").rename(photos / "NA/a\rb.png")
+    rows = [*csv.reader(io.StringIO(classify().stdout, newline=""))]
+    assert len(rows) == 21
+    assert "NA/a\rb.png" in [row[0] for row in rows]
+
+
+def test_a_thumbnail_that_fails_does_not_cost_the_answers(classify, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("zslkit.data.images.pictures.thumbnail", fail)
+    assert len(table(classify("--report", "page.html"))) == 20

@@ -1,4 +1,4 @@
-"""The extract command, and how it reads image files."""
+"""The extract command."""
 
 import json
 from pathlib import Path
@@ -11,22 +11,8 @@ from PIL import Image
 
 import zslkit as zk
 from zslkit.data import manifest
-from zslkit.data.images import image_files
-
-
-def test_every_kind_of_file_gives_the_upright_picture_that_a_viewer_shows():
-    grey = np.kron(np.arange(6).reshape(2, 3) * 51, np.ones((16, 16))).astype(np.uint8)
-    upright, exif = Image.fromarray(grey), Image.Exif()
-    exif[0x0112] = 6
-    upright.rotate(90, expand=True).save("turned.jpg", exif=exif, quality=100)
-    upright.convert("CMYK").save("cmyk.jpg", quality=100)
-    upright.convert("P").save("palette.gif")
-    Image.fromarray(grey.astype(np.uint16) * 257).save("deep.png")
-    Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey])).save("clear.png")
-    for name in image_files.listed(Path()):
-        np.testing.assert_allclose(
-            image_files.picture(Path(name)), np.dstack([grey] * 3), atol=3, err_msg=name
-        )
+from zslkit.data.encoders.cache import Cache
+from zslkit.data.images import image_files, pictures
 
 
 def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(cli, photos):
@@ -49,7 +35,7 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 
 
 def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, photos, monkeypatch):
-    opened, picture = [], image_files.picture
+    opened, picture = [], pictures.read
 
     def watched(path, old):
         opened.append(path)
@@ -58,7 +44,7 @@ def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, pho
         return picture(path, old)
 
     monkeypatch.setattr(image_files, "BATCH", 4)
-    monkeypatch.setattr(image_files, "picture", watched)
+    monkeypatch.setattr(pictures, "read", watched)
     command = ["extract", photos, "--backbone", "pixels", "--out"]
     assert cli(*command, "data").returncode != 0
     Image.new("L", (9, 9)).save(photos / "007/0.png")
@@ -78,30 +64,10 @@ def test_mistakes_are_refused_before_any_image_is_read_and_lose_nothing(cli, pho
     assert "would be replaced" in cli("extract", photos, "--out", ".").stderr
 
 
-@pytest.mark.parametrize(
-    ("dtype", "white"),
-    [
-        ("f4", 1),
-        ("f4", 255),
-        ("f4", 0.001),
-        ("i4", 2**31 - 1),
-        ("i4", 255),
-        ("u2", 4095),
-        ("u2", 1023),
-    ],
-)
-def test_a_deep_image_gives_the_picture_of_its_8_bit_original(dtype, white):
-    grey = np.arange(256).reshape(16, 16)
-    Image.fromarray((grey / 255 * white).astype(dtype)).save("deep.tif")
-    np.testing.assert_allclose(
-        np.asarray(image_files.picture(Path("deep.tif")))[..., 0], grey, atol=1
-    )
-
-
 def test_a_model_of_format_1_still_gets_12_bit_images_as_it_did():
     Image.fromarray(np.full((4, 4), 4095, np.uint16)).save("deep.png")
     origin = manifest.completed({"backbone": "pixels"})
-    assert pytest.approx(1 - 16 / 255) == image_files.encode(Path(), ["deep.png"], origin).X
+    assert pytest.approx(1 - 16 / 255) == image_files.encode([Path("deep.png")], origin, Cache()).X
 
 
 @pytest.mark.parametrize("tree", ["train/{}", "{0[0]}/{0}", "{}/2021"])

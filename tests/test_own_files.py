@@ -12,7 +12,7 @@ from toy import Ridge, fit, problem, write_plain, write_xlsa17
 import zslkit as zk
 from zslkit import bookkeeping
 from zslkit.data import limits
-from zslkit.data.tables import sentences
+from zslkit.data.encoders import pretrained, sentences
 from zslkit.data.tables.class_table import ClassTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
@@ -95,10 +95,11 @@ def letter_counts(monkeypatch):
     """In place of a sentence model."""
 
     def vectors(texts, *_):
-        counts = np.array([[text.count(c) for c in "ab"] for text in texts], float)
-        return counts / np.linalg.norm(counts, axis=1, keepdims=True)
+        counts = {key: np.array([*map(text.count, "ab")]) for key, (_, text) in texts.items()}
+        return {key: vector / np.linalg.norm(vector) for key, vector in counts.items()}
 
-    monkeypatch.setattr(sentences, "_sentence_vectors", vectors)
+    monkeypatch.setattr(sentences, "_embed", vectors)
+    monkeypatch.setattr(pretrained, "_hub_revision", lambda name: "0")
 
 
 def test_beside_sentences_an_id_is_never_the_description(toy, letter_counts):
@@ -121,7 +122,7 @@ def test_beside_sentences_an_id_is_never_the_description(toy, letter_counts):
 def test_the_sentences_of_a_class_are_averaged(name, text, letter_counts):
     Path(name).write_text(text)
     table = ClassTable.read(Path(name)).without_bookkeeping()
-    found = sentences.embed(table.sentences(), {"sentence_model": "", "format": 2}, None)
+    found = sentences.of_classes(table, {"sentence_model": "", "format": 2})
     assert (table.sheet.columns, list(found.index)) == ([], ["x", "y"])
     np.testing.assert_allclose(found, [[0.5**0.5, 0.5**0.5], [0, 1]])
 

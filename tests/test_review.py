@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from zslkit.applying import review, suggestions
-from zslkit.applying.reader import Inputs
+from zslkit.applying.inputs import Items
 
 NASTY = '<img src=x onerror="document.title=1">{{ 7*7 }}' + "long" * 30
 CLASSES = pd.DataFrame(
@@ -24,7 +24,7 @@ def page():
     for image in ids:
         Path(image).parent.mkdir(exist_ok=True)
         Image.new("RGB", (400, 300), "teal").save(image)
-    inputs = Inputs(np.eye(5), ids, [image.partition("/")[0] for image in ids], Path())
+    inputs = Items("", ids, [i.partition("/")[0] for i in ids], [*map(Path, ids)], np.eye(5))
     ranks, sure = np.array([[0, 2], *[[1, 0]] * 4]), np.array([0.9, 0.8, 0.55, 0.7, 0.6])
     rejected, given = np.arange(5) == 4, np.zeros(5, dtype=bool)
     answers = review.Answers(inputs, CLASSES, ranks, np.c_[sure, 1 - sure], rejected, given)
@@ -64,7 +64,9 @@ def test_ten_thousand_images_of_noise_give_a_sample_under_20_mb():
     Image.fromarray(255 * rng.integers(2, size=(160, 160, 3), dtype=np.uint8)).save("noise.png")
     classes, ranks = pd.DataFrame({"a": range(500)}), rng.integers(500, size=(10_000, 2))
     true = list(map(str, rng.integers(500, size=10_000)))
-    inputs = Inputs(rng.normal(size=(10_000, 8)), ["noise.png"] * 10_000, true, Path())
+    inputs = Items(
+        "", ["n"] * 10_000, true, [Path("noise.png")] * 10_000, rng.normal(size=(10_000, 8))
+    )
     rejected, given = np.arange(10_000) < 900, np.zeros(10_000, dtype=bool)
     answers = review.Answers(inputs, classes, ranks, rng.random((10_000, 2)), rejected, given)
     text = review.page(answers, "Mine", 0.05)

@@ -98,13 +98,18 @@ def columns(table: pd.DataFrame, fitted: list[str] | None, name: str) -> pd.Data
     if fitted is None:
         return table
     missing, extra = pd.Index(fitted).difference(table.columns), table.columns.difference(fitted)
+    widths = ""
+    if table.shape[1] != len(fitted):
+        widths = f" It has {table.shape[1]} columns, and the model takes {len(fitted)}."
     if len(missing):
         instead = f' It has "{extra[0]}", which was not in the training data.' if len(extra) else ""
         raise ZslkitError(
-            f'{name} has no column "{missing[0]}", which was in the training data.{instead}'
+            f'{name} has no column "{missing[0]}", which was in the training data.{instead}{widths}'
         )
     if len(extra):
-        raise ZslkitError(f'{name} has a column "{extra[0]}", which was not in the training data.')
+        raise ZslkitError(
+            f'{name} has a column "{extra[0]}", which was not in the training data.{widths}'
+        )
     return table[fitted]
 
 

@@ -1,39 +1,42 @@
 """From images and class names to predictions, with no training images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from zslkit import checks, files
-from zslkit.applying import predict
-from zslkit.applying.reader import Classes, Inputs, Place, Reader, Source
-from zslkit.data.images import backbones
+from zslkit.applying import inputs, predict
+from zslkit.applying.encoder import Classes, Encoder
+from zslkit.applying.inputs import Items, Source
+from zslkit.data.encoders import backbones
+from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.errors import ZslkitError, warn
-from zslkit.estimator import model_file
 from zslkit.estimator.inputs import given_classes
 from zslkit.estimator.rows import Rows
+from zslkit.files import PathLike
 from zslkit.methods import registry
 
 
 def classify(
     images: Source,
     classes: Classes,
-    examples: Place | None = None,
+    examples: PathLike | None = None,
     *,
     backbone: str = backbones.VISION_LANGUAGE,
     prompt: str | Sequence[str] = (),
     adapt: bool = True,
     reject: float | None = None,
     top: int = 1,
-    save: Place | None = None,
-    report: Place | None = None,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
     """Give each image one of `classes`, by `TextGaussian` on a vision-language model.
 
     Parameters:
-        images: A folder, an image or a list of images.
+        images: A folder, an image, a list of those, or a table of the images' paths.
         classes: A list of names, sentences by name, a DataFrame, or a file of one of these.
         examples: A folder with a folder of labelled images for any of the classes.
         backbone: A CLIP or SigLIP model on Hugging Face, or a folder that holds one.
@@ -50,34 +53,36 @@ def classify(
     """
     model = registry.TextGaussian(device=device)
     model.check_parameters()
-    name = backbones.resolve(str(backbone))
-    reader = Reader(
-        backbones.shared_space(name, [prompt] if isinstance(prompt, str) else prompt), device
-    )
-    if (table := reader.table(classes)).labels.nunique() < 2:
-        raise ZslkitError(f"{table.sheet.path} needs two classes or more, one a line.")
     output = predict.Output(top, reject, report).checked()
-    if save:
-        model_file.refuse_to_replace_other(files.expand(save))
-    reader.require(images)
-    if not ((cache := reader.cache()) and any(cache.iterdir())):  # asking takes seconds
-        backbones.require_two_towers(name)
+    files.check_outputs((save, files.MODEL), (report, files.REVIEW_PAGE))
+    network = Pretrained.named(str(backbone))
+    backbones.require_two_towers(network)
+    prompts = [prompt] if isinstance(prompt, str) else prompt
+    encoder = Encoder(backbones.shared_space(network, prompts), device)
+    table = encoder.table(classes)
+    if table.labels.nunique() < 2:
+        raise ZslkitError(f"{table.sheet.path} needs two classes or more, one a line.")
+    spellings, shots = table.spellings(), None
+    if examples:
+        shots = inputs.examples(examples, spellings, True, table.sheet.path)
+    items = inputs.find(images, spellings, True, [files.expand(examples)] if examples else [])
 
-    shots = reader.examples(examples, table.labels.unique(), table.sheet.path) if examples else None
-    checks.warn_of_alike(candidates := reader.classes(table))
-    inputs = reader.inputs(images, candidates.index)
-    X, y = (shots.X, shots.true or []) if shots else (np.empty((0, inputs.X.shape[1])), [])
-    given = _given(inputs, shots, candidates.index) if shots else None
-    model.fit(X, y, candidates, unlabeled=inputs.X if adapt else None, novel=candidates.index)
+    checks.warn_of_alike(candidates := encoder.descriptions(table))
+    encoder = replace(encoder, width=int(candidates.columns.str.fullmatch(r"sent_\d+").sum()))
+    shots = encoder.rows(shots) if shots else None
+    items = encoder.rows(items)
+    X, y = (shots.X, shots.true or []) if shots else (items.X[:0], [])
+    given = _given(items, shots, candidates.index) if shots else None
+    model.fit(X, y, candidates, unlabeled=items.X if adapt else None, novel=candidates.index)
     if save:
-        model.save(files.expand(save))
+        model.save(save)
     output.require_threshold(model)
     if reject and (note := model.rejection_note()):
         warn(note)
-    return predict.answers(model, inputs, candidates, output, given, is_pool=adapt)
+    return predict.answers(model, items, candidates, output, given, is_pool=adapt)
 
 
-def _given(inputs: Inputs, examples: Inputs, classes: pd.Index) -> np.ndarray:
+def _given(items: Items, examples: Items, classes: pd.Index) -> np.ndarray:
     """For each image that is also an example, the position of its class. Otherwise -1."""
     y, rows = classes.get_indexer(examples.true), Rows.of(examples.X, "examples")
     same = given_classes(rows, rows, np.arange(len(rows)))
@@ -87,4 +92,4 @@ def _given(inputs: Inputs, examples: Inputs, classes: pd.Index) -> np.ndarray:
             f"The examples {first} and {second} are the same, but one is of "
             f'"{classes[y[same[row]]]}" and the other of "{classes[y[row]]}". Remove one of them.'
         )
-    return given_classes(Rows.of(inputs.X, "images"), rows, y)
+    return given_classes(Rows.of(items.X, "images"), rows, y)

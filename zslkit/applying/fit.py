@@ -1,5 +1,6 @@
 """A model for use: fitted on every labelled row of a dataset, and on any rows of new classes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from zslkit import checks
-from zslkit.applying import estimate
-from zslkit.applying.reader import Reader
+from zslkit.applying import estimate, inputs
+from zslkit.applying.encoder import Encoder
 from zslkit.data import manifest, shared_space
 from zslkit.data.dataset import Dataset
+from zslkit.data.tables import names
 from zslkit.errors import ZslkitError
 from zslkit.estimator import holdout
 from zslkit.estimator.base import Method
@@ -36,17 +38,24 @@ def fit(
         shared_space.require(data, method.display_name)
     method.check_task(bool(examples), bool(unlabeled), tuple(data.classes))
     origin, columns = manifest.completed(data.origin), list(map(str, data.classes))
-    reader = Reader(origin, method.device, columns, data.X.shape[1], data.feature_names)
+    encoder = Encoder(origin, method.device, columns, data.X.shape[1], data.feature_names)
+    spellings = names.spellings(data.classes.index)
     known = data.classes.index.isin(data.y)
     seen, new = data.classes[known], data.classes[~known]
     if classes:
-        new = reader.classes(reader.table(classes)).drop(seen.index, errors="ignore")
+        listed = replace(encoder, learned=frozenset(seen.index)).table(classes)
+        # All are read as the dataset's own classes were, and `predict` will read them so too.
+        described = replace(encoder, learned=frozenset(listed.labels)).descriptions(listed)
+        new = described.drop(seen.index, errors="ignore")
+        spellings = names.spellings(seen.index) | listed.spellings()
     checks.warn_of_alike(table := pd.concat([seen, new]))
 
     X, y, pool = data.X, data.y, None
     lines = [f"Fitted on {len(X):,} rows of {len(seen)} classes."]
     if examples:
-        shots = reader.examples(examples, table.index, classes or f"{data.name}'s class table")
+        described_in = classes or f"{data.name}'s class table"
+        found = inputs.examples(examples, spellings, encoder.takes_images, described_in)
+        shots = encoder.rows(found)
         X, y = np.concatenate([X, shots.X]), np.concatenate([y, shots.true or []])
         lines.append(f"It also learned from {len(shots.X):,} examples.")
     if unlabeled:
@@ -54,7 +63,8 @@ def fit(
             raise ZslkitError(
                 "--unlabeled needs two new classes or more. List them with --classes."
             )
-        pool = reader.inputs(unlabeled).X
+        without = [examples] if examples else []
+        pool = encoder.rows(inputs.find(unlabeled, {}, encoder.takes_images, without)).X
         lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
     whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)

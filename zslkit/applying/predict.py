@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from zslkit import files
-from zslkit.applying import review
-from zslkit.applying.reader import Classes, Inputs, Place, Reader, Source
+from zslkit.applying import inputs, review
+from zslkit.applying.encoder import Classes, Encoder
+from zslkit.applying.inputs import Items, Source
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.estimator.calibration import NO_THRESHOLD
 from zslkit.estimator.inputs import overruled
 from zslkit.estimator.scaling import CHUNK
+from zslkit.files import PathLike
 from zslkit.maths import metrics
 
 
@@ -22,7 +24,7 @@ class Output(NamedTuple):
 
     top: int
     reject: float | None
-    report: Place | None
+    report: PathLike | None
 
     def checked(self) -> "Output":
         """A mistake shows before the slow part."""
@@ -32,8 +34,6 @@ class Output(NamedTuple):
             raise ZslkitError(
                 f"reject must be above 0 and below 1, as 0.05 for 5%, not {self.reject!r}."
             )
-        if self.report:
-            review.refuse_to_replace_other(files.expand(self.report))
         return self
 
     def require_threshold(self, model: Method) -> None:
@@ -48,26 +48,30 @@ def predict(
     *,
     top: int = 1,
     reject: float | None = None,
-    report: Place | None = None,
+    report: PathLike | None = None,
 ) -> pd.DataFrame:
     """The table of `zslkit predict`. The model embeds images and sentences as its own data was.
 
     Parameters:
-        source: A folder of images, an image or a list of them; or a file or folder of features.
+        source: As the images of `classify`, or a file or a folder of features.
         classes: A list of names, sentences by name, a DataFrame, or a file of one of these.
         top: How many classes to give for each row.
         reject: The share of the rows that do belong which may be rejected, such as 0.05.
         report: An HTML file for a page on which to review the answers.
     """
-    output, reader = Output(top, reject, report).checked(), Reader.of(model)
-    candidates = reader.classes(reader.table(classes))
+    output = Output(top, reject, report).checked()
     output.require_threshold(model)
-    return answers(model, reader.inputs(source, candidates.index), candidates, output)
+    files.check_outputs((report, files.REVIEW_PAGE))
+    encoder = Encoder.of(model)
+    table = encoder.table(classes)
+    items = inputs.find(source, table.spellings(), encoder.takes_images)
+    candidates = encoder.descriptions(table)
+    return answers(model, encoder.rows(items), candidates, output)
 
 
 def answers(
     model: Method,
-    inputs: Inputs,
+    items: Items,
     classes: pd.DataFrame,
     output: Output,
     given: np.ndarray | None = None,
@@ -78,9 +82,9 @@ def answers(
     `given` is the position in `classes` of each row that the user labelled, and otherwise -1.
     `is_pool` says that these were the unlabelled rows of the fit, which has answers for them.
     """
-    known = np.full(len(inputs.X), -1) if given is None else given
-    ranks, confidences = _ranked(model, inputs.X, classes, max(2, output.top), known, is_pool)
-    table = pd.DataFrame({"id": inputs.ids} if inputs.ids else {"row": range(len(inputs.X))})
+    known = np.full(len(items.X), -1) if given is None else given
+    ranks, confidences = _ranked(model, items.X, classes, max(2, output.top), known, is_pool)
+    table = pd.DataFrame({"id": items.ids} if items.ids else {"row": range(len(items.X))})
     for place in range(min(output.top, len(classes))):
         suffix = f"_{place + 1}" if place else ""
         table[f"predicted{suffix}"] = classes.index[ranks[:, place]]
@@ -88,20 +92,20 @@ def answers(
 
     membership, rejected = None, np.zeros(len(table), dtype=bool)
     if model.can_reject():
-        membership = np.where(known >= 0, 1.0, model.membership(inputs.X, classes))
+        membership = np.where(known >= 0, 1.0, model.membership(items.X, classes))
         rejected = membership < (output.reject or 0)
     if output.reject:
         table["nearest"] = table["predicted"].where(rejected, "")
         table["predicted"] = table["predicted"].mask(rejected, "")
-    if inputs.true:
-        table["true"] = inputs.true
+    if items.true:
+        table["true"] = items.true
     if membership is not None:
         table["membership"] = membership.round(4)
     if given is not None:
         table["given"] = given >= 0
 
     if output.report:
-        found = review.Answers(inputs, classes, ranks, confidences, rejected, known >= 0)
+        found = review.Answers(items, classes, ranks, confidences, rejected, known >= 0)
         page = review.page(found, model.display_name, output.reject)
         files.write(files.expand(output.report), page)
     return table

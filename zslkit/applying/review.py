@@ -13,11 +13,9 @@ import numpy as np
 import pandas as pd
 
 from zslkit.applying import suggestions
-from zslkit.applying.reader import Inputs
-from zslkit.data.images import labels
-from zslkit.errors import ZslkitError
+from zslkit.applying.inputs import Items
+from zslkit.data.images import labels, pictures
 
-MARK = b'<meta name="generator" content="zslkit review">'
 # These keep the page under 20 MB: a thumbnail takes 4 kB as a rule, and 17 kB if it is pure noise.
 SIDE, QUALITY, MOST_SHOWN, MOST_REJECTED = 160, 70, 600, 100
 MOST_CLASSES, SUGGESTED, PAIRS, PER_PAIR, ATTRIBUTES = 2000, 12, 8, 4, 4
@@ -26,7 +24,7 @@ EMBEDDING = re.compile(r"(sent|word2vec|w2v|text|siglip|minilm|clip)_\d+")
 
 
 class Answers(NamedTuple):
-    inputs: Inputs
+    inputs: Items
     classes: pd.DataFrame
     ranks: np.ndarray
     """[rows, 2 or more]: the best classes, as positions in `classes`."""
@@ -34,15 +32,6 @@ class Answers(NamedTuple):
     rejected: np.ndarray
     given: np.ndarray
     """True for a row that is one of the user's examples."""
-
-
-def refuse_to_replace_other(path: Path) -> None:
-    """An earlier page may be replaced, but no other file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists():
-        with path.open("rb") as file:
-            if (start := file.read(1000)) and MARK not in start:
-                raise ZslkitError(f"{path} exists and is not a review page. Choose another name.")
 
 
 def page(answers: Answers, method: str, rate: float | None) -> str:
@@ -67,7 +56,7 @@ def page(answers: Answers, method: str, rate: float | None) -> str:
     template = Path(__file__).with_name("review.html.j2").read_text(encoding="utf-8")
     text = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         total=len(rows),
-        unit="image" if inputs.folder else "row",
+        unit="image" if inputs.images else "row",
         candidates=len(names),
         unused=names.difference(sizes.index)[:MOST_CLASSES],
         method=method,
@@ -79,7 +68,7 @@ def page(answers: Answers, method: str, rate: float | None) -> str:
         rejected_count=len(rejected),
         suggested=_cards(_suggested(kept[~kept["given"]], inputs.X, len(names))),
         truth=_against_truth(rows[~rows["given"]], answers) if inputs.true else None,
-        thumbnail=cache(lambda image: inputs.folder and _thumbnail(inputs.folder / image)),
+        thumbnail=cache(lambda row: inputs.images and _thumbnail(inputs.images[row])),
     )
     return labels.printable(text)
 
@@ -143,11 +132,9 @@ def differences(classes: pd.DataFrame, first: str, second: str, width: int) -> l
 
 def _thumbnail(path: Path) -> str:
     """As base 64. It is empty if the file has gone since its features were made."""
-    from zslkit.data.images import image_files
-
     try:
-        image = image_files.thumbnail(path, SIDE)
-    except (OSError, ValueError):
+        image = pictures.thumbnail(path, SIDE)
+    except Exception:  # of any type, from Pillow. It must not cost the answers
         return ""
     image.save(buffer := io.BytesIO(), "JPEG", quality=QUALITY, optimize=True)
     return base64.b64encode(buffer.getvalue()).decode()

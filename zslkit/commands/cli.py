@@ -89,12 +89,7 @@ def run(
     from zslkit.protocol.params import Params
     from zslkit.running import sweep
 
-    if predictions and predictions.is_file():
-        with predictions.open("rb") as file:
-            if file.readline(100) not in (b"", b"seed,row,predicted,true\n"):
-                raise ZslkitError(
-                    f"{predictions} is not a file of predictions. Choose another name."
-                )
+    files.check_outputs((predictions, files.PREDICTIONS))
     values = opt.assignments(assignments)
     chosen = Params.read(params, seeds=seeds, out=out, jobs=jobs, scheduler=scheduler)
     with redirect_stdout(sys.stderr):  # a user's method may print
@@ -105,7 +100,8 @@ def run(
         result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
-        path = predictions.resolve() if predictions.is_file() else predictions.absolute()
+        path = files.expand(predictions)
+        path = path.resolve() if path.is_file() else path.absolute()
         files.write_output(files.expand(chosen.out), path, files.to_csv(result.predictions()))
 
 

@@ -20,7 +20,7 @@ app = typer.Typer()
 
 @app.command()
 def classify(
-    images: Annotated[Path, Argument(help="A folder of images, or one image.")],
+    images: Annotated[list[Path], Argument(help="Folders, images, or a table of their paths.")],
     classes: Annotated[Path, Option(metavar="FILE", help="Names, one a line, or a class table.")],
     examples: opt.Examples = None,
     backbone: Annotated[str | None, Option(metavar="NAME", help=VISION_LANGUAGE)] = None,
@@ -44,7 +44,7 @@ def classify(
     options |= {"reject": reject, "report": report}
     options |= {"backbone": backbone} if backbone else {}
     with redirect_stdout(sys.stderr):
-        table = classify(images, classes, examples, save=save, device=device, **options)
+        table = classify(_source(images), classes, examples, save=save, device=device, **options)
     sys.stdout.buffer.write(files.to_csv(table).encode())
 
 
@@ -137,15 +137,15 @@ def fit(
     ] = None,
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
+    from zslkit import files
     from zslkit.applying.fit import fit
     from zslkit.data import folders, splits
-    from zslkit.estimator import model_file
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
 
     calibrated = {"calibrate": str(not registry.lookup(method).needs_shots)}
     values, chosen = calibrated | opt.assignments(assignments), Params.read(params)
-    model_file.refuse_to_replace_other(model)
+    files.check_outputs((model, files.MODEL))
     with redirect_stdout(sys.stderr):
         given = registry.create(method, values)
         source = chosen.dataset(**opt.of_data(locals()))
@@ -168,7 +168,8 @@ def fit(
 def predict(
     model: Annotated[Path, Argument(help="A file from `zslkit fit`.")],
     features: Annotated[
-        Path, Argument(help="A table or .npy of features, a dataset, an image or a folder of them.")
+        list[Path],
+        Argument(help="Images as for classify, a table or .npy of features, or a dataset."),
     ],
     classes: Annotated[Path, Option(metavar="FILE", help="The candidates, known or new.")],
     top: opt.Top = 1,
@@ -187,5 +188,9 @@ def predict(
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
-        table = predict(fitted, features, classes, top=top, reject=reject, report=report)
+        table = predict(fitted, _source(features), classes, top=top, reject=reject, report=report)
     sys.stdout.buffer.write(files.to_csv(table).encode())
+
+
+def _source(arguments: list[Path]) -> Path | list[Path]:
+    return arguments[0] if len(arguments) == 1 else arguments

@@ -30,7 +30,12 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     if only is None and params.only:
         only = ",".join(params.only)
     chosen = notebooks if only is None else _select(notebooks, only)
-    _refuse_to_replace(chosen, files.expand(params.out) / "notebooks")
+    out = files.expand(params.out)  # `zslkit init` may have put the user's own notebooks there
+    files.check_outputs(
+        *((out / "notebooks" / source.name, files.EXECUTED_NOTEBOOK) for source in chosen),
+        inputs=chosen,
+        advice=f"Give --out another folder, such as {out / 'results'}.",
+    )
     values = params.model_dump(exclude={"only"})
     setup = Setup(params, large="too")  # a dataset that is missing shows now, before any training
     setup.workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
@@ -141,15 +146,3 @@ def _select(notebooks: list[Path], only: str) -> list[Path]:
             raise ZslkitError(f'There is no notebook "{word}". Known: {", ".join(stems)}.')
         wanted += found
     return [notebook for notebook in notebooks if notebook.stem in wanted]
-
-
-def _refuse_to_replace(notebooks: list[Path], folder: Path) -> None:
-    """The executed copies go to `folder`, where `zslkit init` may have put the user's own."""
-    for notebook in notebooks:
-        if (target := folder / notebook.name).exists() and (
-            target.samefile(notebook) or b'"papermill": {' not in target.read_bytes()
-        ):
-            raise ZslkitError(
-                f"{target} is your own notebook, and its executed copy would replace it. Give "
-                f"--out another folder, such as {folder.parent / 'results'}."
-            )

@@ -7,7 +7,8 @@ import pandas as pd
 
 from zslkit.data import manifest
 from zslkit.data.dataset import Dataset
-from zslkit.data.tables import names, sentences
+from zslkit.data.encoders import sentences
+from zslkit.data.tables import names
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, suggest
 
@@ -30,8 +31,8 @@ def attach(data: Dataset, path: Path) -> Dataset:
         if "description" in table.sheet.text:
             notes.append(f"{path.name}'s numbers are used. Remove them to use its sentences.")
     else:
-        origin["sentence_model"] = origin.get("sentence_model") or sentences.MODEL
-        classes = sentences.of_classes(table, origin, None)
+        origin = sentences.with_model(origin)
+        classes = sentences.of_classes(table, origin)
     return replace(
         data,
         embeddings=path.name,
@@ -53,7 +54,7 @@ def _rows_for(labels: pd.Index, listed: pd.Index, path: Path) -> list[str]:
     }
     if missing := [label for label, rows in found.items() if not rows]:
         unused = listed.difference([row for rows in found.values() for row in rows])
-        hint = f" {suggest(names.words(missing[0]), unused)}" if len(unused) else ""
+        hint = f" {suggest(names.name(missing[0]), unused)}" if len(unused) else ""
         more = f", or for {len(missing) - 1} more of the dataset's classes" * (len(missing) > 1)
         raise ZslkitError(f'{path} has no row for "{missing[0]}"{more}.{hint}')
     taken: dict[str, str] = {}

@@ -7,12 +7,19 @@ from typing import Any
 from zslkit import files
 from zslkit.errors import ZslkitError
 
-NAME, FORMAT = "zslkit.json", 2
+NAME, FORMAT = "zslkit.json", 3
 # The values of "preparation". The last is the second, and then the map into a shared space.
 WHOLE_IMAGE, PROCESSOR, PROJECTED = "whole image", "processor", "projected"
 
 Origin = dict[str, Any]
-"""`format`, and any of `backbone`, `preparation`, `sentence_model`, `shared_space`, `prompts`."""
+"""`format`, and any of the `TEXTS`, `shared_space` and `prompts`."""
+TEXTS = (
+    "backbone",
+    "backbone_revision",
+    "preparation",
+    "sentence_model",
+    "sentence_model_revision",
+)
 
 
 class Damaged(ZslkitError):
@@ -33,7 +40,7 @@ def read(folder: Path) -> Origin:
         if "backbone" not in values:  # as a user writes it, to declare a shared space
             values = {"format": FORMAT} | values
         newer = values["format"] > FORMAT
-        names = [key for key in ("backbone", "preparation", "sentence_model") if key in values]
+        names = [key for key in TEXTS if key in values]
         shared = {"shared_space": True} if values.get("shared_space") is True else {}
         prompts = {"prompts": list(map(str, values["prompts"]))} if "prompts" in values else {}
     except (ValueError, KeyError, TypeError) as error:

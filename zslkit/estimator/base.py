@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -350,8 +349,13 @@ class Method(BaseEstimator):
         return super().set_params(**params)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to one safetensors file, for `zslkit.load_model`."""
-        files.write(Path(path), self.to_bytes())
+        """Write the fitted model to one safetensors file, for `zslkit.load_model`.
+
+        It may replace an earlier model, but no other file.
+        """
+        content = self.to_bytes()
+        files.check_outputs((path, files.MODEL))
+        files.write(files.expand(path), content)
 
     def to_bytes(self) -> bytes:
         """The content of that file."""

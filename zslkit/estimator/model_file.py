@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,16 +47,6 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Callable[..., An
     if newer:
         raise ZslkitError(f"{path} is in model format {header['format']}. Upgrade zslkit.")
     return header, lambda part, device: _decode(header[part], tensors, device)
-
-
-def refuse_to_replace_other(path: Path) -> None:
-    """Before a long fit: an earlier model may be replaced, but no other file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and path.stat().st_size:
-        try:
-            read(path)
-        except ZslkitError:
-            raise ZslkitError(f"{path} exists and is not a model. Choose another name.") from None
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> str:

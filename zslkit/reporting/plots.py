@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from zslkit.data.dataset import Dataset
-from zslkit.data.images import image_files
+from zslkit.data.images import pictures
 from zslkit.methods.registry import METHODS
 from zslkit.protocol.result import NOT_RUN, Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
@@ -179,7 +179,7 @@ def answers(result: Result, count: int = 20) -> Figure:
         ax.set_axis_off()
     for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
         if photos and data.image_files:
-            ax.imshow(image_files.thumbnail(data.image_files[row], 300))
+            ax.imshow(pictures.thumbnail(data.image_files[row], 300))
         else:
             ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
         title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))

@@ -10,11 +10,17 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.data import manifest
-from zslkit.data.images import backbones, image_files, labels
+from zslkit.data.encoders import backbones, sentences
+from zslkit.data.encoders.cache import Cache
+from zslkit.data.encoders.pretrained import TWO_TOWERS, Pretrained
+from zslkit.data.images import image_files, labels
 from zslkit.data.manifest import Origin
-from zslkit.data.tables import class_table, own_files, sentences
+from zslkit.data.tables import class_table, own_files
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, warn
+
+CACHE = ".cache"
+WRITTEN = ("features", "labels", "skipped")
 
 
 def extract(
@@ -33,7 +39,7 @@ def extract(
     """
     if not source.is_dir():
         raise ZslkitError(f"{source} is not a folder.")
-    origin = _origin(out, backbone, sentence_model and backbones.resolve(sentence_model), prompts)
+    origin = _origin(out, backbone, sentence_model, prompts)
     named = "prompts" in origin  # so a class needs only its name
     found = image_files.listed(source)
     filed = [image for image in found if "/" in image]
@@ -43,27 +49,37 @@ def extract(
     own = own_files.find(out, "classes") if out.is_dir() else None
     path = classes or own_files.find(source, "classes") or own or class_table.find(source, named)
     table = ClassTable.read(path, named).without_bookkeeping() if path else None
-    label_of = labels.of(filed, table.labels if table else None, source)
+    if table and path != own:
+        table = table.merged()
+    label_of = labels.of(filed, table.spellings() if table else None, source)
     if table:
         table.require(label_of.values(), (f"the image {source / image}" for image in label_of))
         if not (named or table.sheet.columns or path == own):
             table.sentences()
-    (out / backbones.CACHE).mkdir(parents=True, exist_ok=True)
+    (out / CACHE).mkdir(parents=True, exist_ok=True)
+    cache = Cache(out / CACHE)
     if table:
         _copy(table, out, own)
     elif label_of:
         _write_template(out, sorted(set(label_of.values())), named)
         table = ClassTable.read(out / "classes.csv", named) if named else None
 
-    if sentence_model or (table and "description" in table.sheet.text):
+    if table and named:
+        table.require_names(may_be_numbers=origin["prompts"] != [backbones.PROMPT])
+        print(table.summary(), file=sys.stderr)
+    if not named and (sentence_model or (table and "description" in table.sheet.text)):
         chosen = sentence_model or origin.get("sentence_model", sentences.MODEL)
-        origin["sentence_model"] = backbones.resolve(chosen)
+        origin |= Pretrained.named(chosen).recorded_as("sentence_model")
     if table and (named or all(table.sheet.text.get("description", [""]))):
-        sentences.of_classes(table, origin, out, keep=True, device=device)
+        sentences.of_classes(table, origin, out, cache, device, store=True)
 
-    ids, X, unreadable = image_files.encode(
-        source, filed or found, origin, out / backbones.CACHE, device, precision
-    )
+    wanted = filed or found
+    ids = [image for image in wanted if labels.printable(image) == image]
+    left = dict.fromkeys(sorted({*wanted} - {*ids}), "its name is not valid text")
+    X, unreadable = image_files.encode([source / i for i in ids], origin, cache, device, precision)
+    left |= {ids[position]: why for position, why in unreadable.items()}
+    left |= dict.fromkeys(loose, "not in a class's folder")
+    ids = [image for image in ids if image not in left]
     rows = pd.DataFrame({"class": [label_of[i] for i in ids], "id": ids} if filed else {"id": ids})
     buffer = io.BytesIO()
     np.save(buffer, X)
@@ -71,7 +87,6 @@ def extract(
     files.write(out / "labels.csv", files.to_csv(rows), keep_old=True)
     manifest.write(out, origin, source)
 
-    left = unreadable | dict.fromkeys(loose, "not in a class's folder")
     (out / "skipped.csv").unlink(missing_ok=True)
     if left:
         skipped = pd.DataFrame(left.items(), columns=["id", "why"]).map(labels.printable)
@@ -96,32 +111,31 @@ def _origin(
     A vision-language backbone also embeds the classes, unless another sentence model is asked for,
     or `out` was made with that backbone in another way.
     """
-    if out.is_dir() and not ((out / manifest.NAME).exists() or (out / backbones.CACHE).is_dir()):
-        for path in out.iterdir():
-            if path.stem.casefold() in ("features", "labels", "skipped") and path.is_file():
-                raise ZslkitError(f"{path} would be replaced. Give --out another folder.")
+    if out.is_dir() and not ((out / manifest.NAME).exists() or (out / CACHE).is_dir()):
+        taken = [p for p in out.iterdir() if p.stem.casefold() in WRITTEN and p.is_file()]
+        outputs = ((path, files.EXTRACTED) for path in taken)
+        files.check_outputs(*outputs, advice="Give --out another folder.")
     try:
         origin = manifest.read(out)
     except manifest.Damaged:
         warn(f"{out / manifest.NAME} is damaged, and is written again from today's options.")
         origin = {}
-    name = backbones.resolve(backbone or origin.get("backbone", backbones.BACKBONE))
-    if sentence_model not in (None, name):
+    model = Pretrained.named(backbone or origin.get("backbone", backbones.BACKBONE))
+    is_new = origin.get("backbone") != model.name
+    if sentence_model and Pretrained.named(sentence_model) != model:
         if prompts:
             raise ZslkitError(
                 "--prompt is for the backbone's own text model. Drop --sentence-model."
             )
     elif prompts or (
-        (sentence_model or "prompts" in origin or origin.get("backbone") != name)
-        and backbones.has_two_towers(name)
+        (sentence_model or "prompts" in origin or is_new) and model.kind() in TWO_TOWERS
     ):
-        backbones.require_two_towers(name)
-        return backbones.shared_space(name, prompts or origin.get("prompts", []))
+        backbones.require_two_towers(model)
+        return backbones.shared_space(model, prompts or origin.get("prompts", []))
     if "prompts" in origin:
         origin = {}
-    if (origin.get("format"), origin.get("backbone")) != (manifest.FORMAT, name):
-        origin["preparation"] = backbones.preparation_for(name)
-    return origin | {"format": manifest.FORMAT, "backbone": name}
+    origin["preparation"] = backbones.preparation_for(model)
+    return origin | {"format": manifest.FORMAT} | model.recorded_as("backbone")
 
 
 def _copy(table: ClassTable, out: Path, own: Path | None) -> None:
@@ -132,9 +146,10 @@ def _copy(table: ClassTable, out: Path, own: Path | None) -> None:
     if sheet.path == own:
         return
     content: str | bytes = sheet.path.read_bytes()
-    if not sheet.lines or (table.names_suffice and not sheet.columns):
+    if not sheet.lines or table.names_suffice:
+        text = {name: cells for name, cells in sheet.text.items() if name != "id" or any(cells)}
         numbers = pd.DataFrame(sheet.numbers, columns=sheet.columns)
-        content = files.to_csv(pd.concat([pd.DataFrame(sheet.text), numbers], axis=1))
+        content = files.to_csv(pd.concat([pd.DataFrame(text), numbers], axis=1))
         suffix = ".csv"
     target = out / f"classes{'.xlsx' if suffix == '.xlsx' else '.csv'}"
     if own and own != target:

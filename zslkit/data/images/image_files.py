@@ -1,137 +1,97 @@
 """Image files to feature rows."""
 
 import functools
-import hashlib
 import re
-import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
-from tqdm import tqdm
 
-from zslkit.data import pretrained
-from zslkit.data.images import backbones
-from zslkit.data.manifest import WHOLE_IMAGE, Origin
+from zslkit import files
+from zslkit.data.encoders import backbones
+from zslkit.data.encoders.cache import Cache, Vectors
+from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.images import pictures
+from zslkit.data.manifest import Origin
 from zslkit.errors import ZslkitError
 
 BATCH = 32
-NOT_IMAGES = re.compile(r"\.(bak|csv|db|ini|json|md|np[yz]|tsv|txt|xlsx)", re.IGNORECASE)
-WHITES = [1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16, 24, 31, 32))]
-FORMATS = ["AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"]
+NOT_IMAGES = re.compile(
+    r"(?i)\.(aae|bak|csv|db|html|ini|json|md|names|np[yz]|safetensors|tsv|txt|xlsx|xm[lp]|ya?ml)"
+)
+# Hidden files, and the thumbnails, snapshots and bins of macOS, Windows, Synology and QNAP.
+SKIPPED = re.compile(
+    r"(?is)\..*|__MACOSX|[#@$]recycle(\.bin)?|System Volume Information"
+    r"|@(eaDir|__thumb|Transcode|Recently-Snapshot)|#snapshot"
+)
 
 
 class Encoded(NamedTuple):
-    """By each image's path within its folder."""
-
-    ids: list[str]
     X: np.ndarray
-    unreadable: dict[str, str]
+    """A row for each readable file."""
+    unreadable: dict[int, str]
+    """Why each of the others is not, by its position."""
 
 
-def listed(folder: Path) -> list[str]:
-    """Every file at any depth that is not hidden and may be an image. Linked folders count."""
+def listed(folder: Path, without: Collection[Path] = ()) -> list[str]:
+    """Every file at any depth that may be an image. Linked folders count."""
 
     def below(path: Path, above: set[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
         elif path.resolve() not in above:  # a link may point at a folder that holds it
             for entry in path.iterdir():
-                if not entry.name.startswith((".", "__MACOSX", "@eaDir")):
+                if not SKIPPED.fullmatch(entry.name):
                     yield from below(entry, above | {path.resolve()})
 
-    found = (path for path in below(folder, set()) if not NOT_IMAGES.fullmatch(path.suffix))
+    root = folder.resolve()
+    left_out = {path.resolve() for path in without} - {root}
+    found = (path for path in below(folder, left_out) if not NOT_IMAGES.fullmatch(path.suffix))
     return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
-def picture(path: Path, old: bool = False, side: int | None = None) -> Image.Image:
-    """Upright and in RGB, with anything transparent laid over white.
-
-    In the `old` format 1, every 16-bit image was taken to use all its bits. If that `side` is
-    enough, a JPEG may be read at a lower resolution, which is quicker.
-    """
-    Image.init()
-    with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as file:
-        deep_colour = not old and ";16" in str([tile[3] for tile in file.tile])
-        file.draft(None, (side, side) if side else None)
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip
-        values = np.asarray(image, np.float64)
-        levels = values / 257 if old and image.mode.startswith("I;16") else _to_8_bits(values)
-        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
-    elif deep_colour and 0 < np.asarray(image.convert("RGB")).max() < 64:
-        raise ValueError("16-bit colour that uses under 15 bits: save it with 8 bits a channel")
-    white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-
-
-def thumbnail(path: Path, side: int) -> Image.Image:
-    (image := picture(path, side=side)).thumbnail((side, side))
-    return image
-
-
-def _to_8_bits(values: np.ndarray) -> np.ndarray:
-    """White is the first usual limit that holds all values: 1 for floats, 4095 for 12 bits, ...
-
-    An image with negative values, or one that would be nearly blank, is stretched from its lowest
-    value to its highest.
-    """
-    if not len(finite := values[np.isfinite(values)]):
-        raise ValueError("it has no finite pixel")
-    low, high = finite.min(), finite.max()
-    white = next((limit for limit in WHITES if high <= limit), high)
-    if high > low and (low < 0 or high < white / 16):
-        values, white = values - low, high - low
-    return np.nan_to_num(values * (255 / white))
-
-
 def encode(
-    folder: Path,
-    ids: list[str],
+    paths: Sequence[Path],
     origin: Origin,
-    cache: Path | None = None,
+    cache: Cache,
     device: str | None = None,
     precision: str = "fp32",
 ) -> Encoded:
-    """Each batch goes to `cache` as it is done, and an image that is found there is not redone."""
-    known: dict[str, np.ndarray] = {}
-    for part in cache.glob("*.npz") if cache else []:
-        known |= pretrained.read_vectors(part)
-    keys = {image: _key(folder / image, image, origin) for image in ids}
-    old = origin["format"] == 1
-    pending, unreadable = [image for image in ids if keys[image] not in known], {}
+    """An image whose content is in the `cache` is not decoded, and needs no backbone."""
+    source = Pretrained.of(origin, "backbone")
+    full_range = origin["format"] == 1
+    method = files.digest([source.revision, origin["preparation"], full_range, precision])
     load = functools.cache(backbones.for_images)  # only once there is a picture for it
-    with tqdm(total=len(ids), initial=len(ids) - len(pending), desc="Images", unit="") as bar:
-        for start in range(0, len(pending), BATCH):
-            batch = {}
-            for image in pending[start : start + BATCH]:
-                try:
-                    image.encode()  # an id must be text
-                    upright = picture(folder / image, old)
-                    backbone = load(origin["backbone"], origin["preparation"], device, precision)
-                    batch[keys[image]] = backbone.prepare(upright)
-                except ZslkitError:  # the model's fault, and not the file's
-                    raise
-                except Exception as error:  # Pillow raises a different type for each kind of damage
-                    unknown = isinstance(error, Image.UnidentifiedImageError)
-                    unreadable[image] = "not an image in a known format" if unknown else str(error)
-            if batch:
-                done = dict(zip(batch, backbone.encode([*batch.values()]), strict=True))
-                known |= done
-                if cache:
-                    pretrained.write_vectors(cache / f"{uuid.uuid4().hex}.npz", done)
-            bar.update(len(pending[start : start + BATCH]))
-    if not (read := [image for image in ids if image not in unreadable]):
-        first = "".join(f" {image}: {why}." for image, why in list(unreadable.items())[:1])
-        raise ZslkitError(f"{folder} has no readable image.{first}")
-    return Encoded(read, np.stack([known[keys[image]] for image in read]), unreadable)
+    keys, unreadable, damaged = dict[int, str](), dict[int, str](), dict[str, str]()
+    for position, path in enumerate(paths):
+        try:
+            with pictures.opened(path):
+                keys[position] = f"{method} {files.content_hash(path)}"
+        except Exception as error:  # Pillow raises a different type for each kind of damage
+            unreadable[position] = _cause(error)
+    path_of = {key: paths[position] for position, key in keys.items()}
+
+    def compute(part: list[str]) -> Vectors:
+        batch = {}
+        for key in part:
+            try:
+                picture = pictures.read(path_of[key], full_range)
+                backbone = load(source, origin["preparation"], device, precision)
+                batch[key] = backbone.prepare(picture)
+            except ZslkitError:  # the model's fault, and not the file's
+                raise
+            except Exception as error:
+                damaged[key] = _cause(error)
+        return dict(zip(batch, backbone.encode([*batch.values()]), strict=True)) if batch else {}
+
+    vectors = cache.vectors([*path_of], compute, BATCH, "Images")
+    unreadable |= {position: damaged[key] for position, key in keys.items() if key in damaged}
+    if not vectors:
+        raise ZslkitError(f"There is no readable image. {str(paths[0])!r}: {unreadable[0]}.")
+    X = np.stack([vectors[key] for key in keys.values() if key in vectors])
+    return Encoded(X, dict(sorted(unreadable.items())))
 
 
-def _key(path: Path, image: str, origin: Origin) -> str:
-    stamp = (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-    how = [origin["preparation"], origin["format"]]
-    if origin["preparation"] == WHOLE_IMAGE and path.suffix.casefold() in (".jpg", ".jpeg"):
-        how = []  # every format has read these 8-bit files alike
-    return hashlib.sha256(ascii([image, stamp, origin["backbone"], *how]).encode()).hexdigest()[:32]
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

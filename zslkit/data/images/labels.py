@@ -1,16 +1,15 @@
 """Which folder names an image's class."""
 
-from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
 from zslkit.data.tables import names, sheets
 from zslkit.errors import ZslkitError, warn
 
 
-def of(images: list[str], classes: Collection[str] | None, source: Path) -> dict[str, str]:
+def of(images: list[str], classes: dict[str, str] | None, source: Path) -> dict[str, str]:
     """By image, the highest folder on its path that is one of `classes`, or else the top one.
 
+    `classes` has the labels by their `names.spellings`.
     So with a class table, train/wren/ and SUN's a/abbey/ are read too. Without one, a top folder
     that holds only folders may be a class or a group of classes, and is refused.
     """
@@ -27,10 +26,7 @@ def of(images: list[str], classes: Collection[str] | None, source: Path) -> dict
                 "by listing them in a table for --classes, or move them to the top."
             )
         warn(f'The images in {source.joinpath(*deep[0])} are taken to be of "{deep[0][0]}".')
-    listed = list(() if classes is None else classes)
-    keys = Counter(map(names.key, set(listed)))
-    known = {names.key(c): c for c in listed if keys[names.key(c)] == 1} | {c: c for c in listed}
-    labels = {path: _label(path, known) for path in paths}
+    labels = {path: _label(path, classes or {}) for path in paths}
     return {image: labels[path] for image, path in folders.items()}
 
 
@@ -39,7 +35,7 @@ def printable(text: str) -> str:
 
 
 def _label(path: tuple[str, ...], classes: dict[str, str]) -> str:
-    """SUN names some classes by two folders: inn/indoor is inn_indoor. `classes` is by spelling."""
+    """SUN names some classes by two folders: inn/indoor is inn_indoor."""
     joined = [
         joint.join(path[start:end])
         for start in range(len(path))

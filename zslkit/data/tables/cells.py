@@ -14,7 +14,10 @@ from zslkit.errors import ZslkitError
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = "\t;|,"
 CLASS_FORM = 'Write a CSV file with a "class" column of names, and then columns of numbers.'
+MARKDOWN_RULE = re.compile(r"\s*(:?-{3,}:?)?\s*")
+IMAGE_NAME = re.compile(r"(?i)\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|png|p[gp]m|tiff?|webp)$")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+MOST_IN_NAME, MOST_IN_CELL, MOST_IN_LINE = 1000, 100_000, 5_000_000  # characters
 SAMPLE = 40  # rows, of which the header must be one
 
 Row = tuple[int, list[str]]
@@ -33,7 +36,7 @@ def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
     that is as wide as the table.
     """
     if path.suffix.casefold() == ".xlsx":
-        separator, rows = "", _excel(path, expected)
+        separator, rows = "", excel_rows(path, expected)
     else:
         separator = _separator(path, expected)
         rows = _delimited(path, separator)
@@ -49,12 +52,21 @@ def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
 
 def refuse_binary(path: Path, advice: str) -> None:
     """Name the format of a file that is neither text nor Excel's."""
+    if path.exists() and not path.is_file():  # a table is read twice, which a pipe does not allow
+        raise ZslkitError(f"{path} is not a regular file. {advice}")
     with path.open("rb") as file:
         start = file.read(4096)
     is_text = start.startswith((b"\xff\xfe", b"\xfe\xff")) or not CONTROL.search(start)  # UTF-16
     if not is_text and path.suffix.casefold() != ".xlsx":
         kind = "" if path.suffix.casefold() in (*SUFFIXES, ".txt", "") else f" {path.suffix}"
         raise ZslkitError(f"{path} is a binary{kind} file, and that format is not read. {advice}")
+
+
+def refuse_long(text: str, place: object, most: int) -> None:
+    if len(text) > most:
+        raise ZslkitError(
+            f'{place}: "{text[:30]}..." has {len(text):,} characters, where the limit is {most:,}.'
+        )
 
 
 def _filled(cells: list[str]) -> int:
@@ -93,15 +105,22 @@ def _separator(path: Path, expected: Collection[str]) -> str:
 def _delimited(path: Path, separator: str) -> Iterator[Row]:
     reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        for cells in reader:
+            if any(map(str.strip, cells)) and not all(map(MARKDOWN_RULE.fullmatch, cells)):
+                yield reader.line_num, cells
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise ZslkitError(
+                f"{path}, line {reader.line_num}: a cell is longer than the limit of "
+                f"{csv.field_size_limit():,} characters, or a quotation mark is never closed."
+            ) from None
         raise ZslkitError(
             f"{path}, line {reader.line_num}: {error}. A quotation mark is out of place, or the "
             "file is cut short."
         ) from None
 
 
-def _excel(path: Path, expected: Collection[str]) -> Iterator[Row]:
+def excel_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
     from openpyxl import load_workbook
 
     try:

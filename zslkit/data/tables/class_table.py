@@ -1,8 +1,8 @@
 """A file of classes, each described by numbers, by sentences, or by both."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +10,19 @@ import numpy as np
 import pandas as pd
 
 from zslkit import bookkeeping
-from zslkit.data.tables import cells, lists, names, own_files, sheets
+from zslkit.data.tables import cells, lists, name_lists, names, nested, own_files, sheets
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError, suggest
 
 TOTALS = ("total", "totals", "grand total", "sum")
+NAMES_SHOWN = 4
+
+
+class Text(NamedTuple):
+    label: str
+    prompt: str
+    words: str
+    """They take the place of {} in the prompt."""
 
 
 def find(folder: Path, names_suffice: bool = False) -> Path | None:
@@ -36,33 +44,33 @@ class ClassTable(NamedTuple):
     @classmethod
     def read(cls, path: Path, names_suffice: bool = False) -> "ClassTable":
         cells.refuse_binary(path, cells.CLASS_FORM)
-        sheet = _from_json(path) if path.suffix.casefold() == ".json" else lists.class_table(path)
-        if sheet is None and names_suffice:
-            sheet = names.listed(path)
-        if sheet is None:
+        if path.suffix.casefold() != ".xlsx" and nested.holds(path):
+            sheet = nested.read(path, names_suffice)
+        elif with_matrix := lists.class_table(path):
+            sheet = with_matrix
+        elif names_suffice:
+            sheet = name_lists.read(path)
+        else:
             text = ["class", "description", "id"]
             sheet = sheets.read(path, text, dtype=np.float64, index_names_rows=True)
         return cls.of(sheet, names_suffice)
 
     @classmethod
     def from_python(cls, classes: Any, names_suffice: bool) -> "ClassTable":
-        """From a list of names, sentences by name, or a DataFrame with a row for each class."""
+        """From a list of names, a dictionary, or a DataFrame with a row for each class."""
         path = Path("classes")  # for messages
-        if not isinstance(classes, pd.DataFrame):
-            pairs = classes.items() if hasattr(classes, "items") else ((c, "") for c in classes)
-            sheet = _from_pairs(((str(name), text) for name, text in pairs), path)
-            return cls.of(sheet, names_suffice)
-        table = classes.rename(columns=cells.key)
-        text = {"class": [sheets.label(str(name)) for name in table.get("class", table.index)]}
-        if "description" in table:
-            text["description"] = table["description"].fillna("").astype(str).tolist()
-        numbers = table.select_dtypes(["number", "bool"]).drop(columns="class", errors="ignore")
-        return cls.of(Sheet(path, [], text, [*numbers], numbers.to_numpy(float)), names_suffice)
+        if isinstance(classes, pd.DataFrame):
+            return cls.of(_from_frame(classes, path, names_suffice), names_suffice)
+        value = classes if hasattr(classes, "items") else list(classes)
+        return cls.of(nested.sheet(value, path, names_suffice), names_suffice)
 
     @classmethod
     def of(cls, sheet: Sheet, names_suffice: bool) -> "ClassTable":
         labels = pd.Index(sheet.filled("class"), name="class")
-        if labels.has_duplicates and "description" not in sheet.text:
+        for heading, most in [("class", cells.MOST_IN_NAME), ("description", cells.MOST_IN_CELL)]:
+            for row, text in enumerate(sheet.text.get(heading, [])):
+                cells.refuse_long(text, sheet.place(row), most)
+        if labels.has_duplicates and not (names_suffice or "description" in sheet.text):
             row = int(labels.duplicated().argmax())
             raise ZslkitError(f'{sheet.place(row)} lists the class "{labels[row]}" a second time.')
         totals = sheet.columns and cells.key(labels[-1]) in TOTALS
@@ -108,13 +116,85 @@ class ClassTable(NamedTuple):
             )
         return pd.Series(self.sheet.filled("description"), self.labels)
 
-    def prompted(self, prompts: list[str]) -> pd.Series:
-        """Each class's name in each of the prompts, and then any sentences that it has."""
+    def merged(self, known: Collection[str] = ()) -> "ClassTable":
+        """A name that is listed again, with nothing to tell the two apart, is one class.
+
+        It keeps its first spelling. Labels that a model has `known` as classes stay as they are.
+        """
+        if not self.names_suffice:
+            return self
+        sheet, first, labels, repeats = self.sheet, dict[Any, str](), [], []
+        texts = sheet.text.get("description", [""] * len(self.labels))
+        for row, label in enumerate(self.labels):
+            name = label if label in known else names.same_class(label)
+            content = name, texts[row], sheet.numbers[row].tobytes()
+            if content in first:
+                repeats.append(f'{sheet.place(row)}: "{label}" repeats "{first[content]}"')
+            labels.append(first.setdefault(content, label))
+        if not repeats:
+            return self
+        note = f"{repeats[0]}, so the two are one class."
+        if len(repeats) > 1:
+            note += f" In all, {len(repeats)} names are repeats."
+        sheet = replace(sheet, text=sheet.text | {"class": labels}, notes=(*sheet.notes, note))
+        return self._replace(sheet=sheet, labels=pd.Index(labels, name="class"))
+
+    def only(self, rows: np.ndarray) -> "ClassTable":
+        """Those for which `rows` is true."""
+        sheet = replace(
+            self.sheet,
+            lines=[*compress(self.sheet.lines, rows)],
+            text={heading: [*compress(texts, rows)] for heading, texts in self.sheet.text.items()},
+            numbers=self.sheet.numbers[rows],
+        )
+        return self._replace(sheet=sheet, labels=self.labels[rows])
+
+    def spellings(self) -> dict[str, str]:
+        """What `names.spellings` gives for these classes and their ids."""
+        pairs = zip(self.sheet.text.get("id", []), self.labels, strict=False)
+        ids = [(one, label) for cell, label in pairs for one in cell.split()]
+        return names.spellings(self.labels.unique(), ids)
+
+    def texts(self, prompts: list[str], version: int) -> list[Text]:
+        """What a model reads: each name in each of the prompts, and then the sentences.
+
+        `version` is the dataset format whose vectors they must match.
+        """
+        if not prompts:
+            return [Text(label, "{}", text) for label, text in self.sentences().items()]
+        pairs = zip(self.labels, self.sheet.text.get("description", []), strict=False)
+        described = [Text(label, "{}", text) for label, text in pairs if text]
+        labels, name = list(self.labels.unique()), names.name
+        if version < 3:
+            name = names.name_in_format_2
+        elif all(map(names.is_id, labels)):  # among names, a number such as 747 is a name too
+            labels = sorted(set(labels) - {text.label for text in described})
+        return [Text(c, prompt, name(c)) for c in labels for prompt in prompts] + described
+
+    def require_names(self, may_be_numbers: bool) -> None:
+        """Refuse a list whose labels say nothing of what its classes are."""
+        texts = self.sheet.text.get("description", [""] * len(self.labels))
+        bare = [label for label, text in zip(self.labels, texts, strict=True) if not text]
+        if bare and all(cells.IMAGE_NAME.search(label) for label in bare):
+            raise ZslkitError(f'{self.sheet.path} lists images, such as "{bare[0]}", not classes.')
+        are_numbers = all(label.isdecimal() for label in bare)
+        if bare and all(map(names.is_id, self.labels)) and not (are_numbers and may_be_numbers):
+            raise ZslkitError(
+                f'{self.sheet.path} has only ids, such as "{bare[0]}", and a model needs names. '
+                'Give --classes a table with the columns "id" and "class". If the classes really '
+                'are numbers, say so with --prompt "a photo of the number {}."'
+            )
+
+    def summary(self) -> str:
+        """How the first names are read, so that a user sees a misread at once."""
         labels = self.labels.unique()
-        pairs = [(c, prompt.replace("{}", names.words(c))) for c in labels for prompt in prompts]
-        texts = self.sheet.text.get("description", [])
-        pairs += [(label, text) for label, text in zip(self.labels, texts, strict=False) if text]
-        return pd.Series([text for _, text in pairs], pd.Index([c for c, _ in pairs], name="class"))
+        shown = [
+            repr(label) if names.name(label) == label else f"{label!r} as {names.name(label)!r}"
+            for label in labels[:NAMES_SHOWN]
+        ]
+        if len(labels) > NAMES_SHOWN:
+            shown.append("...")
+        return f"Read {len(labels):,} classes from {self.sheet.path}: {', '.join(shown)}"
 
     def require(self, labels: Iterable[str], places: Iterable[str]) -> None:
         """Refuse a label, found at its place, that has no row here."""
@@ -136,26 +216,15 @@ class ClassTable(NamedTuple):
         return self
 
 
-def _from_json(path: Path) -> Sheet:
-    try:  # as pairs, so that a class that is given twice loses nothing
-        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
-    except (ValueError, RecursionError) as error:
-        raise ZslkitError(f"{path} is not valid JSON: {error}.") from None
-    if isinstance(pairs, list) and all(isinstance(name, str) for name in pairs):
-        pairs = tuple((name, "") for name in pairs)
-    return _from_pairs(pairs if isinstance(pairs, tuple) else (), path)
-
-
-def _from_pairs(pairs: Iterable[tuple[str, Any]], path: Path) -> Sheet:
-    """Each is a name, and a sentence or a list of them."""
-    rows = [
-        (name, text)
-        for name, value in pairs
-        for text in (value or [""] if isinstance(value, list) else [value])
-    ]
-    if not rows or not all(isinstance(text, str) for _, text in rows):
-        raise ZslkitError(
-            f'{path} must be like {{"wren": ["A sentence.", ...]}}. For numbers: {cells.CLASS_FORM}'
-        )
-    labels, texts = ([sheets.label(text) for text in column] for column in zip(*rows, strict=True))
-    return Sheet(path, [], {"class": labels, "description": texts}, [], np.empty((len(rows), 0)))
+def _from_frame(table: pd.DataFrame, path: Path, names_suffice: bool) -> Sheet:
+    table = table.rename(columns=cells.key)
+    numbers = table.select_dtypes(["number", "bool"])
+    has_name_column = names_suffice and set(table) & set(name_lists.NAME_HEADINGS)
+    if "class" not in table and not (has_name_column and table.index.dtype.kind in "iu"):
+        table = table.assign(**{"class": table.index})
+    headings = [h for h in table if h not in numbers or h in ("class", *name_lists.ID_HEADINGS)]
+    text = {h: [sheets.label(str(v)) for v in table[h].fillna("")] for h in headings}
+    name, ids = name_lists.choose_columns(text, path) if names_suffice else ("class", [])
+    numbers = numbers.drop(columns=[name, *ids], errors="ignore")
+    sheet = Sheet(path, [], text, [*numbers], numbers.to_numpy(float))
+    return name_lists.with_names_as_class(sheet, name, ids)

@@ -14,6 +14,7 @@ from zslkit.errors import ZslkitError
 
 NAMES = "classes.txt"
 NUMBERS = r"([-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s+){2,}"
+BOX = re.compile(r"\d+(\s+([01](\.\d+)?)){4,}")  # the number of a class, and shares of an image
 MOST_BYTES = 10**7  # of a matrix that is looked for. Larger files beside it are about the images
 
 
@@ -38,12 +39,12 @@ def matrix(path: Path, dtype: type = np.float64) -> np.ndarray:
 
 def matrix_for(path: Path) -> Path | None:
     """The matrix beside a list of names that has a row for each. A continuous one is preferred."""
-    count, near = (
-        len(names(path)),
-        [*path.parent.glob("*.txt"), *path.parent.glob("attributes/*.txt")],
-    )
-    found = [p for p in sorted(near) if p.stat().st_size < MOST_BYTES and _looks_like(p, NUMBERS)]
-    found = [p for p in found if len(names(p)) == count or "continuous" in p.name]
+    near = [*path.parent.glob("*.txt"), *path.parent.glob("attributes/*.txt")]
+    near = [p for p in sorted(near) if p.is_file() and p.stat().st_size < MOST_BYTES]
+    images = {p.stem for p in path.parent.iterdir() if cells.IMAGE_NAME.search(p.name)}
+    found = [p for p in near if _looks_like(p, NUMBERS) and p.stem not in images]
+    count = len(names(path)) if found else 0
+    found = [p for p in found if "continuous" in p.name or _has_rows(p, count)]
     if len(found := [p for p in found if "continuous" in p.name] or found) > 1:
         raise ZslkitError(f"Both {found[0]} and {found[1].name} could describe {NAMES}. Keep one.")
     return found[0] if found else None
@@ -76,8 +77,15 @@ def class_table(path: Path) -> Sheet | None:
     return Sheet(listed, [], {"class": labels}, columns, numbers, tuple(notes))
 
 
+def _has_rows(path: Path, count: int) -> bool:
+    """Whether it is a matrix of that many rows, and not the boxes that YOLO has for an image."""
+    rows = [line.strip() for line in cells.lines(path) if line.strip()]
+    return len(rows) == count and not all(BOX.fullmatch(row) and "." in row for row in rows)
+
+
 def _looks_like(path: Path, pattern: str) -> bool:
     """The second line tells more than the first, where word2vec's format has its sizes."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        first = [*islice((text.strip() for text in file if text.strip()), 2)]
+        lines = iter(lambda: file.readline(cells.MOST_IN_LINE), "")
+        first = [*islice((text.strip() for text in lines if text.strip()), 2)]
     return bool(first and re.fullmatch(pattern, f"{first[-1]} ", re.IGNORECASE))

@@ -1,52 +1,66 @@
-"""Class names as the only description: lists of them, and the words that they stand for."""
+"""A class has a label, which the user wrote and gets back, and a name, which a model reads.
+
+The name depends on the label alone, so a class is read alike in every list that has it.
+"""
 
 import re
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
 
-import numpy as np
-
-from zslkit.data.tables import cells, sheets
-from zslkit.data.tables.sheets import Sheet
-from zslkit.errors import ZslkitError
-
-HEADINGS = ("classes", "class name", "name", "names", "label", "labels", "category", "species")
-NO_NAME = re.compile(r"# |```|sep=.$")  # a comment, a Markdown fence, or Excel's note
-
-
-def words(name: str) -> str:
-    """001.Black_footed_Albatross, grizzly+bear and SeaLake as a person would write them."""
-    name = re.sub(r"^(\d+[.)]|0\d+[-_ ])[_ ]*(?=[^\W\d])", "", name)
-    return " ".join(re.sub(r"_|(?<=\w)\+(?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).split())
+ID = re.compile(r"[-+]?\d+(\.0)?|n\d{8}|/[mg]/[\w]{2,9}|Q\d{3,}|LABEL_\d+")
+"""A number, or an id of WordNet, Freebase, Wikidata or transformers."""
+LEADING_ID = re.compile(r"(?:(\d+)[.)]|(0\d+|n\d{8})[-_ ])[-_ ]*(?=[^\W\d])")
+# All the folders of a path, or just the letter that Places and SUN put before "inn/indoor".
+FOLDERS = re.compile(
+    r"(?i)/?[a-z]/(?=\w\w)|(?:\.{0,2}|~|[a-z]:|data(?:set)?s?|images|train|val|valid|test)[/\\].*?"
+    r"(?=[^/\\]+[/\\]?$)"
+)
+JOINTS = re.compile(r"[_/\\]|(?<=\w)[-‐‑–+](?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
-def key(name: str) -> str:
-    """Equal for two spellings of one name."""
-    return words(name).replace("-", " ").casefold()
+def name(label: str) -> str:
+    """001.Black_footed_Albatross, house-wren and /a/art_studio as a person would write them."""
+    return " ".join(JOINTS.sub(" ", _parts(label)[1]).split()) or label
 
 
-def listed(path: Path) -> Sheet | None:
-    """A file with one name a line, if it is not a table with a "class" heading.
+def name_in_format_2(label: str) -> str:
+    """The vectors in those dataset folders, and the models fitted on them, are of these names."""
+    label = re.sub(r"^(\d+[.)]|0\d+[-_ ])[_ ]*(?=[^\W\d])", "", label)
+    return " ".join(re.sub(r"_|(?<=\w)\+(?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])", " ", label).split())
 
-    Numbers in front of the names are dropped if they count the lines, so "747 jet" stays whole.
+
+def is_id(text: str) -> bool:
+    return bool(ID.fullmatch(text))
+
+
+def key(label: str) -> str:
+    """Equal for two spellings of one name, or of one number."""
+    return (label.lstrip("0") or "0") if label.isdecimal() else name(label).casefold()
+
+
+def same_class(label: str) -> tuple[str, str]:
+    """Equal for a repeated name, but not for two that their ids keep apart."""
+    return _parts(label)[0], name(label).casefold()
+
+
+def spellings(labels: Iterable[str], ids: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
+    """The label that a folder or a cell stands for: by its own text, or else by its `key`.
+
+    `ids` has pairs of an id and a label. A spelling that could mean two classes means none.
     """
-    rows = list(cells.read(path, ["class"])[1]) if path.suffix.casefold() == ".xlsx" else []
-    if not rows:
-        lines = [(n, line.strip()) for n, line in enumerate(cells.lines(path), start=1)]
-        rows = [(n, [line.strip(cells.SEPARATORS)]) for n, line in lines if not NO_NAME.match(line)]
-    found = {n: text for n, row in rows if (text := "\t".join(filter(str.strip, row)))}
-    if not found:
-        raise ZslkitError(f"{path} is empty.")
-    parts = [re.split(f"[{cells.SEPARATORS}]", text) for text in found.values()]
-    if any(cells.key(cell.strip(' "')) == "class" for row in parts[: cells.SAMPLE] for cell in row):
-        return None
-    if cells.key(parts[0][0].strip('"')) in HEADINGS and len(parts[0]) == 1:
-        del found[min(found)]
-    numbered = [re.fullmatch(r'"?(\d+)"?[\s,;:]+(.+)', text) for text in found.values()]
-    numbers = [int(match[1]) for match in numbered if match]
-    counted = numbers in ([*range(len(found))], [*range(1, len(found) + 1)])
-    names = [match[2] for match in numbered if match] if counted else list(found.values())
-    is_table = path.suffix.casefold() in (".csv", ".tsv")
-    if any(re.search(r'^[^"]*[\t;|,]' if is_table else r"\t", name) for name in names):
-        return None  # it has several columns
-    names = [sheets.label(re.sub(r'^"(.*)"$', r"\1", name)) for name in names]
-    return Sheet(path, list(found), {"class": names}, [], np.empty((len(names), 0)))
+    labels = list(labels)
+    pairs = {(key(label), label) for label in labels}
+    pairs |= {(key(_parts(label)[0]), label) for label in labels if _parts(label)[0]}
+    pairs |= {(key(text), label) for text, label in ids}
+    counts = Counter(spelling for spelling, _ in pairs)
+    unique = {spelling: label for spelling, label in pairs if counts[spelling] == 1}
+    return unique | {label: label for label in labels}
+
+
+def _parts(label: str) -> tuple[str, str]:
+    """The id at the start of a label, if it has one, and the rest without any folders."""
+    if folders := FOLDERS.match(label):
+        label = label[folders.end() :]
+    if found := LEADING_ID.match(label):
+        return found[1] or found[2], label[found.end() :]
+    return "", label

@@ -10,8 +10,9 @@ import pandas as pd
 from zslkit import bookkeeping
 from zslkit.data import manifest, splits
 from zslkit.data.dataset import Dataset
+from zslkit.data.encoders import sentences
 from zslkit.data.manifest import Origin
-from zslkit.data.tables import cells, class_table, lists, own_files, sentences, sheets
+from zslkit.data.tables import cells, class_table, lists, own_files, sheets
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
@@ -96,7 +97,7 @@ def _descriptions(
     """Their kind and their table. `origin` comes to name the sentence model, if one is used."""
     joined = table.names_suffice and asked != "att"
     if asked == "sent" or not table.sheet.columns or joined:
-        origin.setdefault("sentence_model", sentences.MODEL)
+        origin |= sentences.with_model(origin)
         text = sentences.of_classes(table, origin, folder)
         if asked == "sent" or not table.sheet.columns:
             return "sent", text

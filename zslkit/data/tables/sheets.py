@@ -1,7 +1,7 @@
 """A table that a person saved: some columns of text, and the rest numbers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -20,6 +20,7 @@ NUMBER_LIKE = re.compile(
 )  # or with a unit
 TEXT = re.compile(r"[^\W\d]|\d[-/:]\d")  # a letter, a date or a time
 MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+FORMULA_MARK = re.compile(r"^'(?=[=+\-@])")
 TYPE_SAMPLE = 200  # rows that tell whether a column is text
 
 
@@ -49,7 +50,12 @@ class Sheet:
 
 def label(text: str) -> str:
     """A name as typed, less outer spaces and the apostrophe that keeps it from being a formula."""
-    return re.sub(r"^'(?=[=+\-@])", "", normalize("NFC", text).strip())
+    return FORMULA_MARK.sub("", normalize("NFC", text).strip())
+
+
+def heading_of(cell: str) -> str:
+    """Empty for the headings that pandas makes up."""
+    return re.sub(r"^unnamed: \d+(\.\d+)?$", "", cells.key(cell))
 
 
 def read(
@@ -66,12 +72,12 @@ def read(
     no `required` column: then it is that one.
     """
     separator, rows = cells.read(path, [required] if required else text)
-    headings = [re.sub(r"^unnamed: \d+(\.\d+)?$", "", cells.key(cell)) for cell in next(rows)[1]]
+    headings = [heading_of(cell) for cell in next(rows)[1]]
     while headings and not headings[-1]:
         headings.pop()
     if required and required not in headings:
         if not (index_names_rows and headings and not headings[0]):
-            shown = shorten(", ".join(headings[:5]) + ", ..." * (len(headings) > 5), 100)
+            shown = shorten(", ".join(headings), 60, placeholder=" ...")
             hint = " If those are the classes, it is transposed: it needs a row for each."
             message = f'{path} has no "{required}" column. Its header reads: {shown}'
             raise ZslkitError(f"{message}.{hint}" if index_names_rows else message)
@@ -85,7 +91,7 @@ def read(
     columns = [heading for heading in places if heading not in text] if dtype else []
     first = list(islice(rows, TYPE_SAMPLE))
     ignored = [
-        c for c in columns if _is_text([row[places[c]] for _, row in first if places[c] < len(row)])
+        c for c in columns if is_text([row[places[c]] for _, row in first if places[c] < len(row)])
     ]
     columns, rows = (
         [heading for heading in columns if heading not in {*ignored}],
@@ -125,7 +131,7 @@ def read(
     return Sheet(path, lines, texts, columns, np.stack(vectors), notes)
 
 
-def _is_text(column: list[str]) -> bool:
+def is_text(column: Sequence[str]) -> bool:
     """Whether most of its cells are words. A few words among numbers are mistakes."""
     if not column or all(NUMBER_LIKE.fullmatch(cell) for cell in (column[0], column[-1])):
         return False  # enough for nearly all columns, of which there may be thousands

@@ -7,6 +7,7 @@ deviation that depend on the backbone.
 from torch import Tensor
 
 # Measured on the validation set whose members match their names least. Others lose fewer.
+# SigLIP 2's mean was not measured: it is the cosine at which that model gives the same logit.
 MEMBER_COSINES = {
     "google/siglip-base-patch16-224": (0.090, 0.027),
     "google/siglip2-base-patch16-224": (0.125, 0.027),

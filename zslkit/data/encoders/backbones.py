@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import cosine
 
-from zslkit import files
-from zslkit.data import pretrained
+from zslkit.data.encoders import pretrained
+from zslkit.data.encoders.pretrained import PIXELS, Pretrained
 from zslkit.data.manifest import FORMAT, PROCESSOR, PROJECTED, WHOLE_IMAGE, Origin
 from zslkit.errors import ZslkitError
 
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 BACKBONE = "microsoft/resnet-50"
 VISION_LANGUAGE, PROMPT = "google/siglip-base-patch16-224", "a photo of a {}."
-PIXELS, PIXELS_SIDE = "pixels", 24
-CACHE = ".cache"
+PIXELS_SIDE = 24
 RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model
 LARGE = 10**7  # weights. A smaller model is quick in fp32
 SAME_COSINE = 0.999
 # Under its short name, transformers 5.4 to 5.17 refuses this class unless torchvision is installed.
-PROCESSOR_LOADER = "models.auto.image_processing_auto.AutoImageProcessor"
+PROCESSOR_LOADER = (
+    "transformers.models.auto.image_processing_auto.AutoImageProcessor.from_pretrained"
+)
 
 Inputs = dict[str, np.ndarray]
 
@@ -39,42 +40,36 @@ class Backbone(NamedTuple):
         return self.run({name: np.stack([image[name] for image in images]) for name in images[0]})
 
 
-def resolve(name: str) -> str:
-    """A name on the hub as it is, and a local folder as a path that works from anywhere."""
-    folder = files.expand(name)
-    return str(folder.absolute()) if name != PIXELS and folder.is_dir() else name
-
-
-def preparation_for(name: str) -> str:
+def preparation_for(backbone: Pretrained) -> str:
     """The usual backbones get the whole image, with no crop. Others get their own processor's."""
-    if name == PIXELS:
-        return WHOLE_IMAGE
-    return WHOLE_IMAGE if pretrained.kind_of(name) in RESIZED_WHOLE else PROCESSOR
+    return WHOLE_IMAGE if backbone.kind() in (PIXELS, *RESIZED_WHOLE) else PROCESSOR
 
 
-def shared_space(name: str, prompts: Sequence[str]) -> Origin:
+def shared_space(model: Pretrained, prompts: Sequence[str]) -> Origin:
     """How a vision-language model embeds images and class names."""
     for prompt in prompts:
         if "{}" not in prompt:
             raise ZslkitError(f'The prompt "{prompt}" needs {{}} where the name of a class goes.')
-    both = {"backbone": name, "sentence_model": name, "preparation": PROJECTED}
-    return {"format": FORMAT, **both, "shared_space": True, "prompts": list(prompts) or [PROMPT]}
+    return {
+        "format": FORMAT,
+        **model.recorded_as("backbone"),
+        **model.recorded_as("sentence_model"),
+        "preparation": PROJECTED,
+        "shared_space": True,
+        "prompts": list(prompts) or [PROMPT],
+    }
 
 
-def require_two_towers(name: str) -> None:
-    if not has_two_towers(name):
+def require_two_towers(model: Pretrained) -> None:
+    if model.kind() not in pretrained.TWO_TOWERS:
         raise ZslkitError(
-            f'"{name}" cannot compare images with class names. That takes a CLIP or SigLIP model, '
-            f"such as {VISION_LANGUAGE}."
+            f'"{model.name}" cannot compare images with class names. That takes a CLIP or SigLIP '
+            f"model, such as {VISION_LANGUAGE}."
         )
 
 
-def has_two_towers(name: str) -> bool:
-    return name != PIXELS and pretrained.kind_of(name) in pretrained.TWO_TOWERS
-
-
 def for_images(
-    name: str, preparation: str, device: str | None = None, precision: str = "fp32"
+    source: Pretrained, preparation: str, device: str | None = None, precision: str = "fp32"
 ) -> Backbone:
     """Refuses a model that does not give one repeatable vector for an image.
 
@@ -85,6 +80,7 @@ def for_images(
     def resized(image: "Image", size: tuple[int, int]) -> np.ndarray:
         return np.asarray(image.resize(size, pillow.Resampling.BILINEAR), dtype=np.float32) / 255
 
+    name = source.name
     if name == PIXELS:
         size = (PIXELS_SIDE, PIXELS_SIDE)
         return Backbone(
@@ -92,12 +88,11 @@ def for_images(
             lambda batch: batch["pixel_values"],
         )
 
-    model, untrained = pretrained.load_model(name, device)
+    model, untrained = source.network(device)
     if preparation == WHOLE_IMAGE:
-        size, mean, sd = _size_and_scale(name, model.config)
+        size, mean, sd = _size_and_scale(source, model.config)
     else:
-        options = {"backend": "pil", "trust_remote_code": False}
-        processor = pretrained.load_part(PROCESSOR_LOADER, name, "from_pretrained", **options)
+        processor = source.load(PROCESSOR_LOADER, backend="pil", trust_remote_code=False)
 
     def prepare(image: "Image") -> Inputs:
         if preparation == WHOLE_IMAGE:
@@ -127,7 +122,8 @@ def _runner(
     import torch
 
     name = model.name_or_path
-    whole, project = preparation == WHOLE_IMAGE, getattr(model, "get_image_features", None)
+    whole = preparation == WHOLE_IMAGE
+    project = getattr(model, "get_image_features", None)
     model = getattr(model, "vision_model", model)  # models such as CLIP also have a text part
     forward = project if project and preparation == PROJECTED else model
     names = " ".join(dict(model.named_parameters()))
@@ -160,12 +156,14 @@ def _runner(
     return run
 
 
-def _size_and_scale(name: str, config: Any) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+def _size_and_scale(
+    source: Pretrained, config: Any
+) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
     """The size, and the mean and deviation by channel, that the model was trained on."""
     if timm := getattr(config, "pretrained_cfg", None):
         size, mean, sd = timm["input_size"][:0:-1], timm["mean"], timm["std"]
     else:
-        given = pretrained.load_part("ImageProcessingMixin", name, "get_image_processor_dict")[0]
+        given = source.load("transformers.ImageProcessingMixin.get_image_processor_dict")[0]
         size = (given.get("do_center_crop") and given.get("crop_size")) or given.get("size", 224)
         if isinstance(size, dict):
             size = size.get("shortest_edge") or (size["width"], size["height"])

@@ -1,0 +1,123 @@
+"""A pretrained model is known by its weights, and a cached image by its content."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from pictures import NAMES, two_towers
+
+import zslkit as zk
+from zslkit.data.encoders import sentences, text_models
+from zslkit.data.encoders.pretrained import Pretrained
+
+CACHE = Path(".cache/zslkit/vectors/vectors.sqlite")
+
+
+@pytest.fixture
+def model(photos):
+    return two_towers("CLIP")[0]
+
+
+def confidences(classes=NAMES, **options):
+    return zk.classify("photos", classes, backbone="CLIP", adapt=False, **options)["confidence"]
+
+
+def retrain(model):
+    with torch.no_grad():
+        model.visual_projection.weight.normal_()
+    model.save_pretrained("CLIP")
+
+
+def test_new_weights_under_the_same_name_get_new_vectors(model):
+    before = confidences()
+    retrain(model)
+    after = confidences()
+    CACHE.unlink()
+    assert confidences().equals(after)
+    assert not after.equals(before)
+
+
+@pytest.mark.filterwarnings("ignore:.*No split")
+def test_a_saved_model_and_a_dataset_folder_notice_new_weights(model, cli):
+    confidences(save="m")
+    cli("extract", "photos", "--out", "data", "--backbone", "CLIP")
+    before = zk.load("data").X
+    retrain(model)
+    with pytest.raises(zk.ZslkitError, match="has changed"):
+        zk.predict(zk.load_model("m"), "photos", NAMES)
+    confidences(save="m")
+    with pytest.raises(zk.ZslkitError, match="other weights"):
+        zk.predict(zk.load_model("m"), "data", NAMES)
+    cli("extract", "photos", "--out", "data")
+    assert not np.allclose(zk.load("data").X, before)
+
+
+def test_an_image_is_known_by_its_content_and_not_by_its_name_or_time(model, monkeypatch):
+    before, status = confidences(), Path("photos/007/0.png").stat()
+    monkeypatch.setattr(Pretrained, "load", None)
+    shutil.copy("photos/NA/4.png", "photos/007/0.png")
+    os.utime("photos/007/0.png", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert confidences()[0] == before[19] != before[0]
+
+
+def test_a_cache_that_cannot_be_written_gives_a_warning_and_the_answers(model, monkeypatch):
+    expected = confidences()
+    Path("blocked").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", "blocked")
+    with pytest.warns(zk.ZslkitWarning, match="cannot be written"):
+        assert confidences().equals(expected)
+
+
+def test_a_damaged_cache_is_made_again(model):
+    expected = confidences()
+    CACHE.write_bytes(b"noise" * 999)
+    assert confidences().equals(expected)
+    assert CACHE.read_bytes().startswith(b"SQLite")
+
+
+def test_an_interrupted_run_keeps_the_names_that_it_had_embedded(model, monkeypatch):
+    embedded, load = [], text_models.load
+
+    def watched(*arguments):
+        real = load(*arguments)
+
+        def encode(texts):
+            embedded.extend(texts)
+            if len(embedded) == 3:
+                raise KeyboardInterrupt
+            return real.encode(texts)
+
+        return real._replace(encode=encode)
+
+    monkeypatch.setattr(sentences, "BATCH", 2)
+    monkeypatch.setattr(text_models, "load", watched)
+    with pytest.raises(KeyboardInterrupt):
+        confidences()
+    confidences()
+    assert len(embedded) == 3 + 2
+
+
+def test_a_cached_model_loads_with_no_network_and_announces_no_download(model, monkeypatch):
+    repository, commit = Path("hub/models--maker--tiny"), "a" * 40
+    shutil.copytree("CLIP", repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    Path("names.txt").write_text("cat\ndog")
+    with socket.socket() as closed:  # it is bound, and does not listen
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("HF_HUB_CACHE", "hub")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        options = ["--classes", "names.txt", "--backbone", "maker/tiny", "--save", "m"]
+        command = [sys.executable, "-m", "zslkit", "classify", "photos", *options]
+        outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert outcome.returncode == 0, outcome.stderr
+    assert "Downloading" not in outcome.stderr
+    assert "Retrying" not in outcome.stderr
+    assert zk.load_model("m").origin_["backbone_revision"] == commit

@@ -1,0 +1,213 @@
+"""Pretrained models, from Hugging Face or a folder, each known by its name and its revision.
+
+Only safetensors weights are opened, and no code that comes with a model is run.
+"""
+
+import json
+import os
+import pkgutil
+import re
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zslkit import files
+from zslkit.data.manifest import Origin
+from zslkit.errors import ZslkitError
+
+PIXELS = "pixels"  # the one backbone that has no files
+TWO_TOWERS = ("clip", "siglip", "siglip2")  # kinds of model that embed both images and text
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+MODEL_FILES = re.compile(
+    r"model.*\.safetensors|.*config.*\.json|(modules|tokenizer|vocab)\.json"
+    r"|(merges|vocab)\.txt|.*\.model"
+)
+FOLDER_REVISION = "files-"  # starts the revision of a folder, which is a hash of those files
+SEPARATE = "Install that in a separate environment, since it replaces the locked version of torch."
+OFFLINE = (
+    'The model "{name}" is not on this machine, and huggingface.co cannot be reached. Connect '
+    "once, or run `hf download {name} --local-dir model` on another machine, copy that folder "
+    "here, and give its path in place of the name."
+)
+OUT_OF_MEMORY = 'Out of memory on {device} for "{name}". Free some, or set device to "cpu".'
+
+
+class Pretrained(NamedTuple):
+    name: str
+    revision: str
+    """A commit on the hub, or a hash of a folder's files."""
+
+    @classmethod
+    def named(cls, name: str) -> "Pretrained":
+        """The model that has this name on this machine. It is not updated from the hub."""
+        if name == PIXELS:
+            return cls(name, name)
+        if (folder := files.expand(name)).is_dir():
+            return cls(str(folder.absolute()), _folder_revision(folder))
+        return cls(name, _hub_revision(name))
+
+    @classmethod
+    def of(cls, origin: Origin, role: str) -> "Pretrained":
+        """The "backbone" or the "sentence_model" that made some stored vectors."""
+        name, revision = origin[role], origin.get(f"{role}_revision")
+        if revision is None:  # earlier formats did not record it
+            return cls.named(name)
+        if revision.startswith(FOLDER_REVISION):
+            if not Path(name).is_dir():
+                raise ZslkitError(f"The folder {name} held the pretrained model, and is gone.")
+            if _folder_revision(Path(name)) != revision:
+                raise ZslkitError(
+                    f"The pretrained model in {name} has changed, so its vectors no longer match "
+                    "the stored ones. Put its earlier files back, or run `zslkit extract` or "
+                    "`zslkit classify` again and fit a new model."
+                )
+        return cls(name, revision)
+
+    def recorded_as(self, role: str) -> Origin:
+        return {role: self.name, f"{role}_revision": self.revision}
+
+    def load(self, loader: str, **options: Any) -> Any:
+        """Calls the function with that dotted name, such as a `from_pretrained`, for this model."""
+        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # it lists every unused weight
+        _require(loader.partition(".")[0], self.name)
+        options |= self._hub_options()
+        try:
+            return pkgutil.resolve_name(loader)(self.name, **options)
+        except Exception as error:  # from the hub, the disk, or a library that the model needs
+            cause = " ".join(str(error).split())[:400]
+            needed = re.search("(?i)timm|torchvision", cause)
+            if isinstance(error, ImportError) and needed:
+                cause = f"it needs {needed[0].lower()}. {SEPARATE}"
+            elif isinstance(error, OSError) and options.get("local_files_only"):
+                raise ZslkitError(OFFLINE.format(name=self.name)) from error
+            raise ZslkitError(f'Cannot load the model "{self.name}": {cause}') from error
+
+    def file(self, name: str) -> Path | None:
+        """One of its files, if it has that one."""
+        try:
+            return Path(self.load("transformers.utils.cached_file", filename=name))
+        except (ZslkitError, TypeError):
+            return None
+
+    def kind(self) -> str:
+        if self.name == PIXELS:
+            return PIXELS
+        is_folder = self.revision.startswith(FOLDER_REVISION)
+        config = Path(self.name, CONFIG) if is_folder else _cached(self.name, CONFIG, self.revision)
+        with suppress(OSError, TypeError, ValueError, KeyError):  # importing transformers is slow
+            return json.loads(Path(config or "").read_bytes())["model_type"]
+        loader = "transformers.AutoConfig.from_pretrained"
+        return self.load(loader, trust_remote_code=False).model_type
+
+    def network(self, device: str | None = None) -> tuple[Any, bool]:
+        """The model, and whether its pooler is untrained, as in a classifier that had none."""
+        import torch
+
+        self._announce_download()
+        model, report = self.load(
+            "transformers.AutoModel.from_pretrained",
+            output_loading_info=True,
+            use_safetensors=True,
+            trust_remote_code=False,
+            dtype=torch.float32,
+        )
+        missing = [key for key in report["missing_keys"] if not key.endswith("num_batches_tracked")]
+        if random := [key for key in missing if "pooler" not in key]:
+            raise ZslkitError(
+                f'"{self.name}" has no weights for {min(random)}, so its output would be noise.'
+            )
+        try:
+            return model.eval().to(device or "cpu"), bool(missing)
+        except torch.OutOfMemoryError as error:
+            raise ZslkitError(OUT_OF_MEMORY.format(name=self.name, device=device)) from error
+
+    def _hub_options(self) -> dict[str, Any]:
+        if self.revision.startswith(FOLDER_REVISION):
+            return {}
+        is_here = _cached(self.name, WEIGHTS, self.revision) is not None
+        online = _hub_answers(self.name, seconds=2 if is_here else 10)
+        return {"revision": self.revision, "local_files_only": not online}
+
+    def _announce_download(self) -> None:
+        import huggingface_hub as hub
+
+        online = self._hub_options().get("local_files_only") is False
+        if online and not _cached(self.name, WEIGHTS, self.revision):
+            url = hub.hf_hub_url(self.name, WEIGHTS, revision=self.revision)
+            try:
+                megabytes = (hub.get_hf_file_metadata(url).size or 0) / 1e6
+            except OSError:  # its weights are in several files, or loading will say what is wrong
+                return
+            print(f"Downloading {self.name}: {megabytes:,.0f} MB, once.", file=sys.stderr)
+
+
+def _require(module: str, name: str) -> None:
+    if not find_spec(module):
+        package = module.replace("_", "-")
+        raise ZslkitError(f"Running {name} needs {package}: pip install {package}.")
+
+
+def _hub_revision(name: str) -> str:
+    _require("transformers", name)
+    import huggingface_hub as hub
+
+    try:
+        if not (config := _cached(name, CONFIG)):
+            if not _hub_answers(name, seconds=10):
+                raise ZslkitError(OFFLINE.format(name=name))
+            config = hub.hf_hub_download(name, CONFIG)
+    except ZslkitError:
+        raise
+    except Exception as error:  # the hub's client has a type for each way in which a name is wrong
+        cause = " ".join(str(error).split())[:400]
+        raise ZslkitError(
+            f'Cannot load the model "{name}". It is no folder, and Hugging Face says: {cause}'
+        ) from error
+    return Path(config).parent.name
+
+
+def _cached(name: str, file: str, revision: str | None = None) -> str | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(name, file, revision=revision)
+    return path if isinstance(path, str) else None
+
+
+def _hub_answers(name: str, seconds: float) -> bool:
+    """One quick request. Without a network, the libraries would retry each file for minutes."""
+    return _asked_hub(name, seconds, minute=int(time.monotonic() // 60))
+
+
+@cache
+def _asked_hub(name: str, seconds: float, minute: int) -> bool:
+    """The answer holds for that `minute`, since a model is loaded in several parts."""
+    import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, CONFIG), timeout=seconds)
+    except HfHubHTTPError as error:
+        return error.response.status_code in (401, 403, 404)  # the name is at fault
+    except Exception:  # each version of the hub's client has its own types for this
+        return False
+    return True
+
+
+def _folder_revision(folder: Path) -> str:
+    hashes = {}
+    for path in [*folder.glob("*"), *folder.glob("[!.]*/*")]:
+        if MODEL_FILES.fullmatch(path.name) and path.is_file():
+            status = path.stat()
+            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            hashes[path.relative_to(folder).as_posix()] = _file_hash(path.absolute(), stamp)
+    return FOLDER_REVISION + files.digest(hashes)
+
+
+@cache
+def _file_hash(path: Path, stamp: tuple[int, ...]) -> str:
+    """Weights are large, so a process reads them again only if their `stamp` has changed."""
+    return files.content_hash(path)

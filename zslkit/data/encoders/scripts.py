@@ -1,0 +1,38 @@
+"""Whether a model can read the script of a text, such as Cyrillic, judged by its vocabulary."""
+
+import unicodedata
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+MULTILINGUAL_SHARE = 0.1  # of tokens in other scripts than Latin. English models have under 0.05
+FEWEST_TOKENS = 20  # in a script that a multilingual model knows
+READABLE_SHARE = 1 / 3  # of a text's letters. A name beside its translation has about that
+LATIN = "LATIN"
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def can_read(self, text: str) -> bool:
+        scripts = _scripts(text)
+        needed = READABLE_SHARE * len(scripts)
+        if scripts.count(LATIN) >= needed:
+            return True
+        return sum(script in self._known_scripts for script in scripts) >= needed
+
+    @cached_property
+    def _known_scripts(self) -> set[str]:
+        """An English model has some foreign letters too, but it has not learned their words."""
+        tokens = self._tokenizer.batch_decode([[n] for n in range(len(self._tokenizer))])
+        counts = Counter(script for token in tokens for script in set(_scripts(token)))
+        if counts.total() - counts[LATIN] < MULTILINGUAL_SHARE * len(tokens):
+            return {LATIN}
+        return {LATIN} | {script for script, count in counts.items() if count >= FEWEST_TOKENS}
+
+
+def _scripts(text: str) -> list[str]:
+    """For each letter, the first word of its name in Unicode."""
+    letters = [letter for letter in unicodedata.normalize("NFKC", text) if letter.isalpha()]
+    return [unicodedata.name(letter, "").partition(" ")[0] for letter in letters]

@@ -1,0 +1,69 @@
+"""A table or a text file that lists image files."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from zslkit import files
+from zslkit.data.tables import cells, sheets
+from zslkit.errors import ZslkitError
+
+HEADINGS = ("path", "file", "filepath", "file_path", "filename", "file_name", "image", "id")
+FEWEST_FEATURES = 8  # with so many fractions beside a file's name, a row is that file's features
+FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+class Listed(NamedTuple):
+    ids: list[str]
+    """The paths as they are written."""
+    paths: list[Path]
+    classes: list[str] | None
+
+
+def read(path: Path) -> Listed | None:
+    """None if it is another kind of file. A relative path starts at the file's own folder.
+
+    If the first images are not there but in the working folder, all of them start there.
+    """
+    if path.suffix.casefold() == ".npy":
+        return None
+    sample = [*islice(_rows(path), cells.SAMPLE)]
+    if not sample or sum(bool(FRACTION.fullmatch(cell)) for cell in sample[-1]) >= FEWEST_FEATURES:
+        return None
+    places = {n for row in sample for n, cell in enumerate(row) if cells.IMAGE_NAME.search(cell)}
+    if not places:
+        return None
+    rows = [*_rows(path)]
+    has_header = not any(map(cells.IMAGE_NAME.search, rows[0]))
+    headings = [cells.key(cell) for cell in rows.pop(0)] if has_header else []
+    named = [headings.index(heading) for heading in HEADINGS if heading in headings]
+    chosen = [place for place in named if place in places][:1] or [*places]
+    if len(chosen) > 1:
+        raise ZslkitError(f'{path} has several columns of images. Call the right one "path".')
+
+    rows = [row for row in rows if _cell(row, chosen[0])]
+    ids = [_cell(row, chosen[0]) for row in rows]
+    written = [files.expand(image) for image in ids]
+    homes = [path.parent, Path()]
+    home = max(homes, key=lambda start: sum((start / p).is_file() for p in written[: cells.SAMPLE]))
+    classes = None
+    if "class" in headings:
+        classes = [sheets.label(_cell(row, headings.index("class"))) for row in rows]
+    return Listed(ids, [home / image for image in written], classes)
+
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    """In a text file, a line that ends as an image's name is one path, even with a comma in it."""
+    if path.suffix.casefold() == ".txt":
+        lines = (line.strip().strip('"') for line in cells.lines(path) if line.strip())
+        head = [*islice(lines, cells.SAMPLE)]
+        if head and cells.IMAGE_NAME.search(head[-1]) and "\t" not in head[-1]:
+            return ([line] for line in chain(head, lines))
+    return ([cell.strip() for cell in row] for _, row in cells.read(path, [*HEADINGS, "class"])[1])
+
+
+def _cell(row: list[str], place: int) -> str:
+    """Without the apostrophe that the kit's own tables put before a formula's first sign."""
+    return sheets.FORMULA_MARK.sub("", row[place]) if place < len(row) else ""
