@@ -35,7 +35,8 @@ def test_every_format_gives_the_upright_picture():
     pillow_heif.from_pillow(upright).save("phone.heic", quality=-1)
     Image.fromarray(GREY.astype(np.uint16) * 257).save("deep.png")
     Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY])).save("clear.png")
-    assert len(listed := image_files.listed(Path())) == 8
+    listed = image_files.listed(Path())
+    assert len(listed) == 8
     for name in listed:
         np.testing.assert_allclose(read(name), np.dstack([GREY] * 3), atol=3, err_msg=name)
 

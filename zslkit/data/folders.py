@@ -6,11 +6,10 @@ from pathlib import Path
 
 from zslkit import files
 from zslkit.data import descriptions as own_descriptions
-from zslkit.data import random_split
+from zslkit.data import plain, random_split
 from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
-from zslkit.data.tables import plain
 from zslkit.errors import MissingData, ZslkitError, suggest
 
 BUILT_IN = "glyphs"

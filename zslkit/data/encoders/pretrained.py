@@ -73,7 +73,7 @@ class Pretrained(NamedTuple):
     def load(self, loader: str, **options: Any) -> Any:
         """Calls the function with that dotted name, such as a `from_pretrained`, for this model."""
         os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # it lists every unused weight
-        _require(loader.partition(".")[0], self.name)
+        _require(re.split("[.:]", loader)[0], self.name)
         options |= self._hub_options()
         try:
             return pkgutil.resolve_name(loader)(self.name, **options)

@@ -80,7 +80,7 @@ def _sentence_model(source: Pretrained, version: int, device: str | None) -> Tex
         if not source.file(safe) and source.file(pickled):
             raise ZslkitError(f'"{source.name}" has {pickled}, and only safetensors are opened.')
     model = source.load(
-        "sentence_transformers.SentenceTransformer",
+        "sentence_transformers:SentenceTransformer",
         device=device or "cpu",
         trust_remote_code=False,
         model_kwargs={"use_safetensors": True, "dtype": torch.float32},

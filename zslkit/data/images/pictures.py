@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageFilter, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageFilter, ImageOps
 
 FORMATS = ["AVIF", "BMP", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"]
 MOST_PIXELS, MOST_ASPECT = 210_000_000, 200
@@ -20,7 +20,7 @@ PHOTOMETRIC_TAG, WHITE_IS_ZERO = 262, 0  # in TIFF
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """The file, of which only the header is read so far. Refuses one that is past the limits."""
     if not path.is_file():  # reading a pipe would wait for ever
         raise ValueError("not a regular file" if path.exists() else "there is no such file")

@@ -15,7 +15,7 @@ FOLDERS = re.compile(
     r"(?i)/?[a-z]/(?=\w\w)|(?:\.{0,2}|~|[a-z]:|data(?:set)?s?|images|train|val|valid|test)[/\\].*?"
     r"(?=[^/\\]+[/\\]?$)"
 )
-JOINTS = re.compile(r"[_/\\]|(?<=\w)[-‐‑–+](?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])")
+JOINTS = re.compile(r"[_/\\]|(?<=\w)[-\u2010\u2011–+](?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
 def name(label: str) -> str:
