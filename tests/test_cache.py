@@ -21,7 +21,11 @@ CACHE = Path(".cache/zslkit/vectors/vectors.sqlite")
 
 @pytest.fixture
 def model(photos):
-    return two_towers("CLIP")[0]
+    model = two_towers("CLIP")[0]
+    with torch.no_grad():  # the names are then embedded nearly alike, and no answer is certain
+        model.text_model.final_layer_norm.bias.normal_(std=10)
+    model.save_pretrained("CLIP")
+    return model
 
 
 def confidences(classes=NAMES, **options):
@@ -121,3 +125,16 @@ def test_a_cached_model_loads_with_no_network_and_announces_no_download(model, m
     assert "Downloading" not in outcome.stderr
     assert "Retrying" not in outcome.stderr
     assert zk.load_model("m").origin_["backbone_revision"] == commit
+
+
+def test_a_class_with_a_hyphen_in_an_older_model_keeps_what_was_learned(model, monkeypatch):
+    """Such a model embedded the hyphen. Read with a space, the class would be a stranger to it."""
+    Path("photos/NA").rename("photos/house-wren")
+    names = [*NAMES[:3], "house-wren"]
+    with monkeypatch.context() as older:
+        older.setattr("zslkit.data.encoders.backbones.FORMAT", 2)
+        older.setattr("zslkit.data.manifest.FORMAT", 2)
+        confidences(names, examples="photos", save="m")
+        before = zk.predict(zk.load_model("m"), "photos", names)
+    assert zk.predict(zk.load_model("m"), "photos", names).equals(before)
+    assert list(before["predicted"]) == list(before["true"])

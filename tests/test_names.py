@@ -75,6 +75,9 @@ def test_punctuation_that_a_tokenizer_deletes_does_not_join_words(text, expected
         ("c.txt", "```\n# My classes\ntench, a fish\n747 jet\nNA\n```"),
         ("c.md", "Classes\n=======\n\n- tench, a fish\n- 747 jet\n- NA\n"),
         ("c.json", json.dumps(["tench, a fish", "747 jet", "NA"])),
+        ("c.json", '```json\n["tench, a fish", "747 jet", "NA"]\n```'),
+        ("c.csv", 'sep=,\nname\n"tench, a fish"\n747 jet\nNA\n'),
+        ("c.csv", '```csv\nid,name\n1,"tench, a fish"\n2,747 jet\n3,NA\n```\n'),
         ("c.xlsx", None),
     ],
 )
@@ -145,6 +148,7 @@ def test_a_repeated_name_is_one_class_in_every_format(file, content):
         ("c.txt", "n01440764\nn01443537", "only ids"),
         ("c.txt", "a/1.jpg\nb/2.jpg", "lists images"),
         ("c.csv", "id,first,second\n1,wren,small\n2,owl,large", 'Call that one "class"'),
+        ("c.yaml", "names:\n  0:\n  1: owl", "cell is empty"),
         ("c.yaml", "nc: 8\nval: images", 'needs "names"'),
         ("c.txt", "owl\n" + "a" * 2000, "where the limit is 1,000"),
         ("c.json", json.dumps(["owl", "a" * 2000]), "where the limit is 1,000"),

@@ -97,3 +97,17 @@ def test_three_commands_name_new_birds_from_sentences(cli, real):
     right = found["predicted"] == found["id"].str.split("/").str[0]
     print(fit.stdout, right.mean(), found["confidence"].mean())
     assert (len(found), right.mean() >= 0.3) == (100, True)
+
+
+def test_siglip_reads_a_hyphen_as_a_space_also_from_a_folder_of_save_pretrained(photos):
+    import transformers as hf
+
+    for part in (hf.AutoModel, hf.AutoTokenizer, hf.SiglipImageProcessorPil):
+        part.from_pretrained(SIGLIP).save_pretrained("saved")
+    image = ["photos/NA/0.png"]
+    spaces = zk.classify(image, ["house wren", "sea gull"], adapt=False)
+    hyphens = zk.classify(image, ["house-wren", "sea-gull"], adapt=False, backbone="saved")
+    assert 0.5 < spaces["confidence"][0] < 0.999
+    assert hyphens["confidence"][0] == pytest.approx(spaces["confidence"][0], abs=1e-3)
+    with pytest.raises(zk.ZslkitError, match=r"cannot read the script.*siglip2"):
+        zk.classify(image, ["крапивник", "чайка"])

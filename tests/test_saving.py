@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
-from toy import Ridge, fit, small, unseen
+from torch.nn.functional import normalize
+from toy import ZERO_SHOT, Ridge, brief, fit, small, suited, unseen
 
 import zslkit as zk
-from zslkit.estimator import migrations
+from zslkit.estimator import migrations, scaling
+from zslkit.estimator.rows import Rows
 from zslkit.methods.registry import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -140,3 +142,45 @@ def test_a_model_saved_for_a_gpu_opens_on_the_cpu_on_request(toy):
         zk.load_model("model")
     loaded = zk.load_model("model", device="cpu")
     np.testing.assert_array_equal(loaded.predict(*unseen(toy)), model.predict(*unseen(toy)))
+
+
+def test_saving_replaces_a_model_and_keeps_it_private_but_replaces_no_other_file(toy, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("user").absolute()))
+    model = fit(Ridge(), toy)
+    model.save("~/model")
+    Path("user/model").chmod(0o600)
+    model.save("~/model")
+    assert (Path("user/model").stat().st_mode & 0o777, Path("~").exists()) == (0o600, False)
+    Path("thesis.tex").write_text("years of work")
+    with pytest.raises(zk.ZslkitError, match="is not a model"):
+        model.save("thesis.tex")
+    assert Path("thesis.tex").read_text() == "years of work"
+
+
+def holds_a_row(model, rows):
+    """Whether any saved vector points as one of the rows does, as it was given or as scaled."""
+    scaled = scaling.features(Rows.of(rows, "rows"), model.scaling_)
+    unit = normalize(torch.cat([torch.tensor(rows), scaled]))
+    saved = [tensor.float() for tensor in safetensors.torch.load(model.to_bytes()).values()]
+    vectors = [t.reshape(-1, rows.shape[1]) for t in saved if t.shape[-1:] == rows.shape[1:]]
+    return any(((normalize(v) @ unit.T).abs() > 0.9999).any() for v in vectors)
+
+
+@pytest.mark.parametrize("name", ZERO_SHOT)
+def test_only_the_generators_save_training_rows(name, toy):
+    data = suited(name, toy)
+    model = fit(brief(name), data)
+    assert holds_a_row(model, data.X[data.train]) == (name in ["cvae", "f-clswgan", "cada-vae"])
+
+
+@pytest.mark.parametrize(("examples", "unlabeled"), [(1, 0), (0, 1), (1, 1), (2, 0), (0, 2)])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_model_from_names_saves_no_row_however_few_it_had(examples, unlabeled, copies):
+    rng = np.random.default_rng(0)
+    rows, classes = rng.normal(size=(2, 16)).astype("f4"), pd.DataFrame(rng.normal(size=(3, 16)))
+    X, pool = (rows[:count].repeat(copies, axis=0) for count in (examples, unlabeled))
+    y = np.arange(examples).repeat(copies)
+    model = zk.TextGaussian().fit(
+        X, y, classes, unlabeled=pool if unlabeled else None, novel=classes.index
+    )
+    assert not holds_a_row(model, rows)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +57,8 @@ def read(path: Path) -> Listed | None:
 def _rows(path: Path) -> Iterator[list[str]]:
     """In a text file, a line that ends as an image's name is one path, even with a comma in it."""
     if path.suffix.casefold() == ".txt":
-        lines = (line.strip().strip('"') for line in cells.lines(path) if line.strip())
+        filled = filterfalse(cells.MARKDOWN_LINE.fullmatch, cells.lines(path))
+        lines = (line.strip().strip('"') for line in filled)
         head = [*islice(lines, cells.SAMPLE)]
         if head and cells.IMAGE_NAME.search(head[-1]) and "\t" not in head[-1]:
             return ([line] for line in chain(head, lines))

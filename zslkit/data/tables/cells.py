@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,7 +14,7 @@ from zslkit.errors import ZslkitError
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = "\t;|,"
 CLASS_FORM = 'Write a CSV file with a "class" column of names, and then columns of numbers.'
-MARKDOWN_RULE = re.compile(r"\s*(:?-{3,}:?)?\s*")
+MARKDOWN_LINE = re.compile(r"\s*(:?-{3,}:?|```\w*)?\s*")  # a rule or a fence
 IMAGE_NAME = re.compile(r"(?i)\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|png|p[gp]m|tiff?|webp)$")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 MOST_IN_NAME, MOST_IN_CELL, MOST_IN_LINE = 1000, 100_000, 5_000_000  # characters
@@ -88,7 +88,8 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def _separator(path: Path, expected: Collection[str]) -> str:
-    head = list(islice((line for line in lines(path) if line.strip('\t;|," \r\n')), SAMPLE))
+    filled = (line for line in lines(path) if line.strip('\t;|," \r\n'))
+    head = list(islice(filterfalse(MARKDOWN_LINE.fullmatch, filled), SAMPLE))
 
     def score(separator: str) -> tuple[int, bool]:
         rows = [line.replace('"', "").split(separator) for line in head]
@@ -106,7 +107,7 @@ def _delimited(path: Path, separator: str) -> Iterator[Row]:
     reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and not all(map(MARKDOWN_RULE.fullmatch, cells)):
+            if any(map(str.strip, cells)) and not all(map(MARKDOWN_LINE.fullmatch, cells)):
                 yield reader.line_num, cells
     except csv.Error as error:
         if "field limit" in str(error):

@@ -31,7 +31,7 @@ ID_HEADINGS = _spelt(
 )
 RANKS = {"kingdom", "phylum", "order", "family", "genus"}  # beside these, "class" is a rank too
 # A comment or a Markdown heading, a fence, a rule, Excel's note, or a line such as "Birds:".
-NO_NAME = re.compile(r"#+(\s.*)?|(```|~~~).*|[-=*_]{3,}|sep=.|.*:")
+NO_NAME = re.compile(r"#+(\s.*)?|(```|~~~).*|[-=*_]{3,}|sep=.?|.*:")
 BULLET = re.compile(r"[-*+•]\s+")
 ID_FIRST = re.compile(r'"?(?P<id>[^\s,;:|"]+)"?(?P<joint>\s*[,;:|]\s*|\s+(?:-\s+)?)(?P<name>.+)')
 ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|])(?P<joint>\s*[,;:|]\s*|\s+)"?(?P<id>[^\s,;:|"]+)"?')
@@ -51,7 +51,7 @@ def read(path: Path) -> Sheet:
     if not any(ids) and len(texts) > 2 and any((below := _without_ids(texts[1:]))[0]):
         del lines[min(lines)]  # the one line without an id is a heading
         ids, labels = below
-    has_cells = r'^[^"]*[\t;|,]' if path.suffix.casefold() in (".csv", ".tsv") else r"\t"
+    has_cells = r'^[^"]*[\t;|,]|^"[^"]*$' if path.suffix.casefold() in (".csv", ".tsv") else r"\t"
     if any(re.search(has_cells, label) for label in labels):
         return _table(path)
     labels = [sheets.label(_unquoted(label)) for label in labels]

@@ -16,6 +16,7 @@ from zslkit.errors import ZslkitError
 YAML = (".yaml", ".yml")
 LIST_KEYS = ("names", "id2label", "label2id", "classes", "class_names", "labels", "categories")
 MOST_YAML_BYTES = 2_000_000
+FENCE = re.compile(rb"(?m)^```.*")  # of Markdown
 
 
 class Pairs(tuple[tuple[Any, Any], ...]):
@@ -50,11 +51,12 @@ def read(path: Path, names_suffice: bool) -> Sheet:
     is_json = path.suffix.casefold() == ".json"
     if not is_json and path.stat().st_size > MOST_YAML_BYTES:
         raise ZslkitError(f"{path} is too large: the limit for YAML is {MOST_YAML_BYTES:,} bytes.")
+    content = FENCE.sub(b"", path.read_bytes())
     try:
         if is_json:
-            value = json.loads(path.read_bytes(), object_pairs_hook=Pairs)
+            value = json.loads(content, object_pairs_hook=Pairs)
         else:
-            value = yaml.load(path.read_bytes(), _Loader)
+            value = yaml.load(content, _Loader)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split())[:200]
         raise ZslkitError(
@@ -107,7 +109,7 @@ def _paired_with_ids(pairs: Pairs) -> list[Row]:
         return [Row(str(key), id=str(value)) for key, value in pairs]
     if not all(_is_id(key) for key, _ in pairs):
         return []
-    if all(_is_scalar(value) and value != "" for _, value in pairs):
+    if all(_is_scalar(value) for _, value in pairs) and any(value != "" for _, value in pairs):
         return [Row(str(value), id=str(key)) for key, value in pairs]
     if all(
         isinstance(v, list) and len(v) == 2 and _is_id(v[0]) and _is_scalar(v[1]) for _, v in pairs
