@@ -12,20 +12,29 @@ from zslkit import files
 
 # Their versions are part of a run's key, or they cannot change a result.
 LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "threadpoolctl", "torch"}
+# The key of a run has only those files of these folders that its method imports.
+FOLLOWED = ("zslkit.methods.", "zslkit.models.")
 
 _first_read: dict[str, tuple[ModuleSpec, bytes]] = {}
 
 
 def of_package(*patterns: str) -> str:
-    """Of the files of zslkit that match."""
-    paths = sorted(path for pattern in patterns for path in files.PACKAGE.glob(pattern))
+    """Of the files of zslkit that match. Each pattern must match, or a moved file would be lost."""
+    paths = []
+    for pattern in patterns:
+        found = sorted(files.PACKAGE.glob(pattern))
+        if not found:
+            raise FileNotFoundError(
+                f'No file of zslkit matches "{pattern}", so the keys of runs would miss its code.'
+            )
+        paths += found
     return files.digest([_parse(path.read_bytes())[0] for path in paths])
 
 
 def of_class(cls: type, read_again: bool = False) -> str | None:
     """Of the modules of `cls` and its bases, and all that they import, directly or not.
 
-    Of zslkit, only `methods` counts. An installed library counts by the time of its file. Unless
+    Of zslkit, only `FOLLOWED` counts. An installed library counts by the time of its file. Unless
     `read_again`, a module is taken as it was when first seen: that is the code which runs.
     None if a class was made in a notebook, a script or a function, where it can use anything.
     """
@@ -43,7 +52,7 @@ def _of_class(cls: type, read_again: bool) -> str | None:
     while pending:
         top = (name := pending.pop()).partition(".")[0]
         skipped = top in sys.stdlib_module_names or top in LIBRARIES or name in found
-        if skipped or (top == "zslkit" and not name.startswith("zslkit.methods.")):
+        if skipped or (top == "zslkit" and not name.startswith(FOLLOWED)):
             continue
         if (spec := _find(name)) is None or not (path := Path(spec.origin or "")).is_file():
             if name in bases:  # as from a zip file

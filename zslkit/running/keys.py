@@ -17,10 +17,18 @@ FIT = ("format", "method", "on", "seed", "columns", "device", "precision", "torc
 
 # Taken at import, so that they describe the code that is running and not a later edit. The
 # readers are not here: the fingerprint covers what they have read.
-SHARED = source.of_package(
-    *("maths/*.py", "estimator/*.py", "training/*.py", "checks.py", "hardware.py"),
-    *("data/dataset.py", "data/splits.py", "protocol/task.py", "running/runs.py"),
-)
+SHARED_FILES = [
+    "maths/**/*.py",
+    "estimator/**/*.py",
+    "training/**/*.py",
+    "checks.py",
+    "hardware.py",
+    "data/dataset.py",
+    "data/splits.py",
+    "protocol/task.py",
+    "running/runs.py",
+]
+SHARED = source.of_package(*SHARED_FILES)
 SOURCE = files.digest([SHARED, source.of_package("methods/**/*.py")])
 
 Head = dict[str, Any]
