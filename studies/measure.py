@@ -84,7 +84,7 @@ def run_gap(plan: Plan, params: Params) -> None:
     changed = {
         name: value
         for name, value in paper.items()
-        if value != usual[name] and name not in (*zk.VZSL.later_parameters, "epochs")
+        if value != usual[name] and name not in (*zk.VZSL.traits.later_parameters, "epochs")
     }
     rows = {"The defaults": {}, **{f"{k}={v}": {k: v} for k, v in changed.items()}}
     rows["The paper's settings"] = paper

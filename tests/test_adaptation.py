@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from sklearn.svm import LinearSVC
 from toy import FEW_SHOT, Ridge, adapt, brief, fit, problem, small, suited, unseen, write_xlsa17
+from zslkit.methods.baselines.shared.refitting import Refitting
 
 import zslkit as zk
+from zslkit.estimator import scoring
 from zslkit.methods import registry
-from zslkit.methods.baselines.shared.refitting import Refitting
 from zslkit.protocol.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
@@ -137,7 +138,7 @@ def test_the_svm_takes_one_shot_of_many_classes_without_a_warning(tmp_path):
 def test_the_svm_predicts_as_scikit_learns_does_on_the_scaled_shots(classes, shots, toy):
     data = replace(toy, test_unseen=toy.test_unseen[: 10 * classes])
     model = adapt(small("svm"), data, shots)
-    [scaled] = model._scaled_chunks(toy.X)
+    [scaled] = scoring.scaled_chunks(model, toy.X)
     scaled = scaled.double().numpy() / 24**0.5
     taken = data.test_unseen.reshape(classes, -1)[:, :shots].ravel()
     oracle = LinearSVC(C=model.C_).fit(scaled[taken], toy.y[taken])
@@ -172,7 +173,7 @@ def test_the_papers_few_shot_trains_on_the_novel_classes_alone(
 
     monkeypatch.setattr(zk.VZSL, "_loss_terms", noted)
     model = adapt(small("vzsl", epochs=1, few_shot_classes=classes), toy, shots=2)
-    [shots] = model._scaled_chunks(toy.X[toy.test_unseen.reshape(6, -1)[:, :2].ravel()])
+    [shots] = scoring.scaled_chunks(model, toy.X[toy.test_unseen.reshape(6, -1)[:, :2].ravel()])
     assert steps[-1][:2] == (competing, rows)
     assert sum((row == shots).all(1).any() for row in steps[-1][2]) == 32
 

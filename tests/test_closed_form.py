@@ -16,7 +16,7 @@ from sklearn.mixture import GaussianMixture
 from toy import adapt, fit, problem, small, unseen, write_xlsa17
 
 import zslkit as zk
-from zslkit.estimator import holdout
+from zslkit.estimator import holdout, scoring
 
 
 class Case:
@@ -24,11 +24,11 @@ class Case:
 
     def __init__(self, name, data, length=24**-0.5, **settings):
         self.model = model = fit(small(name, **settings), data)
-        [rows] = model._scaled_chunks(data.X)
+        [rows] = scoring.scaled_chunks(model, data.X)
         rows = rows.double().numpy() * length
         self.X, self.new_X = rows[data.train], rows[data.test_unseen]
         self.A, self.new_A = (
-            model._scaled_descriptions(data.classes.loc[labels]).double().numpy()
+            scoring.scaled_descriptions(model, data.classes.loc[labels]).double().numpy()
             for labels in (data.seen, data.unseen)
         )
         self.y = data.seen.get_indexer(data.y[data.train])
@@ -110,7 +110,7 @@ def test_dap_gives_no_weight_to_an_attribute_that_no_seen_class_has(toy):
 
 def test_dap_tells_apart_classes_with_the_same_attributes_in_any_order(toy):
     model, classes = fit(small("dap"), toy), toy.classes.loc[["class 8", "class 11"]]
-    assert torch.equal(*(model._scaled_descriptions(classes) > 0))
+    assert torch.equal(*(scoring.scaled_descriptions(model, classes) > 0))
     np.testing.assert_array_equal(
         model.predict(toy.X, classes), model.predict(toy.X, classes[::-1])
     )

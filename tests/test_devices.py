@@ -27,7 +27,9 @@ def tiny(name, **params):
 def test_a_model_that_was_fitted_on_a_gpu_scores_the_same_on_the_cpu(name, params, toy):
     toy, model = suited(name, toy), tiny(name, **params)
     with pretend():
-        adapt(model.set_params(calibrate=True), toy, 2 * (name != "clip"), model.uses_unlabeled)
+        adapt(
+            model.set_params(calibrate=True), toy, 2 * (name != "clip"), model.traits.uses_unlabeled
+        )
         assert model.seen_descriptions_.is_cuda
         model.save("model")
         scores = model.decision_function(toy.X, toy.classes)

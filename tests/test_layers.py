@@ -6,7 +6,6 @@ import pytest
 import torch
 from scipy.stats import binomtest
 from torch import nn
-
 from zslkit.training.adam import Adam
 from zslkit.training.layers import Dropout, SparseLinear, dropout
 

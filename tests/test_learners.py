@@ -9,6 +9,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 from toy import adapt, fit, small
 
+from zslkit.estimator import scoring
 from zslkit.maths.gaussians import Gaussian
 from zslkit.methods.baselines import zsl_ada
 from zslkit.methods.baselines.shared import generator
@@ -19,7 +20,7 @@ def batch(name, toy, **settings):
     """A briefly trained model with no dropout, a few scaled rows, their labels, and the table."""
     model = fit(small(name, epochs=2, dropout=0.0, precision="fp32", **settings), toy)
     rows = toy.train[::17]
-    [X] = model._scaled_chunks(toy.X[rows])
+    [X] = scoring.scaled_chunks(model, toy.X[rows])
     return model, X, torch.tensor(toy.seen.get_indexer(toy.y[rows])), model.seen_descriptions_
 
 
@@ -159,9 +160,9 @@ def test_in_f_clswgan_each_network_descends_its_own_loss(toy):
 def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypatch):
     monkeypatch.setattr(generator, "KEPT", 5)
     model, table = fit(small("cvae", epochs=1), toy), toy.classes.iloc[[27, 3, 11]]
-    [real] = model._scaled_chunks(toy.X[toy.train])
+    [real] = scoring.scaled_chunks(model, toy.X[toy.train])
     with torch.no_grad():
-        samples = model._sampler(model._candidates(table))(torch.arange(3).repeat(100))
+        samples = model._sampler(scoring.candidates(model, table))(torch.arange(3).repeat(100))
     gaps, nearest = torch.cdist(samples, real, p=1).min(1)
     assert gaps[0::3].min() > 1
     for start, label in [(1, "class 3"), (2, "class 11")]:
@@ -173,8 +174,8 @@ def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypa
 def test_f_clswgan_lends_the_within_class_covariance_to_made_up_rows_alone(toy, monkeypatch):
     model = fit(small("f-clswgan", epochs=1, borrowed_spread=0.5), toy)
     monkeypatch.setattr(model, "_generate", lambda table, _: torch.zeros(len(table), 24))
-    draw = model._sampler(model._candidates(toy.classes.iloc[[27, 3]]))
-    [real] = model._scaled_chunks(toy.X[toy.train])
+    draw = model._sampler(scoring.candidates(model, toy.classes.iloc[[27, 3]]))
+    [real] = scoring.scaled_chunks(model, toy.X[toy.train])
     within = np.mean([np.cov(rows.T, bias=True) for rows in real.numpy().reshape(24, 8, 24)], 0)
     made_up = draw(torch.zeros(20_000, dtype=torch.long)).numpy()
     np.testing.assert_allclose(np.cov(made_up.T), within / 4, atol=0.1 * within.max() / 4)
@@ -225,7 +226,7 @@ def test_an_e_pgn_episode_refines_on_classes_that_it_does_not_train_on(toy, monk
         original = getattr(model, name)
         monkeypatch.setattr(model, name, lambda *a, f=original: steps.append(a) or f(*a))
     fit(model, toy)
-    [X], A = model._scaled_chunks(toy.X[toy.train]), model.seen_descriptions_
+    [X], A = scoring.scaled_chunks(model, toy.X[toy.train]), model.seen_descriptions_
     described = A[[model.seen_labels_.index(label) for label in toy.y[toy.train]]]
     held = set()
     for (rows, y, support), (others, refining) in zip(steps[::2], steps[1::2], strict=True):
@@ -245,7 +246,7 @@ def test_zsl_ada_first_maximises_a_gaussian_likelihood_with_bounded_precisions(t
     density = Normal(f(a), (0.5 + g(a).sigmoid()) ** -0.5).log_prob(X)
     expected = -density.mean() - np.log(2 * np.pi) / 2
     assert_same_loss(model, model._loss_terms(X, y, A, 0.0), expected)
-    [rows] = model._scaled_chunks(toy.X[toy.train])
+    [rows] = scoring.scaled_chunks(model, toy.X[toy.train])
     assert_close((rows @ model.basis_).T.cov(), torch.eye(5), atol=0.1, rtol=0)
 
 

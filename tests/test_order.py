@@ -26,7 +26,7 @@ def scores(method, data, seed, shots=3, pool=False):
     )
     unlabeled = data.X[rng.permutation(data.test_unseen)] if pool else None
     method.fit(data.X[rows], data.y[rows], classes, unlabeled=unlabeled, novel=data.unseen)
-    candidates = data.classes.loc[data.unseen] if method.needs_shots else data.classes
+    candidates = data.classes.loc[data.unseen] if method.traits.needs_shots else data.classes
     return method.decision_function(data.X, candidates)
 
 
@@ -34,7 +34,7 @@ def scores(method, data, seed, shots=3, pool=False):
 def test_shuffled_rows_and_classes_give_the_very_same_model(name, noisy):
     noisy = suited(name, noisy)
     method = brief(name).set_params(calibrate=name != "svm")
-    rows = {"shots": 0 if name == "clip" else 3, "pool": method.uses_unlabeled}
+    rows = {"shots": 0 if name == "clip" else 3, "pool": method.traits.uses_unlabeled}
     first, second = (scores(method, noisy, seed, **rows) for seed in (1, 2))
     np.testing.assert_array_equal(first, second)
 

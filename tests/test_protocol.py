@@ -11,7 +11,7 @@ from zslkit.methods import registry
 from zslkit.protocol.task import Task
 
 ignore_chance = pytest.mark.filterwarnings("ignore:.*chance level")
-TRANSDUCTIVE = [name for name, cls in registry.METHODS.items() if cls.uses_unlabeled]
+TRANSDUCTIVE = [name for name, cls in registry.METHODS.items() if cls.traits.uses_unlabeled]
 USES = [
     *[(name, setting, 0) for name in ZERO_SHOT for setting in ("zsl", "gzsl")],
     *[(name, "zsl", 2) for name in FEW_SHOT],

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from toy import ZERO_SHOT, Ridge, brief, fit, small, suited, unseen
 
 import zslkit as zk
-from zslkit.estimator import migrations, scaling
+from zslkit.estimator import migrations, scaling, state
 from zslkit.estimator.rows import Rows
 from zslkit.methods.registry import METHODS
 
@@ -161,7 +161,7 @@ def holds_a_row(model, rows):
     """Whether any saved vector points as one of the rows does, as it was given or as scaled."""
     scaled = scaling.features(Rows.of(rows, "rows"), model.scaling_)
     unit = normalize(torch.cat([torch.tensor(rows), scaled]))
-    saved = [tensor.float() for tensor in safetensors.torch.load(model.to_bytes()).values()]
+    saved = [tensor.float() for tensor in safetensors.torch.load(state.to_bytes(model)).values()]
     vectors = [t.reshape(-1, rows.shape[1]) for t in saved if t.shape[-1:] == rows.shape[1:]]
     return any(((normalize(v) @ unit.T).abs() > 0.9999).any() for v in vectors)
 

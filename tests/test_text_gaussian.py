@@ -13,6 +13,7 @@ from toy import write_plain
 
 import zslkit as zk
 from zslkit.data import generated
+from zslkit.estimator import state
 from zslkit.methods import registry
 
 SHARED = [name for name, cls in registry.METHODS.items() if cls.needs_shared_space]
@@ -119,7 +120,7 @@ def test_shots_overrule_names_that_say_nothing(space):
 def test_the_model_keeps_no_row_of_the_pool(space):
     X, _, classes = novel(space)
     few, many = (zk.TextGaussian().fit(X[:0], [], classes, unlabeled=p) for p in (X[::9], X))
-    assert len(many.to_bytes()) == pytest.approx(len(few.to_bytes()), abs=100)
+    assert len(state.to_bytes(many)) == pytest.approx(len(state.to_bytes(few)), abs=100)
 
 
 def test_a_plain_folder_declares_the_space_that_the_audit_suggests(cli, space, toy_folder):

@@ -9,6 +9,7 @@ from toy import ZERO_SHOT, Ridge, fit, small, unseen
 
 import zslkit as zk
 from zslkit import hardware
+from zslkit.estimator import scoring
 from zslkit.maths.gaussians import DIVERGENCES, Gaussian
 from zslkit.training.loop import Objective, shuffled, train
 
@@ -121,7 +122,7 @@ def test_auto_precision_is_fp32_on_a_cpu_without_bfloat16(monkeypatch):
 
 def test_vzsl_reconstructs_its_scaled_input_and_vzsl_sharp_has_no_decoder(toy):
     model = fit(small("vzsl", reconstruction_weight=10.0, input_dropout=0.0), toy)
-    [scaled] = model._scaled_chunks(toy.X)
+    [scaled] = scoring.scaled_chunks(model, toy.X)
     assert (model.reconstruct(toy.X) - scaled).square().mean() < 0.5 * scaled.var()
 
     sharp = fit(small("vzsl", reconstruction=False, epochs=1), toy)

@@ -13,6 +13,7 @@ from zslkit.applying.inputs import Items, Source
 from zslkit.data.encoders import backbones
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.errors import ZslkitError, warn
+from zslkit.estimator import parameters
 from zslkit.estimator.inputs import given_classes
 from zslkit.estimator.rows import Rows
 from zslkit.files import PathLike
@@ -52,7 +53,7 @@ def classify(
     images lie in class folders, membership if it can be judged, and given with `examples`.
     """
     model = registry.TextGaussian(device=device)
-    model.check_parameters()
+    parameters.check(model)
     output = predict.Output(top, reject, report).checked()
     files.check_outputs((save, files.MODEL), (report, files.REVIEW_PAGE))
     network = Pretrained.named(str(backbone))

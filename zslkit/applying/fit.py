@@ -14,7 +14,7 @@ from zslkit.data import manifest, shared_space
 from zslkit.data.dataset import Dataset
 from zslkit.data.tables import names
 from zslkit.errors import ZslkitError
-from zslkit.estimator import holdout
+from zslkit.estimator import holdout, stages
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
 
@@ -68,8 +68,8 @@ def fit(
         lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
     whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
-    model = clone(method).fit_stages(whole, holdout.FOLDS)
-    if method.needs_shots:
+    model = stages.fit_all(clone(method), whole, holdout.FOLDS)
+    if method.traits.needs_shots:
         return model, lines
     if examples or unlabeled:
         lines.append("The estimate below is without them.")

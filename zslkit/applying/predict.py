@@ -11,6 +11,7 @@ from zslkit.applying import inputs, review
 from zslkit.applying.encoder import Classes, Encoder
 from zslkit.applying.inputs import Items, Source
 from zslkit.errors import Unsupported, ZslkitError
+from zslkit.estimator import scoring
 from zslkit.estimator.base import Method
 from zslkit.estimator.calibration import NO_THRESHOLD
 from zslkit.estimator.inputs import overruled
@@ -122,12 +123,12 @@ def _ranked(
         scores = overruled(scores, given[done : done + len(scores)])
         done += len(scores)
         ranks = metrics.best(scores, top)
-        return ranks, np.take_along_axis(model.probabilities(scores), ranks, axis=1)
+        return ranks, np.take_along_axis(scoring.probabilities(model, scores), ranks, axis=1)
 
     if is_pool and model.pool_scores_ is not None:
         scores = model.pool_scores_[classes.index].to_numpy(copy=True)
         chunks = [best(scores[start : start + CHUNK]) for start in range(0, len(X), CHUNK)]
     else:
-        chunks = model.map_scores(best, X, classes)
+        chunks = scoring.map_scores(model, best, X, classes)
     ranks, confidences = map(np.vstack, zip(*chunks, strict=True))
     return ranks, confidences

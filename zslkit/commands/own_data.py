@@ -143,7 +143,7 @@ def fit(
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
 
-    calibrated = {"calibrate": str(not registry.lookup(method).needs_shots)}
+    calibrated = {"calibrate": str(not registry.lookup(method).traits.needs_shots)}
     values, chosen = calibrated | opt.assignments(assignments), Params.read(params)
     files.check_outputs((model, files.MODEL))
     with redirect_stdout(sys.stderr):

@@ -22,6 +22,7 @@ from zslkit.maths import copies, membership, seen_unseen, temperature
 TESTED = 0.2  # the share of a kept class's rows that is scored, and not trained on
 MOST_SCORES = 2**24  # of one fold. Beyond that, its rows are a sample
 SAMPLE = 1024  # rows that measure the scale of a model's scores
+MOST_FEATURES_FOR_ALL_FOLDS = 2048  # the closed forms take time with the cube of the features
 FEWEST_EXAMPLES = 20  # distinct ones. No rank among fewer is below 5%
 NO_THRESHOLD = (
     "To reject rows, a model must have learned how the rows that do belong score. With seen "
@@ -39,6 +40,10 @@ class Calibration(NamedTuple):
     offset: float = 0.0
     temperature: float | None = None
     membership: dict[str, Any] | None = None
+
+
+def affordable(folds: int, features: int) -> int:
+    return folds if features <= MOST_FEATURES_FOR_ALL_FOLDS else min(folds, 2)
 
 
 def on_classes(data: FitData, fit: Fit, folds: int, final: Score) -> Calibration:

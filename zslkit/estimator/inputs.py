@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -18,6 +19,7 @@ from zslkit.maths import copies
 MOST_FEATURES = 8192
 CERTAIN = 1e30  # a score that no other comes near
 
+Features = ArrayLike | Tensor | Rows
 Scorer = Callable[[Tensor], Tensor]
 """Scaled rows [n, d] -> their scores for one class table, [n, c]."""
 
@@ -91,6 +93,19 @@ class Novel(NamedTuple):
     y: Tensor
     """Indexes `descriptions`."""
     unlabeled: Tensor
+
+    def as_seen(self, X: Tensor, y: Tensor, descriptions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The arguments of `_fit`, with the classes of the shots among the seen ones.
+
+        The shots are repeated until their classes weigh as much as the others.
+        """
+        present, shot_y = self.y.unique(return_inverse=True)
+        repeats = max(1, round(len(X) / len(descriptions) * len(present) / len(shot_y)))
+        return (
+            torch.cat([X, self.X.repeat(repeats, 1)]),
+            torch.cat([y, shot_y.repeat(repeats) + len(descriptions)]),
+            torch.cat([descriptions, self.descriptions[present]]),
+        )
 
 
 class Candidates(NamedTuple):

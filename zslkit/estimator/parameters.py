@@ -1,80 +1,75 @@
-"""The values that a method's parameters may take, declared in its type annotations.
-
-Checked here and not by pydantic, so that training needs only torch and the scientific stack.
-"""
+"""A method's parameters are its annotated attributes. pydantic checks their values."""
 
 import inspect
-import math
 import re
 import reprlib
 import typing
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from collections.abc import Hashable
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from typing import Annotated, Any
 
+import numpy as np
 import yaml
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from zslkit.errors import ZslkitError
 
-
-class Rule(NamedTuple):
-    wording: str
-    holds: Callable[[float], bool]
-
-
-Count = Annotated[int, Rule("a whole number from 1 to 2³¹", lambda n: 1 <= n <= 2**31)]
-BatchSize = Annotated[int, Rule("a whole number, 2 or more", lambda n: n >= 2)]
-Seed = Annotated[int, Rule("a whole number from 0 to 2³² - 1", lambda n: 0 <= n < 2**32)]
-Positive = Annotated[float, Rule("a number above 0", lambda x: 0 < x < math.inf)]
-Weight = Annotated[float, Rule("a number, 0 or more", lambda x: 0 <= x < math.inf)]
-Rate = Annotated[float, Rule("a number, at least 0 and below 1", lambda x: 0 <= x < 1)]
-Share = Annotated[float, Rule("a number from 0 to 1", lambda x: 0 <= x <= 1)]
-Shrinkage = Annotated[float, Rule("a number from 0.01 to 1", lambda x: 0.01 <= x <= 1)]
-C = TypeVar("C", bound=type)
+Count = Annotated[int, Field(ge=1, le=2**31)]
+BatchSize = Annotated[int, Field(ge=2)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Shrinkage = Annotated[float, Field(ge=0.01, le=1)]
 
 
-@typing.dataclass_transform(kw_only_default=True, eq_default=False)
-def estimator(cls: C) -> C:
-    """Make each annotated attribute a keyword parameter, and complete the class's docstring.
+def declare(cls: type) -> None:
+    """Give `cls` a constructor that takes its parameters, unless it has one of its own.
 
-    Its sections "Parameters" and "Attributes" gain the entries of its base classes, so that
-    `help()` explains all of them in one place.
+    A parameter is a public attribute with an annotation and a default, which no base class has
+    as a `ClassVar`. A new default for an inherited parameter needs no annotation.
     """
+    constructors = [base for base in cls.__mro__[:-1] if "__init__" in vars(base)]
+    if not all("__dataclass_fields__" in vars(base) for base in constructors):
+        return
+    inherited = {name: one.type for name, one in getattr(cls, "__dataclass_fields__", {}).items()}
+    annotations = inherited | inspect.get_annotations(cls)
+    reserved = {
+        name
+        for base in cls.__mro__
+        for name, hint in inspect.get_annotations(base).items()
+        if typing.get_origin(hint) is typing.ClassVar
+    }
+    declared = {
+        name: annotations[name]
+        for name, default in vars(cls).items()
+        if name in annotations.keys() - reserved
+        if name == name.strip("_") and isinstance(default, Hashable)
+    }
+    written, cls.__annotations__ = inspect.get_annotations(cls), declared
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or dataclass would write the signature there
     dataclass(cls, kw_only=True, repr=False, eq=False)
-    entries: dict[str, str] = {}
-    for base in cls.__mro__:
-        found = re.findall(r"\n    (\w+): (.*(?:\n {8}.*)*)", inspect.cleandoc(base.__doc__ or ""))
-        entries |= {name: f"\n    {name}: {text}" for name, text in found if name not in entries}
-    taken = "".join(entries.get(field.name, "") for field in fields(cls))
-    fitted = "".join(text for name, text in entries.items() if name.endswith("_"))
-    summary = re.split("\n\n(Parameters|Attributes):", inspect.cleandoc(cls.__doc__ or ""))[0]
-    cls.__doc__ = f"{summary}\n\nParameters:{taken}\n\nAttributes:{fitted}"
-    return cls
+    cls.__annotations__ = written
+    cls.__doc__ = _whole_docstring(cls)
 
 
-def check(cls: type, values: dict[str, Any]) -> None:
-    """Refuse a value that its annotation in `cls` rules out."""
-    hints = typing.get_type_hints(cls, include_extras=True)
-    for name, value in values.items():
-        hint = hints.get(name)
-        if type(None) in get_args(hint):  # optional
-            hint = None if value is None else get_args(hint)[0]
-        options = get_args(hint)
-        if hint is bool:
-            wording, valid = "true or false", isinstance(value, bool)
-        elif get_origin(hint) is Literal:
-            wording, valid = f"one of {', '.join(map(str, options))}", value in options
-        elif get_origin(hint) is Annotated and isinstance(rule := options[1], Rule):
-            number = isinstance(value, Integral if options[0] is int else Real)
-            wording = rule.wording
-            valid = number and not isinstance(value, bool) and rule.holds(value)
-        else:
+def check(model: Any) -> None:
+    """Refuse a value that the annotation of its parameter does not allow."""
+    hints = typing.get_type_hints(type(model), include_extras=True)
+    for name, value in ({"calibrate": model.calibrate} | model.get_params(deep=False)).items():
+        if hints.get(name, str) is str:  # a device is checked where it is used
             continue
-        if not valid:
-            raise ZslkitError(
-                f"{cls.__name__}'s {name} must be {wording}, not {reprlib.repr(value)}."
+        try:
+            _validator(hints[name]).validate_python(
+                value.item() if isinstance(value, np.generic) else value
             )
+        except ValidationError as error:
+            rule = error.errors()[0]["msg"].replace("Input should", "must")
+            raise ZslkitError(
+                f"{type(model).__name__}'s {name} {rule}, not {reprlib.repr(value)}."
+            ) from None
 
 
 def parse(value: Any, default: Any) -> Any:
@@ -88,3 +83,22 @@ def parse(value: Any, default: Any) -> Any:
                 continue
     # 1 and 1.0 are one value, and should find the same stored run.
     return float(value) if type(value) is int and type(default) is float else value
+
+
+@cache
+def _validator(hint: Any) -> TypeAdapter[Any]:
+    if is_dataclass(hint):  # pydantic takes no configuration for one
+        return TypeAdapter(hint)
+    return TypeAdapter(hint, config=ConfigDict(strict=True, arbitrary_types_allowed=True))
+
+
+def _whole_docstring(cls: type) -> str:
+    """With the "Parameters" and "Attributes" of its bases too, so that `help()` explains all."""
+    entries: dict[str, str] = {}
+    for base in cls.__mro__:
+        found = re.findall(r"\n    (\w+): (.*(?:\n {8}.*)*)", inspect.cleandoc(base.__doc__ or ""))
+        entries |= {name: f"\n    {name}: {text}" for name, text in found if name not in entries}
+    taken = "".join(entries.get(name, "") for name in inspect.signature(cls).parameters)
+    fitted = "".join(text for name, text in entries.items() if name.endswith("_"))
+    summary = re.split("\n\n(Parameters|Attributes):", inspect.cleandoc(cls.__doc__ or ""))[0]
+    return f"{summary}\n\nParameters:{taken}\n\nAttributes:{fitted}"

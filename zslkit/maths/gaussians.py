@@ -1,11 +1,11 @@
 """Diagonal Gaussians, and divergences between every pair from two sets of them.
 
-Every divergence has one shape: (images [n, k], classes [c, k]) -> [n, c]. The expanded forms
-below subtract large, nearly equal numbers, so call them in fp32 or better, outside autocast.
+Every divergence has one shape: (images [n, k], classes [c, k]) -> [n, c].
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,7 +28,8 @@ class Gaussian(NamedTuple):
 
         `bound` keeps those within ±bound by a tanh. Unlike a clamp, it still passes a gradient.
         """
-        mean, log_var = outputs.chunk(2, dim=1)
+        at_least_fp32 = torch.promote_types(outputs.dtype, torch.float32)
+        mean, log_var = outputs.to(at_least_fp32).chunk(2, dim=1)
         if bound is not None:
             log_var = bound * (log_var / bound).tanh()
         return cls(mean, log_var.clamp(-LOG_VAR_LIMIT, LOG_VAR_LIMIT))
@@ -46,6 +47,21 @@ class Gaussian(NamedTuple):
         return self.mean + self.std * (torch.randn_like(self.mean) if noise is None else noise)
 
 
+Divergence = Callable[[Gaussian, Gaussian], Tensor]
+
+
+def _without_autocast(divergence: Divergence) -> Divergence:
+    """An expanded square subtracts large, nearly equal numbers, which 16 bits cannot hold."""
+
+    @wraps(divergence)
+    def exact(images: Gaussian, classes: Gaussian) -> Tensor:
+        with torch.autocast(images.mean.device.type, enabled=False):
+            return divergence(images, classes)
+
+    return exact
+
+
+@_without_autocast
 def kl(images: Gaussian, classes: Gaussian) -> Tensor:
     """KL(image || class), the score of VZSL Eq. 7, as one matrix product.
 
@@ -71,6 +87,7 @@ def log_density(X: Tensor, classes: Gaussian) -> Tensor:
     return X @ (classes.mean * precision).T - (X.square() @ precision.T + constant) / 2
 
 
+@_without_autocast
 def wasserstein(images: Gaussian, classes: Gaussian) -> Tensor:
     """The 2-Wasserstein distance, DETC Eq. 2: d² = |μ₁ - μ₂|² + |σ₁ - σ₂|².
 
@@ -81,6 +98,7 @@ def wasserstein(images: Gaussian, classes: Gaussian) -> Tensor:
     )
 
 
+@_without_autocast
 def euclidean(images: Gaussian, classes: Gaussian) -> Tensor:
     """The distance between the means: the "vector embeddings" of DETC Table 3."""
     return _distances(images.mean, classes.mean)
@@ -88,52 +106,14 @@ def euclidean(images: Gaussian, classes: Gaussian) -> Tensor:
 
 def bhattacharyya(images: Gaussian, classes: Gaussian) -> Tensor:
     """The Bhattacharyya distance. It divides by σ₁² + σ₂², so no matrix product gives it."""
-    pooled = _PooledTerms.apply(images.mean, images.var / 2, classes.mean, classes.var / 2)
-    return pooled - (images.log_var.sum(1, keepdim=True) + classes.log_var.sum(1)) / 4
-
-
-class _PooledTerms(torch.autograd.Function):
-    """The sum over k of (μ₁ - μ₂)² / 8s + log(s) / 2, where s = (σ₁² + σ₂²) / 2, in row blocks.
-
-    Autograd would keep every block alive, and would visit every class on the way back, though a
-    triplet loss sends a gradient to only two in each row.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, mean: Tensor, half: Tensor, c_mean: Tensor, c_half: Tensor) -> Tensor:
-        ctx.save_for_backward(mean, half, c_mean, c_half)
-        parts = []
-        for rows in _blocks(mean, c_mean):
-            pooled, gap = half[rows, None] + c_half, mean[rows, None] - c_mean
-            parts.append(gap.square_().div_(pooled).sum(2) + 4 * _sum_of_logs(pooled))
-        return torch.cat(parts) / 8
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, ...]:
-        mean, half, c_mean, c_half = ctx.saved_tensors
-        gradients = d_mean, d_half, d_c_mean, d_c_half = [*map(torch.zeros_like, ctx.saved_tensors)]
-        for rows in _blocks(mean, c_mean):
-            used = weights[rows].any(0).nonzero().squeeze(1)
-            weight, inverse = weights[rows, used, None], 1 / (half[rows, None] + c_half[used])
-            slope = (mean[rows, None] - c_mean[used]) * inverse
-            by_mean, by_half = weight / 4 * slope, weight / 2 * (inverse - slope.square() / 4)
-            d_mean[rows], d_half[rows] = by_mean.sum(1), by_half.sum(1)
-            d_c_mean[used] -= by_mean.sum(0)
-            d_c_half[used] += by_half.sum(0)
-        return tuple(gradients)
-
-
-def _sum_of_logs(variances: Tensor) -> Tensor:
-    """Over the last axis. A log is slow, and within the limit a product of four fits fp32."""
-    for _ in range(2):
-        variances = variances if variances.shape[-1] % 2 else torch.mul(*variances.chunk(2, -1))
-    return variances.log().sum(-1)
-
-
-def _blocks(images: Tensor, classes: Tensor) -> list[slice]:
-    size = max(1, BROADCAST_ELEMENTS * (64 if images.is_cuda else 1) // classes.numel())
-    return [slice(start, start + size) for start in range(0, len(images), size)]
+    budget = BROADCAST_ELEMENTS * (64 if images.mean.is_cuda else 1)
+    size = max(1, budget // classes.mean.numel())
+    half_var, blocks = classes.var / 2, []
+    for mean, var in zip(images.mean.split(size), images.var.split(size), strict=True):
+        pooled = var[:, None] / 2 + half_var  # [rows, classes, k]
+        gap = mean[:, None] - classes.mean
+        blocks.append((gap.square() / pooled).sum(2) / 8 + pooled.log().sum(2) / 2)
+    return torch.cat(blocks) - (images.log_var.sum(1, keepdim=True) + classes.log_var.sum(1)) / 4
 
 
 def _distances(a: Tensor, b: Tensor) -> Tensor:
@@ -141,9 +121,15 @@ def _distances(a: Tensor, b: Tensor) -> Tensor:
     return squared.clamp(min=1e-12).sqrt()  # the root has no gradient at 0
 
 
-DIVERGENCES: dict[str, Callable[[Gaussian, Gaussian], Tensor]] = {
+DIVERGENCES: dict[str, Divergence] = {
     "wasserstein": wasserstein,
     "kl": kl,
     "bhattacharyya": bhattacharyya,
     "euclidean": euclidean,
 }
+
+
+def divergence_named(name: str) -> Divergence:
+    if name not in DIVERGENCES:
+        raise ValueError(f"divergence must be one of {', '.join(DIVERGENCES)}, not {name!r}.")
+    return DIVERGENCES[name]

@@ -31,13 +31,6 @@ def hardest_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tenso
     return (own - nearest_other + margin).relu().mean()
 
 
-def random_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """DETC Section 3.2's alternative to Eq. 7: the same hinge, on one wrong class at random."""
-    column, classes = labels[:, None], divergences.shape[1]
-    other = (column + torch.randint_like(column, 1, classes)) % classes
-    return (divergences.gather(1, column) - divergences.gather(1, other) + margin).relu().mean()
-
-
 def rank_weighted_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
     """ALE's loss: the mean of the r hinges that are active, times 1 + 1/2 + ... + 1/r.
 

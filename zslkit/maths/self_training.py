@@ -23,8 +23,3 @@ def balanced(log_p: Tensor) -> Tensor:
     for _ in range(SINKHORN_STEPS):
         log_p = (log_p - log_p.logsumexp(0)).log_softmax(1)
     return log_p
-
-
-def loss(log_p: Tensor, log_q: Tensor) -> Tensor:
-    """Eq. 10, per row: KL(P || Q)."""
-    return (log_p.exp() * (log_p - log_q)).sum(1).mean()

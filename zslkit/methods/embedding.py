@@ -1,27 +1,28 @@
-"""The idea that both papers share: images and classes as Gaussians in one latent space."""
+"""What VZSL and DETC share as estimators. Each wraps one module of `zslkit.models`."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import Tensor, nn
 
-from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Count, Positive, estimator
-from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.training.loop import Objective, train
-from zslkit.training.neural import Neural, Terms
+from zslkit.estimator import scoring, state
+from zslkit.estimator.inputs import Novel
+from zslkit.estimator.parameters import Count, Positive
+from zslkit.maths.gaussians import Gaussian, euclidean
+from zslkit.training.loop import Objective, Terms, train
+from zslkit.training.neural import Neural
 
 Divergence = Literal["wasserstein", "kl", "bhattacharyya", "euclidean"]
 ROUND_STEPS = 10  # steps of adaptation between two refreshes of the unlabelled rows' targets
 
 
-@estimator
 class GaussianEmbedding(Neural):
-    """Two encoders and the nearest class. A subclass writes `_networks` and `_loss_terms`.
-
-    The networks "images" and "classes" each end in a mean and a log-variance.
+    """Trains a `model_class`. Each parameter that its constructor takes is passed to it.
 
     Parameters:
         divergence: Between an image and a class: "kl", "wasserstein", "bhattacharyya", or
@@ -30,6 +31,9 @@ class GaussianEmbedding(Neural):
         adapt_rounds: Rounds of ten steps on shots or unlabelled rows.
         adapt_lr_factor: The learning rate in those rounds, as a multiple of `lr`.
         predict_by: "divergence", or "means" for the distance between the means.
+
+    Attributes:
+        networks_: The trained module. It takes scaled rows and scaled descriptions.
     """
 
     divergence: Divergence
@@ -38,60 +42,71 @@ class GaussianEmbedding(Neural):
     adapt_lr_factor: Positive = 1.0
     predict_by: Literal["divergence", "means"] = "divergence"
 
+    model_class: ClassVar[type[nn.Module]]
+    networks_: Any
     takes_seen_unlabeled = False
-    _streams = True
-    later_parameters: ClassVar[tuple[str, ...]] = ("adapt_rounds", "adapt_lr_factor", "predict_by")
-
-    def _gaussian(self, network: str, inputs: Tensor) -> Gaussian:
-        return Gaussian.of(self.networks_(network, inputs))
-
-    def _targets(self, novel: Novel) -> Tensor:
-        """If it uses unlabelled rows: what each should be classified as, [rows, novel classes]."""
-        raise NotImplementedError
-
-    def _unlabeled_terms(
-        self, X: Tensor, targets: Tensor, descriptions: Tensor, ratio: float
-    ) -> Terms:
-        """If it uses unlabelled rows: their loss. They are `ratio` times the labelled rows."""
-        raise NotImplementedError
-
-    def _shots_train_alone(self) -> bool:
-        return False
+    traits = replace(
+        Neural.traits,
+        streams=True,
+        later_parameters=("adapt_rounds", "adapt_lr_factor", "predict_by"),
+    )
 
     def encode(self, X: ArrayLike | Tensor) -> Gaussian:
         """Each row's Gaussian: `mean` and `log_var`, both [len(X), latent], on the CPU."""
-        with self._inference():
-            parts = (self._gaussian("images", rows) for rows in self._scaled_chunks(X))
-            return Gaussian(*torch.cat([torch.cat(p, dim=1).cpu() for p in parts]).chunk(2, dim=1))
+        with scoring.inference(self):
+            chunks = map(self.networks_.encode, scoring.scaled_chunks(self, X))
+            means, log_vars = zip(*((q.mean.cpu(), q.log_var.cpu()) for q in chunks), strict=True)
+            return Gaussian(torch.cat(means), torch.cat(log_vars))
 
     def encode_classes(self, classes: pd.DataFrame) -> Gaussian:
         """Each class's Gaussian, from its description alone, on the CPU."""
-        with self._inference():
-            gaussians = self._gaussian("classes", self._scaled_descriptions(classes))
+        with scoring.inference(self):
+            gaussians = self.networks_.encode_classes(scoring.scaled_descriptions(self, classes))
             return Gaussian(gaussians.mean.cpu(), gaussians.log_var.cpu())
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting
         return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
 
+    def _build(self) -> None:
+        taken = _argument_names(self.model_class)
+        arguments = {k: v for k, v in self.get_params(deep=False).items() if k in taken}
+        self.networks_ = self.model_class(
+            features=self.n_features_in_, attributes=len(self.columns_), **arguments
+        )
+
+    def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
+        if self.predict_by == "means":
+            return -euclidean(self.networks_.encode(X), self.networks_.encode_classes(descriptions))
+        return self.networks_(X, descriptions)
+
+    def _objectives(self, X: Tensor, y: Tensor, descriptions: Tensor) -> list[Objective]:
+        def terms(rows: Tensor, progress: float) -> Terms:
+            return self._loss_terms(X[rows], y[rows], descriptions, progress)
+
+        return [Objective(self._groups(self.lr), terms)]
+
+    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
+        with self._autocast():
+            terms = self.networks_.loss(X, y, descriptions)
+        return {name: term.float() for name, term in terms.items()}
+
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         """Continue training. A step has half a batch each of seen, shot and unlabelled rows.
 
         The seen rows keep the networks from forgetting how descriptions map to classes.
         """
-        if len(novel.X) and self._shots_train_alone():  # they take the place of the seen rows
-            X, y, descriptions = novel.X, novel.y, novel.descriptions
-            novel = novel._replace(X=novel.X[:0], y=novel.y[:0])
-        shot_y, ratio = novel.y + len(descriptions), len(novel.unlabeled) / (len(X) + len(novel.X))
+        shot_y = novel.y + len(descriptions)
         if len(novel.X):  # labelled rows then compete among all classes
             descriptions = torch.cat([descriptions, novel.descriptions])
-        size, sources = max(2, self.batch_size // 2), [X, novel.X, novel.unlabeled]
-        targets = None
+        size = max(2, self.batch_size // 2)
+        unlabeled_terms = None
 
-        def draw_batches() -> list[Tensor]:
-            nonlocal targets
+        def start_round() -> list[Tensor]:
+            nonlocal unlabeled_terms
             if len(novel.unlabeled):
-                targets = self._targets(novel)
+                unlabeled_terms = self._unlabeled_loss(novel, labelled=len(X) + len(novel.X))
+            sources = [X, novel.X, novel.unlabeled]
             draws = [torch.randint(max(1, len(rows)), (ROUND_STEPS, size)) for rows in sources]
             return list(torch.stack(draws, dim=2).to(X.device))
 
@@ -99,28 +114,44 @@ class GaussianEmbedding(Neural):
             seen, shots, unlabeled = batch.T
             rows, labels = X[seen], y[seen]
             if len(novel.X):
-                rows, labels = torch.cat([rows, novel.X[shots]]), torch.cat([labels, shot_y[shots]])
+                rows = torch.cat([rows, novel.X[shots]])
+                labels = torch.cat([labels, shot_y[shots]])
             terms = self._loss_terms(rows, labels, descriptions, 1.0)
-            if targets is not None:
-                terms |= self._unlabeled_terms(
-                    novel.unlabeled[unlabeled], targets[unlabeled], novel.descriptions, ratio
-                )
-            return terms
+            return terms | unlabeled_terms(unlabeled) if unlabeled_terms else terms
 
         self.adapt_history_ = train(
             [Objective(self._groups(self.lr * self.adapt_lr_factor), loss_terms)],
-            draw_batches,
+            start_round,
             epochs=self.adapt_rounds,
             schedule=self.schedule,
             name=f"{type(self).__name__} adapting, seed {self.seed}",
         )
 
-    def _adam_options(self, network: str, lr: float) -> dict[str, Any]:
-        factor = self.class_lr_factor if network == "classes" else 1.0
-        return super()._adam_options(network, lr * factor)
+    def _unlabeled_loss(self, novel: Novel, labelled: int) -> Callable[[Tensor], Terms]:
+        """For one round: from some row numbers of the pool to their loss."""
+        raise NotImplementedError
 
-    def _scorer(self, candidates: Candidates) -> Scorer:
-        """VZSL Eq. 7 and DETC Eq. 6: the nearest class wins."""
-        divergence = DIVERGENCES["euclidean" if self.predict_by == "means" else self.divergence]
-        classes = self._gaussian("classes", candidates.descriptions)
-        return lambda X: -divergence(self._gaussian("images", X), classes)
+    def _groups(self, lr: float) -> list[dict[str, Any]]:
+        """Adam's parameter groups: all weights but those of the class network, and then those."""
+        class_weights = dict.fromkeys(self.networks_.classes.parameters())
+        others = [weight for weight in self.networks_.parameters() if weight not in class_weights]
+        return [
+            {"params": others, "lr": lr},
+            {"params": list(class_weights), "lr": lr * self.class_lr_factor},
+        ]
+
+    def _autocast(self) -> torch.autocast:
+        reduced = self.precision_ == "bf16"
+        return torch.autocast(state.device(self).type, torch.bfloat16, reduced, cache_enabled=False)
+
+
+def _argument_names(cls: type) -> set[str]:
+    """Of its constructor, and of those of its bases to which that passes on `**options`."""
+    names = set()
+    for base in cls.__mro__:
+        if "__init__" in vars(base):
+            arguments = inspect.signature(vars(base)["__init__"]).parameters
+            names |= set(arguments)
+            if not any(one.kind is one.VAR_KEYWORD for one in arguments.values()):
+                break
+    return names

@@ -11,7 +11,7 @@ import numpy as np
 
 from zslkit import hardware
 from zslkit.errors import ZslkitError, suggest
-from zslkit.estimator import migrations, model_file, parameters
+from zslkit.estimator import migrations, model_file, parameters, state
 from zslkit.estimator.base import Method
 from zslkit.methods import baselines
 from zslkit.methods.detc import DETC
@@ -80,7 +80,7 @@ def create(name: str, values: Mapping[str, Any]) -> Method:
     parsed = {key: parameters.parse(value, defaults[key]) for key, value in values.items()}
     method = cls(**{key: value for key, value in parsed.items() if key in taken})
     method.set_params(**{key: value for key, value in parsed.items() if key not in taken})
-    method.check_parameters()
+    parameters.check(method)
     return method
 
 
@@ -104,9 +104,9 @@ def load_model(
         model = cls(**migrations.parameters(cls, restore("params", "cpu")))
         if device is not None and "device" in model.get_params():
             model.device = device
-        model.check_parameters()
-        state = restore("state", hardware.resolve_device(model.device))
-        model.load_fitted_state(migrations.state(cls, header["format"], state, model.get_params()))
+        parameters.check(model)
+        fitted = restore("state", hardware.resolve_device(model.device))
+        state.restore(model, migrations.state(cls, header["format"], fitted, model.get_params()))
     except (KeyError, TypeError, AttributeError, RuntimeError, MemoryError) as error:
         if hardware.is_out_of_memory(error):
             raise ZslkitError(

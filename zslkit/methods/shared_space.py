@@ -8,6 +8,7 @@ embedding. Any further ones are attributes.
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
@@ -15,20 +16,18 @@ from torch.nn.functional import cross_entropy, normalize
 from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Novel
-from zslkit.estimator.parameters import Count, Positive, Seed, estimator
+from zslkit.estimator.parameters import Count, Positive, Seed
+from zslkit.estimator.traits import Traits
 
 # The best scale is about 100 for SigLIP and 20 for a sentence model. On validation classes, it was
 # near to this number over the deviation of the rows' highest cosines, which needs no labels.
 SCALE_TIMES_DEVIATION = 2.5
 DOUBT = 0.5  # the deviation of the logarithm of that estimate
 SAMPLE = 4096  # rows of each kind
-USUAL_SCALE, USUAL_ROWS = (
-    100.0,
-    3,
-)  # what is assumed before any row, and how many rows that is worth
+USUAL_SCALE = 100.0  # what is assumed before any row
+USUAL_ROWS = 3  # how many rows that assumption is worth
 
 
-@estimator
 class SharedSpace(Method):
     """The plain model. Its inputs are not centred or compressed, which would part their spaces.
 
@@ -45,7 +44,8 @@ class SharedSpace(Method):
     device: str = "auto"
     threads: Count = 1
 
-    needs_shared_space = _sorts_rows = True
+    needs_shared_space = True
+    traits = Traits(sorts_rows=True)
     feature_scaling = description_scaling = "none"
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
@@ -59,9 +59,9 @@ class SharedSpace(Method):
     def _scores(self, X: Tensor, descriptions: Tensor) -> Tensor:
         return self.scale_ * normalize(X) @ self._text(descriptions).T
 
-    def softmax_temperature(self) -> float:
+    def _logits(self, scores: np.ndarray) -> np.ndarray:
         """The scale has made the scores logits already."""
-        return self.temperature_ or 1.0
+        return scores / (self.temperature_ or 1.0)
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return {"scale": self.scale_}

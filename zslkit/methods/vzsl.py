@@ -1,32 +1,23 @@
-"""VZSL: a variational autoencoder whose prior is a Gaussian computed from the class description.
+"""VZSL as an estimator. Its networks and losses are in `zslkit.models.vzsl`."""
 
-Wang, Pu, Verma, Fan, Zhang, Chen, Rai and Carin, "Zero-Shot Learning via Class-Conditioned Deep
-Generative Models", AAAI 2018. Eq. 1-7 are the inductive model, and Eq. 8-11 add unlabelled rows.
-The defaults are this kit's; the paper's values are in params/vzsl_paper.yaml.
-"""
-
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch import Tensor
 
 from zslkit.errors import Unsupported, ZslkitError
-from zslkit.estimator import scaling
+from zslkit.estimator import scaling, scoring
 from zslkit.estimator.inputs import Novel
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths import self_training
-from zslkit.maths.gaussians import DIVERGENCES, Gaussian
-from zslkit.maths.losses import soft_margin
 from zslkit.methods.embedding import Divergence, GaussianEmbedding
-from zslkit.training.layers import Dropout
+from zslkit.models.vzsl import VZSLModel
 from zslkit.training.loop import Terms
 
-PRIOR_SPREAD = 2.25  # the length of a class mean before training
 
-
-@estimator
 class VZSL(GaussianEmbedding):
     """A class-conditioned variational autoencoder (Wang et al., 2018).
 
@@ -65,6 +56,7 @@ class VZSL(GaussianEmbedding):
     unlabeled_weight: Literal["equal", "per_row"] = "equal"
     few_shot_classes: Literal["all", "novel"] = "all"
 
+    model_class = VZSLModel
     search_space = {
         "lr": (1e-4, 3e-3),
         "epochs": (5, 30),
@@ -72,30 +64,31 @@ class VZSL(GaussianEmbedding):
         "input_dropout": (0.0, 0.6),
         "class_lr_factor": (1.0, 30.0),
     }
-    later_parameters = (
-        *GaussianEmbedding.later_parameters,
-        "sharpen",
-        "temperature",
-        "balanced",
-        "unlabeled_weight",
-        "few_shot_classes",
+    traits = replace(
+        GaussianEmbedding.traits,
+        later_parameters=(
+            *GaussianEmbedding.traits.later_parameters,
+            "sharpen",
+            "temperature",
+            "balanced",
+            "unlabeled_weight",
+            "few_shot_classes",
+        ),
     )
 
     def reconstruct(self, X: ArrayLike | Tensor) -> Tensor:
         """Each row decoded from its latent mean, on the CPU, in the scaled space of training."""
-        with self._inference():
-            if "decoder" not in self.networks_:
+        with scoring.inference(self):
+            if self.networks_.decoder is None:
                 raise ZslkitError("This VZSL has no decoder: it was fitted without reconstruction.")
-            codes = (
-                Gaussian.of(self.networks_("images", rows)).mean for rows in self._scaled_chunks(X)
-            )
-            return torch.cat([self.networks_("decoder", z).cpu() for z in codes])
+            codes = (self.networks_.encode(rows).mean for rows in scoring.scaled_chunks(self, X))
+            return torch.cat([self.networks_.decoder(z).cpu() for z in codes])
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        sharpens = "transductive" in setting and self.sharpen
-        return super().search_space_for(setting, shots) | (
-            {"temperature": (1.0, 8.0)} if sharpens else {}
-        )
+        space = super().search_space_for(setting, shots)
+        if "transductive" in setting and self.sharpen:
+            return space | {"temperature": (1.0, 8.0)}
+        return space
 
     def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         if unlabeled and not (self.sharpen or (self.reconstruction and self.reconstruction_weight)):
@@ -103,73 +96,33 @@ class VZSL(GaussianEmbedding):
                 "VZSL cannot use unlabeled rows with neither reconstruction nor sharpen."
             )
 
-    def _networks(self, features: int, attributes: int) -> dict[str, nn.Module]:
-        prior = nn.Linear(attributes, 2 * self.latent, bias=False)  # Eq. 1: W_μ above W_σ
-        nn.init.normal_(prior.weight[: self.latent], std=PRIOR_SPREAD / self.latent**0.5)
-        nn.init.zeros_(prior.weight[self.latent :])
-        encoder = self._mlp(features, 2 * self.latent).insert(0, Dropout(self.input_dropout))
-        networks: dict[str, nn.Module] = {"images": encoder, "classes": prior}
-        if self.reconstruction:
-            networks["decoder"] = self._mlp(self.latent, features)
-        return networks
-
-    def _mlp(self, inputs: int, outputs: int) -> nn.Sequential:
-        return nn.Sequential(
-            nn.Linear(inputs, self.hidden),
-            nn.ReLU(inplace=True),
-            Dropout(self.dropout),
-            nn.Linear(self.hidden, self.hidden),
-            nn.ReLU(inplace=True),
-            Dropout(self.dropout),
-            nn.Linear(self.hidden, outputs),
-        )
-
-    def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
-        """Eq. 6, negated. X: [batch, features]; y: [batch]; descriptions: [classes, attributes]."""
-        images, divergences = self._compare(X, descriptions)
-        terms = {"margin": soft_margin(divergences, y, self.margin_weight)}
-        if self.reconstruction:
-            terms["reconstruction"] = self._reconstruction(X, images)
-        return terms
-
-    def _unlabeled_terms(
-        self, X: Tensor, targets: Tensor, descriptions: Tensor, ratio: float
-    ) -> Terms:
-        """Eq. 11, negated: Eq. 10 and Eq. 8. targets: log P for these rows, [batch, classes]."""
-        (images, divergences), terms = self._compare(X, descriptions), {}
-        if self.sharpen:
-            log_q = self_training.assignments(divergences, self.temperature)
-            terms["sharpening"] = self_training.loss(targets, log_q)
-        if self.reconstruction:
-            terms["unlabelled reconstruction"] = self._reconstruction(X, images)
-        # The paper sums over all rows. Beside the mean of Eq. 6, that gives this mean the `ratio`.
-        weight = ratio if self.unlabeled_weight == "per_row" else 1.0
-        return {name: weight * term for name, term in terms.items()}
-
-    def _shots_train_alone(self) -> bool:
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         """The paper's few-shot learning is Eq. 6 on the novel classes, with no seen class."""
-        return self.few_shot_classes == "novel"
+        if len(novel.X) and self.few_shot_classes == "novel":
+            X, y, descriptions = novel.X, novel.y, novel.descriptions
+            novel = novel._replace(X=novel.X[:0], y=novel.y[:0])
+        super()._adapt(X, y, descriptions, novel)
 
-    def _compare(self, X: Tensor, descriptions: Tensor) -> tuple[Gaussian, Tensor]:
-        """q(z|x), and its divergence from p(z|a) of Eq. 1 for each class, [batch, classes]."""
-        images = Gaussian.of(self.networks_("images", X))
-        classes = Gaussian.of(self.networks_("classes", descriptions))
-        return images, DIVERGENCES[self.divergence](images, classes)
+    def _unlabeled_loss(self, novel: Novel, labelled: int) -> Callable[[Tensor], Terms]:
+        targets = self._targets(novel) if self.sharpen else None
+        # The paper sums over all rows. Beside the mean of Eq. 6, that gives this mean a weight.
+        weight = len(novel.unlabeled) / labelled if self.unlabeled_weight == "per_row" else 1.0
 
-    def _reconstruction(self, X: Tensor, images: Gaussian) -> Tensor:
-        """-log p(x|z), up to a constant.
+        def loss(rows: Tensor) -> Terms:
+            own_targets = None if targets is None else targets[rows]
+            with self._autocast():
+                terms = self.networks_.unlabeled_loss(
+                    novel.unlabeled[rows], own_targets, novel.descriptions, self.temperature
+                )
+            return {name: weight * term.float() for name, term in terms.items()}
 
-        The paper gives no likelihood. A Gaussian one makes it a squared error; it is averaged
-        over features, and `reconstruction_weight` sets its variance.
-        """
-        return self.reconstruction_weight * mse_loss(self.networks_("decoder", images.sample()), X)
+        return loss
 
     @torch.no_grad()
     def _targets(self, novel: Novel) -> Tensor:
-        """P of Eq. 10. Its g(c) sums over all unlabelled rows, so it is not made batch by batch."""
         self.networks_.eval()
         chunks = novel.unlabeled.split(scaling.CHUNK)
-        divergences = torch.cat([self._compare(rows, novel.descriptions)[1] for rows in chunks])
+        scores = torch.cat([self.networks_(rows, novel.descriptions) for rows in chunks])
         self.networks_.train()
-        log_p = self_training.sharpened(self_training.assignments(divergences, self.temperature))
-        return self_training.balanced(log_p) if self.balanced else log_p
+        targets = self.networks_.targets(scores, self.temperature)
+        return self_training.balanced(targets) if self.balanced else targets

@@ -15,6 +15,7 @@ import pandas as pd
 from zslkit.data import audit, shared_space
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsupported, ZslkitError, suggest
+from zslkit.estimator import scoring, stages, state
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
 from zslkit.estimator.rows import Rows
@@ -133,7 +134,7 @@ class Task:
         """The inductive stage, which is the same in every setting."""
         data, rows = self.data, self.data.train
         seen = FitData.of(Rows(data.X, rows), data.y[rows], data.classes.loc[data.seen])
-        return method.fit_inductive(seen)
+        return stages.fit_inductive(method, seen)
 
     def adapt(self, model: Method) -> Method:
         """A copy of an inductive model, adapted to any shots or unlabelled rows, and calibrated."""
@@ -145,8 +146,8 @@ class Task:
         whole = FitData.of(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
         if self.transductive and self.generalized and not model.takes_seen_unlabeled:
             whole = _without_seen_rows(model, whole)
-        adapted = model.fitted_copy().fit_adaptation(whole)
-        return adapted.fit_calibration(whole) if self.generalized else adapted
+        adapted = stages.adapt(state.fitted_copy(model), whole)
+        return stages.calibrate(adapted, whole) if self.generalized else adapted
 
     def peek(self, method: Method) -> list[dict[str, float]]:
         """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
@@ -154,7 +155,7 @@ class Task:
 
         def score_epoch() -> None:
             loop.after_epoch.set(None)  # scoring may train a softmax
-            by_epoch.append(self.score(method.fitted_copy())["metrics"])
+            by_epoch.append(self.score(state.fitted_copy(method))["metrics"])
             loop.after_epoch.set(score_epoch)
 
         token = loop.after_epoch.set(score_epoch)
@@ -177,7 +178,8 @@ class Task:
         if self.setting == "transductive" and model.pool_scores_ is not None:
             ranked = rank(model.pool_scores_[candidates.index].to_numpy())
         else:
-            ranked = np.concatenate(model.map_scores(rank, Rows(self.data.X, rows), candidates))
+            chunks = scoring.map_scores(model, rank, Rows(self.data.X, rows), candidates)
+            ranked = np.concatenate(chunks)
         extras: dict[str, Any] = {}
         true = candidates.index.get_indexer(self.data.y[rows])
         correct, in_five = ranked[:, 0] == true, (ranked == true[:, None]).any(1)
@@ -192,8 +194,10 @@ class Task:
 
         if self.generalized:
             scores["harmonic"] = metrics.harmonic_mean(scores["unseen"], scores["seen"])
-            curve = seen_unseen.curve(*(by_row := (np.concatenate(best), true, ~is_seen[true])))
-            scores["ausuc"], areas = curve.area(), by_class(seen_unseen.area_by_row(*by_row))
+            by_row = np.concatenate(best), true, ~is_seen[true]
+            curve = seen_unseen.curve(*by_row)
+            scores["ausuc"] = curve.area()
+            areas = by_class(seen_unseen.area_by_row(*by_row))
             extras = {"curve": curve.thinned(), "per_class_ausuc": areas}
         else:
             scores["top1_per_image"] = float(100 * correct.mean())
@@ -223,9 +227,7 @@ class Task:
 
 def _without_seen_rows(model: Method, data: FitData) -> FitData:
     """Keep the unlabelled rows that a calibrated copy, which has met none, takes for novel ones."""
-    labelled = data._replace(unlabeled=data.unlabeled.take(slice(0)))
-    judge = model.fitted_copy().set_params(calibrate=True)
-    judge.fit_adaptation(labelled).fit_calibration(labelled)
+    judge = stages.without_pool(model, data)
     classes = pd.concat([data.novel, data.seen])
-    best = np.concatenate(judge.map_scores(lambda s: s.argmax(1), data.unlabeled, classes))
+    best = np.concatenate(scoring.map_scores(judge, lambda s: s.argmax(1), data.unlabeled, classes))
     return data._replace(unlabeled=data.unlabeled.take(best < len(data.novel)))

@@ -55,7 +55,7 @@ def tuning(results: Iterable[Result]) -> str:
     ways: dict[str, dict[str, None]] = {}
     for result in results:
         cls = registry.METHODS.get(result.runs[0]["method"])
-        way = "Self-tuned in each fit" if cls and cls.tunes_itself else "Not tuned"
+        way = "Self-tuned in each fit" if cls and cls.traits.tunes_itself else "Not tuned"
         way = f"Tuned with {result.trials} trials on validation" if result.trials else way
         ways.setdefault(way, {})[display_name(result)] = None
     return " ".join(f"{way}: {', '.join(names)}." for way, names in ways.items())

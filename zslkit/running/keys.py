@@ -29,7 +29,7 @@ SHARED_FILES = [
     "running/runs.py",
 ]
 SHARED = source.of_package(*SHARED_FILES)
-SOURCE = files.digest([SHARED, source.of_package("methods/**/*.py")])
+SOURCE = files.digest([SHARED, source.of_package("methods/**/*.py", "models/*.py")])
 
 Head = dict[str, Any]
 """The first part of a run's record: what was run, on what, and with what."""
@@ -70,7 +70,7 @@ def run_key(head: Head) -> str:
 
 def fit_key(head: Head) -> str:
     """Equal for the runs that can start from one inductive fit."""
-    later = registry.METHODS.get(head["method"], Method).later_parameters
+    later = registry.METHODS.get(head["method"], Method).traits.later_parameters
     return _key(head, FIT, ("calibrate", *later))
 
 

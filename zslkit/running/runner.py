@@ -96,7 +96,7 @@ class Runner:
         the inductive ones.
         """
         shared = any(data.shared_space for data in self._setup.datasets)
-        every = [name for name, cls in registry.METHODS.items() if not cls.needs_shots]
+        every = [name for name, cls in registry.METHODS.items() if not cls.traits.needs_shots]
         every = [name for name in every if name not in registry.TRANSDUCTIVE]
         suited = [
             n for n in defaults or every if shared or not registry.lookup(n).needs_shared_space

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 
 from zslkit.errors import ZslkitError
+from zslkit.estimator import parameters, state
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.task import Task
@@ -25,7 +26,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, method: Method, task: Task, label: object = None) -> "Job":
-        method.check_parameters()
+        parameters.check(method)
         task.check(method)
         name = registry.name_of(type(method))
         if not isinstance(label, str):
@@ -87,7 +88,7 @@ def compute(request: Request) -> Response:
             if stored is None and not task.peeks:
                 task.fit(method)
             if stored is None and request.wants_model:
-                content = method.to_bytes()
+                content = state.to_bytes(method)
             method = task.adapt(method)
             outcome = {
                 "fit_seconds": method.fit_seconds_,
@@ -107,7 +108,7 @@ def model_files(request: Request) -> tuple[bytes, bytes]:
     """Of the inductive model and of the finished one, with nothing scored."""
     stored = open_model(request.stored, registry.parameters_of(request.method))
     inductive = stored or request.task.fit(request.method)
-    return inductive.to_bytes(), request.task.adapt(inductive).to_bytes()
+    return state.to_bytes(inductive), state.to_bytes(request.task.adapt(inductive))
 
 
 def _seeded(method: Method, seed: int) -> Method:

@@ -3,9 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from contextvars import ContextVar
-from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -13,7 +11,6 @@ from torch import Tensor
 from tqdm import tqdm
 
 from zslkit.errors import ZslkitError
-from zslkit.training.adam import Adam
 
 BAR = "{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}"
 
@@ -33,7 +30,7 @@ def shuffled(count: int, batch_size: int, device: torch.device) -> Sequence[Tens
 
 
 class Objective(NamedTuple):
-    """Adam minimises the sum of `terms(batch, progress)` over the weights of the `groups`."""
+    """Adam minimises the sum of `terms(batch, progress)`, over its parameter `groups`."""
 
     groups: list[dict[str, Any]]
     terms: Callable[[Tensor, float], Terms]
@@ -52,7 +49,9 @@ def train(
     `epoch_batches()` is called as each epoch begins. `progress` runs from 0 to 1 over exactly
     `epochs` epochs. Returns the mean of each term and of their sum, by epoch.
     """
-    optimizers = [[Adam(**group) for group in objective.groups] for objective in objectives]
+    optimizers = [torch.optim.Adam(objective.groups, fused=True) for objective in objectives]
+    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+    rates = [group["lr"] for group in groups]
     history: dict[str, list[float]] = {}
     options: dict[str, Any] = {} if show_progress.get() else {"disable": True}
     options["mininterval"] = 0.2 if sys.stderr.isatty() else 2  # a log keeps every update
@@ -62,20 +61,18 @@ def train(
             batches = epoch_batches()
             bar.total = steps = epochs * len(batches)
             sums = torch.zeros((), device=batches[0].device)
-            with ExitStack() as stack:
-                for optimizer in chain(*optimizers):
-                    stack.enter_context(optimizer.training())
-                for step, batch in enumerate(batches, start=epoch * len(batches)):
-                    progress, terms = step / steps, Terms()
-                    share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
-                    for objective, own in zip(objectives, optimizers, strict=True):
-                        terms |= (part := objective.terms(batch, progress))
-                        weights = [weight for optimizer in own for weight in optimizer.weights]
-                        torch.stack(list(part.values())).sum().backward(inputs=weights)
-                        for optimizer in own:
-                            optimizer.step(share)
-                    sums = sums + torch.stack(list(terms.values())).detach() * len(batch)
-                    bar.update()
+            for step, batch in enumerate(batches, start=epoch * len(batches)):
+                progress = step / steps
+                share = (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1
+                for group, rate in zip(groups, rates, strict=True):
+                    group["lr"] = rate * share
+                terms = Terms()
+                for objective, optimizer in zip(objectives, optimizers, strict=True):
+                    own_terms = objective.terms(batch, progress)
+                    _step(optimizer, own_terms)
+                    terms |= own_terms
+                sums = sums + torch.stack(list(terms.values())).detach() * len(batch)
+                bar.update()
 
             # Read once an epoch, since reading a value makes a GPU wait.
             means = dict(zip(terms, (sums / sum(map(len, batches))).tolist(), strict=True))
@@ -83,7 +80,7 @@ def train(
             if not math.isfinite(loss):
                 raise ZslkitError(
                     f"{name}: the loss became NaN or infinite in epoch {epoch + 1} of {epochs}, "
-                    f"so training stopped. Try an lr below {optimizers[0][0].lr:g}."
+                    f"so training stopped. Try an lr below {rates[0]:g}."
                 )
             for term, mean in {"loss": loss, **means}.items():
                 history.setdefault(term, []).append(mean)
@@ -91,3 +88,12 @@ def train(
             if callback := after_epoch.get():
                 callback()
     return history
+
+
+def _step(optimizer: torch.optim.Optimizer, terms: Terms) -> None:
+    """Only its own weights get a gradient, although a GAN's loss passes through others too."""
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    loss = torch.stack(list(terms.values())).sum()
+    loss.backward(inputs=[weight for weight in weights if weight.requires_grad])
+    optimizer.step()
+    optimizer.zero_grad()

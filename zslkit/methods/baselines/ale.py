@@ -9,12 +9,10 @@ counted. The descriptions stay fixed, as in its zero-shot experiments.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from zslkit.estimator.parameters import estimator
 from zslkit.maths.losses import rank_weighted_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@estimator
 class ALE(Bilinear):
     """A bilinear score, with a rank-weighted hinge (Akata et al., 2016)."""
 

@@ -12,13 +12,13 @@ epochs. All hidden layers here have one width, and the softmax reads a real row'
 import torch
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths.gaussians import Gaussian, kl_to_standard
 from zslkit.methods.baselines.shared.generator import Generator
-from zslkit.training.neural import Terms, mlp
+from zslkit.methods.baselines.shared.networks import mlp
+from zslkit.training.loop import Terms
 
 
-@estimator
 class CADAVAE(Generator):
     """Latent codes from two aligned variational autoencoders (Schönfeld et al., 2019).
 

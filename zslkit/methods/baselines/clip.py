@@ -4,12 +4,12 @@ Radford et al., "Learning Transferable Visual Models From Natural Language Super
 It runs on any shared space, such as SigLIP's. The scale changes its probabilities alone.
 """
 
-from zslkit.estimator.parameters import estimator
+from dataclasses import replace
+
 from zslkit.methods.shared_space import SharedSpace
 
 
-@estimator
 class CLIP(SharedSpace):
     """The cosine between a row and a class's text, in a shared space (Radford et al., 2021)."""
 
-    uses_unlabeled = False
+    traits = replace(SharedSpace.traits, uses_unlabeled=False)

@@ -10,14 +10,13 @@ unseen classes, is left out; `calibrate` has that purpose.
 
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
-from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.training.layers import Dropout
-from zslkit.training.neural import Neural, Terms
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.maths.dropout import Dropout
+from zslkit.methods.baselines.shared.networks import NeuralBaseline
+from zslkit.training.loop import Terms
 
 
-@estimator
-class CMT(Refitting, Neural):
+class CMT(NeuralBaseline):
     """A network that maps images to descriptions (Socher et al., 2013).
 
     Parameters:

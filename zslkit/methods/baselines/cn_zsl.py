@@ -10,6 +10,7 @@ no learned scale, on the class table. The last layer starts with the paper's var
 Here it has no ReLU, since the features are centred, and training drops some of the features.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -17,14 +18,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from zslkit.estimator.inputs import Candidates, Scorer
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
-from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.training.layers import dropout
-from zslkit.training.neural import Neural, Terms
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.maths.dropout import dropout
+from zslkit.methods.baselines.shared.networks import NeuralBaseline
+from zslkit.training.loop import Terms
 
 
-@estimator
-class CNZSL(Refitting, Neural):
+class CNZSL(NeuralBaseline):
     """A class-normalised network from descriptions to classifiers (Skorokhodov et al., 2021).
 
     Parameters:
@@ -48,7 +48,7 @@ class CNZSL(Refitting, Neural):
         "scale": (5.0, 50.0),
         "dropout": (0.0, 0.7),
     }
-    later_parameters = ("seen_factor",)
+    traits = replace(NeuralBaseline.traits, later_parameters=("seen_factor",))
     display_name = "CN-ZSL"
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:

@@ -15,11 +15,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator.parameters import Count, Positive, estimator
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
-@estimator
 class ConSE(ClosedForm):
     """A convex combination of the seen classes' descriptions (Norouzi et al., 2014).
 

@@ -17,13 +17,12 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from zslkit.errors import Unsupported
-from zslkit.estimator.parameters import Positive, estimator
+from zslkit.estimator.parameters import Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 EMBEDDING_COLUMN = re.compile(r"(sent|word2vec|w2v|glove)_\d+", re.IGNORECASE)
 
 
-@estimator
 class DAP(ClosedForm):
     """Direct attribute prediction (Lampert et al., 2014). It needs attributes.
 

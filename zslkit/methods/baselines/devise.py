@@ -9,12 +9,10 @@ The features are fixed, where the paper goes on to train its network, and the su
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from zslkit.estimator.parameters import estimator
 from zslkit.maths.losses import all_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@estimator
 class DeViSE(Bilinear):
     """A bilinear score, with a hinge on every wrong class (Frome et al., 2013)."""
 

@@ -23,18 +23,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
-from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
+from zslkit.maths.dropout import dropout
+from zslkit.methods.baselines.shared.networks import NeuralBaseline, mlp
 from zslkit.methods.baselines.shared.wasserstein import gradient_penalty
-from zslkit.training.layers import dropout
-from zslkit.training.loop import Objective, train
-from zslkit.training.neural import Neural, Terms, mlp
+from zslkit.training.loop import Objective, Terms, train
 
 REFINING_SHARE, REFINING_LR_FACTOR, GRADIENT_WEIGHT = 1 / 15, 0.1, 10.0
 
 
-@estimator
-class EPGN(Refitting, Neural):
+class EPGN(NeuralBaseline):
     """Prototypes generated from descriptions, trained in episodes (Yu et al., 2020).
 
     Parameters:
@@ -93,17 +91,14 @@ class EPGN(Refitting, Neural):
             return {"refining": cross_entropy(scores, places[batch[:, 1], 1])}
 
         objectives = [
-            Objective(self._groups(self.lr, "prototypes", "descriptions"), support_terms),
-            Objective(self._groups(self.lr, "critic"), critic_terms),
-            Objective(self._groups(self.lr * REFINING_LR_FACTOR, "prototypes"), refining_terms),
+            Objective([self._group(self.lr, "prototypes", "descriptions")], support_terms),
+            Objective([self._group(self.lr, "critic")], critic_terms),
+            Objective([self._group(self.lr * REFINING_LR_FACTOR, "prototypes")], refining_terms),
         ]
         name = f"{self.display_name}, seed {self.seed}"
         self.history_ = train(
             objectives, episode, epochs=self.epochs, schedule=self.schedule, name=name
         )
-
-    def _adam_options(self, network: str, lr: float) -> dict[str, float]:
-        return {"lr": lr}  # two optimisers share G, so neither may hold it in bfloat16
 
     def _support_terms(self, X: Tensor, y: Tensor, descriptions: Tensor) -> tuple[Terms, Tensor]:
         """The loss of G and F, and the pairs that they made."""

@@ -12,12 +12,11 @@ from functools import cache
 
 from torch import Tensor
 
-from zslkit.estimator.parameters import Positive, estimator
+from zslkit.estimator.parameters import Positive
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
-@estimator
 class ESZSL(ClosedForm):
     """A bilinear score by least squares (Romera-Paredes and Torr, 2015).
 

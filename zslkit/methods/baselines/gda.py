@@ -9,19 +9,20 @@ Ours: one shot a class has no scatter within classes, so the scatter about the m
 used then. A class without shots is given that mean. With no shots it is the plain model.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Weight, estimator
+from zslkit.estimator.parameters import Weight
 from zslkit.maths.class_means import class_sums
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.shared_space import SharedSpace
 
 
-@estimator
 class GDA(SharedSpace):
     """The plain model with a discriminant of the shots, in a shared space (Wang et al., 2024).
 
@@ -38,8 +39,7 @@ class GDA(SharedSpace):
     alpha: Weight | None = None
 
     search_space = {"alpha": (1e-4, 100.0)}
-    later_parameters = ("alpha",)
-    uses_unlabeled = False
+    traits = replace(SharedSpace.traits, uses_unlabeled=False, later_parameters=("alpha",))
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         self._learn_scale(X, y, descriptions, novel)

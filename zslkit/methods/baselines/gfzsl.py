@@ -9,6 +9,7 @@ only the means, with the prediction as their prior: on validation classes, movin
 too lost what it gained. Seen classes are predicted like any other, to keep scores on one scale.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -17,14 +18,13 @@ from torch.nn.functional import one_hot
 
 from zslkit.estimator import holdout, inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Count, Positive, estimator
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.class_means import class_sums, updated
 from zslkit.maths.gaussians import Gaussian, log_density
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
-@estimator
 class GFZSL(ClosedForm):
     """Class Gaussians regressed on descriptions, also transductive (Verma and Rai, 2017).
 
@@ -53,8 +53,10 @@ class GFZSL(ClosedForm):
     em_steps: Count = 10
 
     _grid = {"mean_penalty": DECADES[1:5], "variance_penalty": DECADES[3:], "floor": DECADES[1:4]}
-    uses_unlabeled, takes_seen_unlabeled = True, False
-    later_parameters = ("prior_rows", "em_steps")
+    takes_seen_unlabeled = False
+    traits = replace(
+        ClosedForm.traits, uses_unlabeled=True, later_parameters=("prior_rows", "em_steps")
+    )
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting

@@ -12,12 +12,11 @@ Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 
 from torch import nn
 
-from zslkit.estimator.parameters import Count, estimator
+from zslkit.estimator.parameters import Count
 from zslkit.maths.losses import all_triplets
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@estimator
 class LATEM(Bilinear):
     """The best of several bilinear scores (Xian et al., 2016).
 

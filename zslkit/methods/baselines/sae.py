@@ -14,11 +14,10 @@ from typing import Literal
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator.parameters import Positive, estimator
+from zslkit.estimator.parameters import Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
-@estimator
 class SAE(ClosedForm):
     """A linear autoencoder whose code is the description (Kodirov et al., 2017).
 

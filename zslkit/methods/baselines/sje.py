@@ -9,12 +9,11 @@ There is one W. The paper also weighs several, one for each kind of description.
 Training is that of `Bilinear`: Adam, fixed epochs, and dropout on the features.
 """
 
-from zslkit.estimator.parameters import Positive, Rate, estimator
+from zslkit.estimator.parameters import Positive, Rate
 from zslkit.maths.losses import hardest_triplet
 from zslkit.methods.baselines.shared.bilinear import Bilinear
 
 
-@estimator
 class SJE(Bilinear):
     """A bilinear score, with a hinge on the best wrong class (Akata et al., 2015)."""
 

@@ -17,13 +17,13 @@ from torch import Tensor
 from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Seed, estimator
+from zslkit.estimator.parameters import Seed
+from zslkit.estimator.traits import Traits
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
 FOLDS, ENOUGH_ROWS = 3, 250  # further folds are left out once that many rows were scored
 
 
-@estimator
 class SVM(Method):
     """A linear SVM on the shots alone. It ignores descriptions, and so needs shots.
 
@@ -35,8 +35,7 @@ class SVM(Method):
 
     seed: Seed = 0
 
-    uses_unlabeled, needs_shots, tunes_itself = False, True, True
-    _sorts_rows = True
+    traits = Traits(uses_unlabeled=False, needs_shots=True, tunes_itself=True, sorts_rows=True)
 
     def check_task(self, shots: bool, unlabeled: bool, columns: tuple[str, ...] = ()) -> None:
         super().check_task(shots, unlabeled)

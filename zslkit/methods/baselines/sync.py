@@ -15,11 +15,10 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from zslkit.estimator.parameters import Positive, estimator
+from zslkit.estimator.parameters import Positive
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
 
-@estimator
 class SYNC(ClosedForm):
     """Classifiers blended from those of phantom classes (Changpinyo et al., 2016).
 

@@ -7,16 +7,17 @@ Zhang et al., "Tip-Adapter: Training-free Adaption of CLIP for Few-shot Classifi
 This is the version without training. With no shots it is the plain model.
 """
 
+from dataclasses import replace
+
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Positive, Weight, estimator
+from zslkit.estimator.parameters import Positive, Weight
 from zslkit.methods.shared_space import SharedSpace
 
 
-@estimator
 class TipAdapter(SharedSpace):
     """The plain model with a cache of the shots, in a shared space (Zhang et al., 2022).
 
@@ -36,8 +37,7 @@ class TipAdapter(SharedSpace):
 
     display_name = "Tip-Adapter"
     search_space = {"alpha": (0.1, 100.0), "beta": (0.5, 30.0)}
-    later_parameters = ("alpha", "beta")
-    uses_unlabeled = False
+    traits = replace(SharedSpace.traits, uses_unlabeled=False, later_parameters=("alpha", "beta"))
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         self._learn_scale(X, y, descriptions, novel)

@@ -11,6 +11,7 @@ Ours: the paper labels only the pool. Here any row is scored by one more such up
 model holds the pool**. With no shots and no pool it is the plain model.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -19,7 +20,7 @@ from torch.nn.functional import normalize, one_hot
 
 from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Count, Positive, Weight, estimator
+from zslkit.estimator.parameters import Count, Positive, Weight
 from zslkit.maths.class_means import CHUNK
 from zslkit.methods.shared_space import USUAL_SCALE, SharedSpace
 
@@ -27,7 +28,6 @@ ROUNDS, UPDATES, SUREST = 10, 5, 8  # rounds of the mixture, updates of z in eac
 ROUNDING = 1e-5  # of a cosine
 
 
-@estimator
 class TransCLIP(SharedSpace):
     """The plain model with a mixture over a pool, in a shared space (Zanella et al., 2024).
 
@@ -55,7 +55,10 @@ class TransCLIP(SharedSpace):
     shot_weight: Weight = 0.1
 
     search_space = {"text_weight": (0.1, 3.0), "temperature": (5.0, 200.0)}
-    later_parameters = ("text_weight", "temperature", "neighbours", "shot_weight")
+    traits = replace(
+        SharedSpace.traits,
+        later_parameters=("text_weight", "temperature", "neighbours", "shot_weight"),
+    )
     takes_seen_unlabeled = False
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:

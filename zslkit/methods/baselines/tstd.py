@@ -16,6 +16,7 @@ the test set. We report the last round, and it the best on the test set. Atoms t
 are shortened, with no ADMM. Validation chose 300 atoms and μ = 1, where that code has 100 for both.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -23,7 +24,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from zslkit.estimator.inputs import Novel
-from zslkit.estimator.parameters import Count, Positive, estimator
+from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.least_squares import solve_ridge
 from zslkit.methods.baselines.shared.closed_form import DECADES, ClosedForm, Solve
 
@@ -31,7 +32,6 @@ SHARES = (0.4, 0.6, 0.8, 1.0)
 SEEN_STEPS, ROUND_STEPS = 20, 4
 
 
-@estimator
 class TSTD(ClosedForm):
     """A dictionary that self-trains on unlabelled rows (Yu et al., 2018). It is transductive.
 
@@ -61,8 +61,10 @@ class TSTD(ClosedForm):
     # The choice scores the first stage alone. Penalties of 10 can tie there, and then make
     # self-training lose accuracy.
     _grid = {"penalty": DECADES[2:4], "description_penalty": DECADES[2:4]}
-    uses_unlabeled, takes_seen_unlabeled = True, False
-    later_parameters = ("code_weight", "inertia")
+    takes_seen_unlabeled = False
+    traits = replace(
+        ClosedForm.traits, uses_unlabeled=True, later_parameters=("code_weight", "inertia")
+    )
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         return self.search_space | ({"inertia": (1e-3, 1e3)} if "transductive" in setting else {})

@@ -19,6 +19,7 @@ each of the maps', not five, is clipped at 0.1, and learns no class from mapped 
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -27,18 +28,16 @@ from torch.nn.functional import cross_entropy, l1_loss, linear, pad
 
 from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight, estimator
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths.gaussians import Gaussian, log_density
-from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.training.loop import Objective, train
-from zslkit.training.neural import Neural, Terms, mlp
+from zslkit.methods.baselines.shared.networks import NeuralBaseline, mlp
+from zslkit.training.loop import Objective, Terms, train
 
 CLIP, VARIANCE_FLOOR = 0.1, 0.1
 ROUND_STEPS, FIXED_ROUNDS, SAMPLES = 10, 5, 30  # the first guesses stand for FIXED_ROUNDS
 
 
-@estimator
-class ZSLADA(Refitting, Neural):
+class ZSLADA(NeuralBaseline):
     """Class Gaussians with adversarial domain adaptation (Khare et al., 2020). It is transductive.
 
     Parameters:
@@ -66,8 +65,12 @@ class ZSLADA(Refitting, Neural):
     cycle_weight: Weight = 1.0
 
     search_space = {"lr": (1e-4, 5e-3), "epochs": (5, 40), "dropout": (0.0, 0.7)}
-    uses_unlabeled, takes_seen_unlabeled = True, False
-    later_parameters = ("adapt_rounds", "adapt_lr", "cycle_weight")
+    takes_seen_unlabeled = False
+    traits = replace(
+        NeuralBaseline.traits,
+        uses_unlabeled=True,
+        later_parameters=("adapt_rounds", "adapt_lr", "cycle_weight"),
+    )
     display_name = "ZSL-ADA"
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
@@ -129,7 +132,9 @@ class ZSLADA(Refitting, Neural):
                 return {name: loss(one, other) + loss(other, one)}
 
             weights = nn.ModuleList(networks).parameters()
-            return Objective([{"params": weights, "lr": self.adapt_lr, "beta1": 0.5}], terms)
+            return Objective(
+                [{"params": weights, "lr": self.adapt_lr, "betas": (0.5, 0.999)}], terms
+            )
 
         self.adapt_history_ = train(
             [

@@ -9,6 +9,7 @@ a kernel. Ours are the covariance, which includes the regression's own errors, a
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
@@ -16,14 +17,14 @@ from torch.nn.functional import linear
 from zslkit.estimator import inputs
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Count, Positive, Seed, Share, Shrinkage, Weight, estimator
+from zslkit.estimator.parameters import Count, Positive, Seed, Share, Shrinkage, Weight
+from zslkit.estimator.traits import Traits
 from zslkit.maths import class_means
 from zslkit.maths.class_means import Metric, Regression, Whitening
 from zslkit.methods.kernel_gaussian import selection
 from zslkit.methods.kernel_gaussian.model import ClassModel, Parameters, Statistics
 
 
-@estimator
 class KernelGaussian(Method):
     """Class Gaussians in closed form, for every setting (this kit's own). Try it first.
 
@@ -74,9 +75,14 @@ class KernelGaussian(Method):
         "ridge": (0.01, 3.0),
         "shrinkage": (0.2, 0.95),
     }
-    later_parameters = ("balanced",)
-    takes_seen_unlabeled, tunes_itself = False, True
-    _streams = _sorts_rows = True
+    takes_seen_unlabeled = False
+    traits = Traits(
+        tunes_itself=True,
+        later_parameters=("balanced",),
+        calibration_folds=4,
+        sorts_rows=True,
+        streams=True,
+    )
     description_scaling = "unit length"  # not centred, since `power` acts on the values as given
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
@@ -118,16 +124,13 @@ class KernelGaussian(Method):
         weights, biases = classes.metric.classifier(means)
         return lambda X: linear(whitening.rows(X), weights, biases)
 
-    def _calibration_folds(self) -> int:
-        return 4 if self.n_features_in_ <= selection.WIDEST else 2
-
     def _classes(self) -> ClassModel:
         return ClassModel(
             Parameters(**self.chosen_), Regression(**self.regression_), Metric(self.damping_)
         )
 
-    def softmax_temperature(self) -> float:
-        return self.temperature or self.temperature_ or self.chosen_["temperature"]
+    def _logits(self, scores: np.ndarray) -> np.ndarray:
+        return scores / (self.temperature or self.temperature_ or self.chosen_["temperature"])
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return self.chosen_

@@ -8,6 +8,7 @@ Transduction", 2024). Ours is the prior on the means, through which seen classes
 and unlabelled rows all enter one model. A pool's own answers also use the sizes of its classes.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,10 @@ from scipy.stats import norm
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator import inputs
-from zslkit.estimator.base import Features
+from zslkit.estimator import inputs, scoring, state
 from zslkit.estimator.calibration import FEWEST_EXAMPLES
-from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Count, Positive, Weight, estimator
+from zslkit.estimator.inputs import Candidates, Features, Novel, Scorer
+from zslkit.estimator.parameters import Count, Positive, Weight
 from zslkit.maths.class_means import CHUNK
 from zslkit.maths.membership import Membership
 from zslkit.methods.shared_space import SharedSpace
@@ -33,7 +33,6 @@ SOFTENING_WEIGHT = 12.0  # of the Gaussians, at which the scores are twice too s
 HIGHEST_LOGIT = 12.0  # what a row's best class usually has, whatever the backbone
 
 
-@estimator
 class TextGaussian(SharedSpace):
     """Class Gaussians on a vision-language model, for every setting (this kit's own).
 
@@ -75,9 +74,13 @@ class TextGaussian(SharedSpace):
     calibrate: bool = True
 
     search_space = {"width": (1.0, 16.0), "ridge": (0.03, 3.0)}
-    later_parameters = ("pool_weight", "em_steps")
     takes_seen_unlabeled = False
-    _answers_pool = True
+    traits = replace(
+        SharedSpace.traits,
+        later_parameters=("pool_weight", "em_steps"),
+        calibration_folds=4,
+        answers_pool=True,
+    )
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
         adapts = shots > 0 or "transductive" in setting
@@ -105,14 +108,15 @@ class TextGaussian(SharedSpace):
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> Tensor | None:
         """Everything is fitted again, since the novel classes inform one another's priors."""
+        X = normalize(X)
         unlabeled = normalize(novel.unlabeled, out=novel.unlabeled)
         given = novel._replace(X=normalize(novel.X), unlabeled=unlabeled)
-        novel, weights, places = Evidence.of(given, self._text(novel.descriptions), normalize(X), y)
+        novel, weights, places = Evidence.of(given, self._text(novel.descriptions), X, y)
         self._learn_scale(X, y, descriptions, novel)
         sample = novel if len(novel.X) + len(weights) >= rejection.FEWEST_ROWS else given
         self._learn_members(torch.cat([sample.X, sample.unlabeled]), novel.descriptions)
         classes = self._know(torch.cat([descriptions, novel.descriptions]))
-        X, y = torch.cat([normalize(X), novel.X]), torch.cat([y, novel.y + len(descriptions)])
+        X, y = torch.cat([X, novel.X]), torch.cat([y, novel.y + len(descriptions)])
         labelled = Labelled(X, y, len(classes.text), len(novel.descriptions))
 
         chosen, corrections = self._parameters(), None
@@ -148,17 +152,14 @@ class TextGaussian(SharedSpace):
 
         return score
 
-    def softmax_temperature(self) -> float:
-        return self.temperature_ or self.default_temperature_
-
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def _logits(self, scores: np.ndarray) -> np.ndarray:
         """A sentence model's cosines are several times those for which the usual scale is meant."""
         if self.highest_logit_ and not self.prior_:
             best = scores.max(1, keepdims=True, where=scores < inputs.CERTAIN, initial=0)
             # Some models add a constant to all their cosines, which no softmax sees.
             height = best - scores.min(1, keepdims=True).clip(min=0)
             scores = scores / np.maximum(1, height / self.highest_logit_)
-        return super().probabilities(scores)
+        return scores / (self.temperature_ or self.default_temperature_)
 
     def can_reject(self) -> bool:
         return self.member_cosines_ is not None or super().can_reject()
@@ -175,12 +176,13 @@ class TextGaussian(SharedSpace):
 
     def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
         """With no seen class, the names judge a row if too few examples can."""
-        self._check_fitted()
+        state.require_fitted(self)
         if self.member_cosines_ is None:
             return super().membership(X, classes)
-        with self._inference():
-            text = self._text(self._candidates(classes).descriptions)
-            best = [(normalize(rows) @ text.T).amax(1).cpu() for rows in self._scaled_chunks(X)]
+        with scoring.inference(self):
+            text = self._text(scoring.candidates(self, classes).descriptions)
+            chunks = scoring.scaled_chunks(self, X)
+            best = [(normalize(rows) @ text.T).amax(1).cpu() for rows in chunks]
         by_names = norm.cdf(torch.cat(best).numpy(), *self.member_cosines_)
         if (ranks := (self.before_pool_ or vars(self))["membership_"]) is None:
             return by_names
@@ -208,9 +210,6 @@ class TextGaussian(SharedSpace):
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return super()._chosen_parameters() | {"zero_shot_factor": self.zero_shot_factor_}
-
-    def _calibration_folds(self) -> int:
-        return 4
 
     def _parameters(self) -> Parameters:
         return Parameters(*(getattr(self, name) for name in Parameters._fields))

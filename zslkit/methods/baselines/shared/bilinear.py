@@ -7,14 +7,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, estimator
-from zslkit.methods.baselines.shared.refitting import Refitting
-from zslkit.training.layers import dropout
-from zslkit.training.neural import Neural, Terms
+from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate
+from zslkit.maths.dropout import dropout
+from zslkit.methods.baselines.shared.networks import NeuralBaseline
+from zslkit.training.loop import Terms
 
 
-@estimator
-class Bilinear(Refitting, Neural):
+class Bilinear(NeuralBaseline):
     """A subclass names its `_ranking` loss.
 
     The papers use SGD, and stop early. Here it is Adam for a fixed number of epochs, with dropout.

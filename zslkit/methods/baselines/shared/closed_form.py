@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from zslkit.estimator import holdout, inputs
-from zslkit.estimator.parameters import Count, Seed, estimator
+from zslkit.estimator.base import Method
+from zslkit.estimator.inputs import Novel
+from zslkit.estimator.parameters import Count, Seed
+from zslkit.estimator.traits import Traits
 from zslkit.maths.least_squares import Moments
 from zslkit.maths.metrics import mean_class_accuracy
-from zslkit.methods.baselines.shared.refitting import Refitting
 
 DECADES = [1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3]
 
@@ -18,8 +20,7 @@ Solve = Callable[..., None]
 """Takes one point of the grid, and ends the fit."""
 
 
-@estimator
-class ClosedForm(Refitting):
+class ClosedForm(Method):
     """A subclass writes `_grid`, `_solver` and `_scores`.
 
     A parameter of the grid that is left at None is chosen inside `fit`, for zero-shot accuracy on a
@@ -34,7 +35,7 @@ class ClosedForm(Refitting):
     device: str = "auto"
     threads: Count = 1
 
-    tunes_itself = _sorts_rows = True
+    traits = Traits(uses_unlabeled=False, tunes_itself=True, sorts_rows=True)
     _grid: ClassVar[dict[str, list[Any]]]
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -51,10 +52,11 @@ class ClosedForm(Refitting):
 
     def _fit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         self.chosen_ = self._choose(X, y, descriptions)
-        self._refit(X, y, descriptions)
-
-    def _refit(self, X: Tensor, y: Tensor, descriptions: Tensor) -> None:
         self._solver(X, y, descriptions)(**self.chosen_)
+
+    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
+        """Their papers have no few-shot learning. So we solve again, with the shots as seen rows."""
+        self._solver(*novel.as_seen(X, y, descriptions))(**self.chosen_)
 
     def _choose(self, X: Tensor, y: Tensor, descriptions: Tensor) -> dict[str, Any]:
         grid = {

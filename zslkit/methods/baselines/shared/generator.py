@@ -1,6 +1,7 @@
 """Methods that generate examples of the unseen classes, and train a softmax on them."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,16 +9,14 @@ from torch.nn.functional import linear
 
 from zslkit.estimator import holdout, inputs, scaling
 from zslkit.estimator.inputs import Candidates, Scorer
-from zslkit.estimator.parameters import Count, Positive, estimator
-from zslkit.methods.baselines.shared.refitting import Refitting
+from zslkit.estimator.parameters import Count, Positive
+from zslkit.methods.baselines.shared.networks import NeuralBaseline
 from zslkit.training import softmax
-from zslkit.training.neural import Neural
 
 KEPT = 256  # the most training rows of a class that a model holds on to
 
 
-@estimator
-class Generator(Refitting, Neural):
+class Generator(NeuralBaseline):
     """A subclass trains its networks, and writes `_generate`. It has a parameter `latent`.
 
     Parameters:
@@ -37,7 +36,7 @@ class Generator(Refitting, Neural):
     ratio: Positive = 16.0
     softmax_lr: Positive = 1e-3
 
-    later_parameters: ClassVar[tuple[str, ...]] = ("samples", "ratio", "softmax_lr")
+    traits = replace(NeuralBaseline.traits, later_parameters=("samples", "ratio", "softmax_lr"))
 
     def _generate(self, descriptions: Tensor, noise: Tensor) -> Tensor:
         """One example for each description and row of `noise`, as `_represent` would give it."""

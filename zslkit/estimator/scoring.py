@@ -1,0 +1,114 @@
+"""From a fitted model's `_scores` to scores, probabilities and membership for a user's inputs."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import softmax
+from sklearn.base import clone
+from torch import Tensor
+
+from zslkit import checks, hardware
+from zslkit.errors import Unsupported, ZslkitError
+from zslkit.estimator import calibration, inputs, scaling, state
+from zslkit.estimator.inputs import Candidates, Features
+from zslkit.estimator.rows import Rows
+from zslkit.maths.membership import Membership
+
+if TYPE_CHECKING:
+    from zslkit.estimator.base import Method
+
+SCORES_PER_CHUNK = 2**24
+T = TypeVar("T")
+
+
+@contextmanager
+def inference(model: "Method") -> Iterator[None]:
+    state.require_fitted(model)
+    with hardware.isolated(model.seed, state.device(model), model.threads), torch.no_grad():
+        yield
+
+
+def scaled_chunks(model: "Method", X: Features, size: int = scaling.CHUNK) -> Iterator[Tensor]:
+    rows = Rows.like(X, model.n_features_in_, model.feature_names_)
+    return (scaling.features(chunk, model.scaling_) for chunk in rows.chunks(size))
+
+
+def scaled_descriptions(model: "Method", classes: pd.DataFrame) -> Tensor:
+    table = checks.descriptions(classes, model.columns_, may_be_empty=True)
+    return scaling.descriptions(table, model.scaling_, model.description_scaling)
+
+
+def candidates(model: "Method", classes: pd.DataFrame) -> Candidates:
+    checks.descriptions(classes)
+    warn_of_alike(model, classes)
+    descriptions = scaled_descriptions(model, classes)
+    labels = list(map(str, classes.index))
+    rows = inputs.matches(labels, descriptions, model.seen_labels_, model.seen_descriptions_)
+    return Candidates(labels, descriptions, rows >= 0)
+
+
+def warn_of_alike(model: "Method", classes: pd.DataFrame) -> None:
+    if model.description_scaling != "none" and not model.traits.needs_shots:
+        checks.warn_of_alike(classes)
+
+
+def scores(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarray:
+    with inference(model):
+        rows = Rows.like(X, model.n_features_in_, model.feature_names_)
+        table = candidates(model, classes)
+        found = np.empty((len(rows), len(classes)), dtype=np.float32)
+        start = 0
+        for chunk in _score_chunks(model, rows, table):
+            found[start : start + len(chunk)] = chunk
+            start += len(chunk)
+    return found
+
+
+def map_scores(
+    model: "Method", function: Callable[[np.ndarray], T], X: Features, classes: pd.DataFrame
+) -> list[T]:
+    """`function` of the scores of each chunk of rows. All the scores may not fit in memory."""
+    with inference(model):
+        return list(map(function, _score_chunks(model, X, candidates(model, classes))))
+
+
+def probabilities(model: "Method", scores: np.ndarray) -> np.ndarray:
+    return softmax(model._logits(scores.astype(np.float64)), axis=1)
+
+
+def membership(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarray:
+    """A model that learned from a pool judges as it was before that."""
+    with inference(model):
+        judge = state.restore(clone(model), model.before_pool_) if model.before_pool_ else model
+        if judge.membership_ is None:
+            raise Unsupported(calibration.NO_THRESHOLD)
+        table = candidates(judge, classes).with_seen(judge.seen_labels_, judge.seen_descriptions_)
+        is_seen = table.seen.cpu().numpy()
+        rule = Membership(**judge.membership_)
+        found = []
+        for chunk in _score_chunks(judge, X, table):
+            best = chunk[:, : len(classes)].argmax(1)
+            found.append(rule.p_values(chunk + judge.offset_ * is_seen, best, is_seen))
+    return np.concatenate(found)
+
+
+def _score_chunks(model: "Method", X: Features, table: Candidates) -> Iterator[np.ndarray]:
+    name, count = type(model).__name__, len(table.labels)
+    score = model._scorer(table)
+    offsets = (model.offset_ * table.seen.cpu().numpy()).astype(np.float32)
+    size = min(scaling.CHUNK, max(1, SCORES_PER_CHUNK // count))
+    for rows in scaled_chunks(model, X, size):
+        chunk = score(rows)
+        if chunk.shape != (len(rows), count):
+            raise ZslkitError(
+                f"{name}._scores must return [rows, classes], here {[len(rows), count]}, "
+                f"not {list(chunk.shape)}."
+            )
+        if not all(map(math.isfinite, chunk.aminmax())):
+            raise ZslkitError(f"{name} gives NaN or infinite scores: its fit diverged.")
+        yield chunk.float().cpu().numpy() - offsets
