@@ -10,9 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-Part = StrEnum(
-    "Part", "reproduce tests fits steps table images pool start shared workers imagenet classes"
-)
+Part = StrEnum("Part", "steps table images pool start shared workers imagenet classes")
 
 
 def main(
@@ -22,9 +20,6 @@ def main(
     features: Annotated[str | None, typer.Option(help="For `table`.")] = None,
     seeds: Annotated[int, typer.Option(min=2, help="For `table`.")] = 3,
     photos: Annotated[Path | None, typer.Option(help="For `images`. Default: noise.")] = None,
-    against: Annotated[
-        str, typer.Option(help="The commit that the first three compare with.")
-    ] = "e473e0d",
 ) -> None:
     """Time the kit, beside plain PyTorch where there is a counterpart."""
     # Imported late: these are read at import, and the process that starts the others stays small.
@@ -33,7 +28,7 @@ def main(
     import torch
 
     import zslkit as zk
-    from benchmarks import backbone, many_runs, measure, one_run, release, scale
+    from benchmarks import backbone, many_runs, measure, one_run, scale
     from zslkit import hardware
 
     warnings.filterwarnings("ignore", ".*chance level")
@@ -59,11 +54,9 @@ def main(
         "imagenet": partial(scale.imagenet, device),
         "classes": partial(scale.classes, device),
     }
-    for work in (release.reproduce, release.tests, release.fits):
-        tables[work.__name__] = partial(release.side_by_side, work, [against, release.NOW])
     for part in parts or Part:
         on = f" On {dataset.label}." if part == "table" else ""
-        described = getattr(release, part, getattr(tables[part], "func", tables[part]))
+        described = getattr(tables[part], "func", tables[part])
         print(f"\n## {part}\n\n{described.__doc__}{on}\n")
         for number, row in enumerate(tables[part]()):
             if not number:

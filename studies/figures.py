@@ -14,7 +14,7 @@ import zslkit as zk
 from studies import folders, spaces
 from zslkit.applying.suggestions import worth_labelling
 from zslkit.protocol.task import Task
-from zslkit.reporting.tables import Panel
+from zslkit.reporting.tables.table import Table
 
 ATTRIBUTES = {"CUB": "att", "FLO": "sent", "PLACES": "att"}
 FEATURES = {"CUB": "dinov2s", "FLO": "res50", "PLACES": "res50"}
@@ -199,7 +199,7 @@ def main(names: list[Name]) -> None:
         rows: dict[str, dict[str, str]] = {}
         for row, column, text in TABLES[name]():
             rows.setdefault(row, {"": row})[column] = text
-        print(Panel("", pd.DataFrame(rows.values()).fillna(""), []).markdown_grid(), end="\n\n")
+        print(Table("", pd.DataFrame(rows.values()).fillna(""), []).markdown_grid(), end="\n\n")
 
 
 if __name__ == "__main__":

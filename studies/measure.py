@@ -12,7 +12,7 @@ from zslkit import files
 from zslkit.commands.reproduce import reproduce
 from zslkit.protocol.params import Params
 from zslkit.running.keys import SOURCE
-from zslkit.running.runner import Setup
+from zslkit.running.setup import Setup
 
 
 def measure(plan: Plan, params: Params, kept: Path) -> None:

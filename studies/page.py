@@ -11,8 +11,9 @@ import pandas as pd
 
 from studies.plans import PAPERS, PLANS
 from zslkit.protocol.result import NOT_RUN
-from zslkit.reporting import claims, leaderboard, published
-from zslkit.reporting.tables import Panel
+from zslkit.reporting import claims
+from zslkit.reporting.tables import leaderboard, published
+from zslkit.reporting.tables.table import Table
 
 
 def render(kept: Path) -> str:
@@ -149,4 +150,4 @@ def _printed(theirs: dict[str, Any] | None, ours: dict[str, Any], metric: str) -
 
 
 def _grid(lines: Iterable[dict[str, str]]) -> str:
-    return Panel("", pd.DataFrame(lines).fillna("–"), []).markdown_grid()
+    return Table("", pd.DataFrame(lines).fillna("–"), []).markdown_grid()

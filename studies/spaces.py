@@ -6,9 +6,9 @@ import zslkit as zk
 from studies.folders import Labelled
 from zslkit.applying import inputs
 from zslkit.applying.encoder import Encoder
-from zslkit.data import folders, manifest
-from zslkit.data.encoders import backbones, sentences, text_models
+from zslkit.data.encoders import backbones, manifest, sentences, text_models
 from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.layouts import folders
 
 SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
 PHOTOGRAPHS, MESSAGES = ("groceries", "clothes"), ("home-commands", "flight-questions")

@@ -24,11 +24,11 @@ from zslkit.commands.cli import app
 IMPORTED = {
     "commands.cli": "main",
     "data.audit": "findings",
-    "experiments.claims": "Beats Claim",
-    "experiments.plots": "SEEN UNSEEN against_time answers bars by_epoch colour curves "
+    "reporting.claims": "Beats Claim",
+    "reporting.plots": "SEEN UNSEEN against_time answers bars by_epoch colour confusions curves "
     "loss_curves panels seen_unseen_curves title",
-    "experiments.result": "NotRun Result",
-    "experiments.tsne": "draw embed legend sample",
+    "protocol.result": "NotRun Result",
+    "reporting.tsne": "draw embed legend sample",
     "maths.gaussians": "DIVERGENCES Gaussian kl wasserstein",
     "maths.losses": "hardest_triplet soft_margin",
     "maths.self_training": "assignments sharpened",
@@ -104,7 +104,7 @@ def outputs():
         study.ranking("ranking", "", zsl)
         study.leaderboard("", zsl, gzsl, gzsl, [])
         tables = {path.name: pd.read_csv(path) for path in Path(folder).glob("tables/*.csv")}
-        tables["claims.csv"] = importlib.import_module("zslkit.experiments.claims").values([])
+        tables["claims.csv"] = importlib.import_module("zslkit.reporting.claims").values([])
         for setting, [result] in {"zsl": zsl["a"], "gzsl": gzsl["a"]}.items():
             tables |= {"predictions": result.predictions(), f"{setting} frame": result.to_frame()}
             yield from (f"{setting} record: {key}" for key in result.runs[0])

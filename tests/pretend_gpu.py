@@ -18,7 +18,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from zslkit import files
-from zslkit.training import adam
 
 PROPERTIES = {"device": torch.device("cuda", 0), "is_cpu": False, "is_cuda": True}
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
@@ -153,11 +152,14 @@ class Kernels(TorchDispatchMode):
 
 @contextmanager
 def pretend(capability=(8, 0)):
-    gpu, autocast, fork_rng, update = Gpu(), torch.autocast, torch.random.fork_rng, adam.adam
+    gpu, autocast, fork_rng = Gpu(), torch.autocast, torch.random.fork_rng
+    step = torch.optim.Adam([torch.zeros(1)]).step.__func__
 
-    def fused_adam(*args, **kwargs):  # it checks the device by a way that no mode sees
-        with torch._C.DisableTorchFunction():
-            update(*args, **kwargs)
+    def fused_step(optimizer):  # it checks the device by a way that no mode sees
+        with torch._C.DisableTorchFunction(), gpu.place(True):
+            step(optimizer)
+
+    fused_step.hooked = True
 
     cuda = {
         "is_available": lambda: True,
@@ -174,7 +176,7 @@ def pretend(capability=(8, 0)):
             mock.patch.multiple(torch.cuda, **cuda),
             mock.patch.object(torch, "autocast", lambda _, *a, **k: autocast("cpu", *a, **k)),
             mock.patch.object(torch.random, "fork_rng", lambda devices: fork_rng(devices[:0])),
-            mock.patch.object(adam, "adam", fused_adam),
+            mock.patch.object(torch.optim.Adam, "step", fused_step),
             Calls(gpu),
             Kernels(gpu),
         ]:

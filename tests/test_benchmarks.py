@@ -19,26 +19,25 @@ NO_DROPOUT = {"dropout": 0.0, "input_dropout": 0.0}
 def test_from_the_same_weights_both_versions_learn_the_same(name, settings, toy, monkeypatch):
     """One batch holds every row, so that neither their order nor any other draw matters."""
     like = small(name, epochs=10, batch_size=999, precision="fp32", **NO_DROPOUT, **settings)
-    networks, start = type(like)._networks, {}
+    build, start = type(like)._build, {}
 
-    def remember(self, *sizes):
-        made = networks(self, *sizes)
-        start.update({name: deepcopy(network.state_dict()) for name, network in made.items()})
-        return made
+    def remember(self):
+        build(self)
+        start.update({k: deepcopy(v.state_dict()) for k, v in self.networks_.named_children()})
 
     def restore(model, device):
         for name, state in start.items():
             getattr(model, name).load_state_dict(state)
         return model
 
-    monkeypatch.setattr(type(like), "_networks", remember)
+    monkeypatch.setattr(type(like), "_build", remember)
     kit = fit(like, toy)
     monkeypatch.setattr(f"benchmarks.plain.Plain{type(like).__name__}.to", restore)
     seen = toy.classes.loc[toy.seen].to_numpy(np.float32, copy=True)
     plain = Plain(like).fit(toy.X[toy.train], toy.seen.get_indexer(toy.y[toy.train]), seen)
 
     X, classes = unseen(toy)
-    ours, theirs = kit.networks_["images"][-1].weight, plain.model.images[-1].weight
+    ours, theirs = kit.networks_.images[-1].weight, plain.model.images[-1].weight
     assert (ours - theirs).norm() < 0.01 * (ours - start["images"][[*start["images"]][-2]]).norm()
     predicted = classes.index[plain.predict(X, classes.to_numpy(np.float32, copy=True))]
     assert np.mean(predicted == kit.predict(X, classes)) > 0.95

@@ -133,7 +133,7 @@ def test_a_class_with_a_hyphen_in_an_older_model_keeps_what_was_learned(model, m
     names = [*NAMES[:3], "house-wren"]
     with monkeypatch.context() as older:
         older.setattr("zslkit.data.encoders.backbones.FORMAT", 2)
-        older.setattr("zslkit.data.manifest.FORMAT", 2)
+        older.setattr("zslkit.data.encoders.manifest.FORMAT", 2)
         confidences(names, examples="photos", save="m")
         before = zk.predict(zk.load_model("m"), "photos", names)
     assert zk.predict(zk.load_model("m"), "photos", names).equals(before)

@@ -22,7 +22,7 @@ from toy import (
 )
 
 import zslkit as zk
-from zslkit.data import generated
+from zslkit.data.demo import generated
 from zslkit.maths import membership
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -161,7 +161,7 @@ def test_a_model_that_is_not_calibrated_says_so(toy):
     with pytest.warns(zk.ZslkitWarning, match="not calibrated"):
         fit(Ridge(), toy).predict_proba(*unseen(toy))
     old = zk.load_model(FIXTURES / "kernel-gaussian_format_1.safetensors")
-    assert old.softmax_temperature() == old.chosen_["temperature"]
+    assert old._logits(old.chosen_["temperature"]) == 1
     with pytest.raises(zk.ZslkitError, match="fit it again"):
         old.membership(toy.X, toy.classes)
 

@@ -8,7 +8,7 @@ from toy import ZERO_SHOT, Ridge, adapt, fit, small, suited, unseen
 
 import zslkit as zk
 from zslkit import hardware
-from zslkit.data import generated
+from zslkit.data.demo import generated
 from zslkit.methods import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|look like none)")

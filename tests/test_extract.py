@@ -10,7 +10,7 @@ from pictures import NAMES
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data import manifest
+from zslkit.data.encoders import manifest
 from zslkit.data.encoders.cache import Cache
 from zslkit.data.images import image_files, pictures
 

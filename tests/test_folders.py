@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 import zslkit as zk
 from studies import folders
 from studies.folders import Kind, Labelled
-from zslkit.data import generated
+from zslkit.data.demo import generated
 from zslkit.maths import copies
 from zslkit.methods.text_gaussian import model as parts
 from zslkit.methods.text_gaussian import pool

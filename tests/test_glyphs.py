@@ -3,7 +3,7 @@ import pytest
 from PIL import ImageFont
 
 import zslkit as zk
-from zslkit.data import glyphs
+from zslkit.data.demo import glyphs
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 from toy import fit, small
 
 from zslkit.maths import losses, self_training
+from zslkit.models import DETCModel, VZSLModel
 
 
 @st.composite
@@ -65,43 +66,66 @@ def test_all_triplets_is_equation_5(batch, margin):
     assert_agree(losses.all_triplets(*batch, margin), sum(hinges) / len(hinges), divergences)
 
 
-@pytest.mark.parametrize(
-    ("warmup", "progress", "expected"), [(0.2, 0.1, 1.0), (0.2, 0.2, 2.0), (0.0, 0.0, 2.0)]
-)
-def test_detc_mines_the_hardest_negative_once_warmed_up(warmup, progress, expected):
-    # On a line, with unit variances: the distances are 2, 1 and 9, and the hinges 2 and 0.
-    image, classes = torch.zeros(1, 2), torch.tensor([[2.0, 0.0], [1.0, 0.0], [9.0, 0.0]])
-    model = small("detc", margin=1.0, warmup=warmup)
-    model.networks_ = lambda name, rows: rows
-    assert model._loss_terms(image, torch.tensor([0]), classes, progress)["triplet"] == expected
+def on_distances(distances, **arguments):
+    """A DETC whose networks and divergence are replaced by a given matrix."""
+    model = DETCModel(1, 1, hidden=1, latent=1, **arguments).eval()
+    model.divergence = lambda images, classes: distances
+    rows, classes = distances.shape
+    return model, lambda y: model.loss(torch.ones(rows, 1), y, torch.ones(classes, 1))["triplet"]
 
 
-def test_vzsl_trains_on_the_whole_of_equation_6(toy):
-    model = fit(small("vzsl", epochs=1, margin_weight=0.7, reconstruction_weight=3.0), toy)
+@given(batches(), st.floats(0.1, 3), st.sampled_from(["hardest", "all"]), st.booleans())
+def test_detc_trains_on_equation_5_while_it_warms_up_and_then_on_its_negatives(
+    batch, margin, negatives, warming_up
+):
+    model, loss = on_distances(batch[0], margin=margin, negatives=negatives)
+    model.warming_up = warming_up
+    oracle = losses.all_triplets if warming_up or negatives == "all" else losses.hardest_triplet
+    assert_agree(loss(batch[1]), oracle(*batch, margin), batch[0])
+
+
+@pytest.mark.parametrize(("warmup", "steps"), [(0.25, 3), (0.0, 0)])
+def test_detc_warms_up_for_its_share_of_the_steps(warmup, steps, toy, monkeypatch):
+    noted, loss = [], DETCModel.loss
+    monkeypatch.setattr(DETCModel, "loss", lambda m, *a: noted.append(m.warming_up) or loss(m, *a))
+    fit(small("detc", epochs=4, warmup=warmup), toy)
+    assert noted == [step < steps for step in range(12)]
+
+
+def test_vzsl_trains_on_the_whole_of_equation_6():
+    model = VZSLModel(24, 6, 16, 8, margin_weight=0.7, reconstruction_weight=3.0).eval()
+    torch.nn.init.normal_(model.classes.weight, std=0.3)
     X, A, y = torch.randn(4, 24), torch.randn(5, 6), torch.tensor([0, 3, 3, 1])
     torch.manual_seed(0)
-    ours = sum(model._loss_terms(X, y, A, 0).values())
+    ours = sum(model.loss(X, y, A).values())
 
     torch.manual_seed(0)
-    mean, log_var = model.networks_["images"](X).chunk(2, dim=1)
-    w_mean, w_sigma = model.networks_["classes"].weight.chunk(2)
+    mean, log_var = model.images(X).chunk(2, dim=1)
+    w_mean, w_sigma = model.classes.weight.chunk(2)
     q = Normal(mean, log_var.exp().sqrt())
     priors = [Normal(w_mean @ a, (w_sigma @ a).exp().sqrt()) for a in A]  # Eq. 1
     kl = torch.stack([kl_divergence(q, prior).sum(1) for prior in priors], dim=1)
     # Weight w on the mean squared error over d features is a variance of d / 2w.
-    decoded = Normal(model.networks_["decoder"](q.rsample()), (24 / 6) ** 0.5)
+    decoded = Normal(model.decoder(q.rsample()), (24 / 6) ** 0.5)
     likelihood = (decoded.log_prob(X) - Normal(0, (24 / 6) ** 0.5).log_prob(torch.zeros(1))).sum(1)
     bound = likelihood - kl[range(4), y] - 0.7 * (-kl).exp().sum(1).log()
-    assert_agree(ours, -bound.mean(), list(model.networks_.parameters()), atol=1e-4, rtol=1e-4)
+    assert_agree(ours, -bound.mean(), list(model.parameters()), atol=1e-4, rtol=1e-4)
 
 
 def test_a_random_negative_is_any_wrong_class_equally_often_and_never_the_true_one():
     divergences = torch.ones(30_000, 4, requires_grad=True)
     torch.manual_seed(0)
-    loss = losses.random_triplet(divergences, torch.full((30_000,), 2), margin=0.5)
+    loss = on_distances(divergences, negatives="random", margin=0.5)[1](torch.full((30_000,), 2))
     assert loss.item() == pytest.approx(0.5)
     pull = torch.autograd.grad(loss, divergences)[0].sum(0)
     assert pull.tolist() == pytest.approx([-1 / 3, -1 / 3, 1, -1 / 3], abs=0.01)
+
+
+def sharpening(divergences, targets, temperature):
+    model = VZSLModel(1, 1, hidden=1, latent=1, reconstruction=False)
+    model.divergence = lambda images, classes: divergences
+    inputs = torch.ones(1, 1), targets, torch.ones(1, 1), temperature
+    return model.unlabeled_loss(*inputs)["sharpening"]
 
 
 @given(batches(), st.floats(0.5, 4))
@@ -113,15 +137,16 @@ def test_self_training_is_equations_9_and_10_with_the_target_held_fixed(batch, t
     p = p / p.sum(1, keepdim=True)
     oracle = kl_divergence(Categorical(p), Categorical(q)).mean()
 
+    targets = VZSLModel.targets(-divergences, temperature)
+    assert_agree(sharpening(divergences, targets, temperature), oracle, divergences)
     log_q = self_training.assignments(divergences, temperature)
-    ours = self_training.loss(self_training.sharpened(log_q.detach()), log_q)
-    assert_agree(ours, oracle, divergences)
+    torch.testing.assert_close(self_training.sharpened(log_q).exp(), p)
 
 
 def test_self_training_survives_a_class_whose_every_probability_underflows():
-    log_q = self_training.assignments(torch.tensor([[0.0, 5e3], [0.0, 9e3]]), 1)
-    log_p = self_training.balanced(self_training.sharpened(log_q))
-    assert self_training.loss(log_p, log_q).isfinite()
+    divergences = torch.tensor([[0.0, 5e3], [0.0, 9e3]])
+    targets = self_training.balanced(VZSLModel.targets(-divergences))
+    assert sharpening(divergences, targets, 1).isfinite()
 
 
 @given(batches())

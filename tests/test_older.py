@@ -10,7 +10,7 @@ from scipy.io import savemat
 from toy import problem
 
 import zslkit as zk
-from zslkit.data import limits
+from zslkit import checks
 from zslkit.data.benchmarks import standard
 
 V = problem()
@@ -102,7 +102,7 @@ def test_a_matlab_file_too_large_is_refused_from_its_header(toy_folder, monkeypa
         file.create_dataset("features", (10**7, 10**5), "f8", chunks=(10, 10))
     with pytest.raises(zk.ZslkitError, match=r"res101\.mat is too large"):
         zk.load(".")
-    monkeypatch.setattr(limits, "MOST_ROWS", 299)
+    monkeypatch.setattr(checks, "MOST_ROWS", 299)
     with pytest.raises(zk.ZslkitError, match=r"res101\.mat is too large"):
         zk.load(toy_folder)
 

@@ -10,8 +10,7 @@ import pytest
 from toy import Ridge, fit, problem, write_plain, write_xlsa17
 
 import zslkit as zk
-from zslkit import bookkeeping
-from zslkit.data import limits
+from zslkit import bookkeeping, checks
 from zslkit.data.encoders import pretrained, sentences
 from zslkit.data.tables.class_table import ClassTable
 
@@ -258,7 +257,7 @@ def test_descriptions_that_scaling_makes_identical_are_flagged_everywhere(factor
 
 
 def test_the_limit_on_columns_holds_for_a_matrix_with_fewer_rows(toy, toy_folder, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_COLUMNS", 400)
+    monkeypatch.setattr(checks, "MOST_COLUMNS", 400)
     wide = RNG.normal(size=(300, 401))
     write_plain("npy", toy, features=None)
     np.save("npy/features.npy", wide)

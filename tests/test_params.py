@@ -95,9 +95,8 @@ def test_a_tilde_that_names_no_user_is_part_of_the_folders_name(toy):
 
 def test_papermill_drops_the_notebooks_small_networks_when_it_says_what_to_run():
     def overrides(passed):
-        return notebook.params(
-            {"In": [f"# Parameters\n{passed}"], "overrides": "quick.yaml"}
-        ).overrides
+        namespace = {"In": [f"# Parameters\n{passed}"], "overrides": "quick.yaml"}
+        return notebook.ParametersCell(namespace).read().overrides
 
     assert (overrides("seeds = 1"), "devise" in overrides("out = 'x'")) == ({}, True)
 

@@ -10,7 +10,8 @@ from toy import Ridge, fit, problem, write_xlsa17
 import zslkit as zk
 from zslkit.maths import seen_unseen
 from zslkit.protocol.result import NotRun
-from zslkit.reporting import paired, plots, ranking
+from zslkit.reporting import paired, plots
+from zslkit.reporting.tables import leaderboard
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)
@@ -35,7 +36,7 @@ def results(toy):
 
 
 def test_ranks_are_separated_by_paired_differences_and_not_by_their_own_intervals(results):
-    values, panel = ranking.build("Caption", results, "top1")
+    values, panel = leaderboard.ranking("Caption", results, "top1")
     assert panel.cells[["Rank", "Method", "Not separated from"]].to_numpy().tolist() == [
         ["1", "best", "rank 2"],
         ["2", "close", "ranks 1, 3"],
@@ -49,7 +50,7 @@ def test_ranks_are_separated_by_paired_differences_and_not_by_their_own_interval
 
 def test_equal_scores_share_a_rank_and_each_dataset_is_ranked_by_itself(results):
     best, last = results["best"], results["last"]
-    values, _ = ranking.build("", {"a": best + last, "b": best + best}, "top1")
+    values, _ = leaderboard.ranking("", {"a": best + last, "b": best + best}, "top1")
     assert values[["method", "rank"]].to_numpy().tolist() == [
         ["a", 1],
         ["b", 1],
@@ -59,7 +60,7 @@ def test_equal_scores_share_a_rank_and_each_dataset_is_ranked_by_itself(results)
 
 
 def test_neighbouring_ranks_are_written_as_a_span():
-    assert ranking.spans([1, 2, 3, 5, 7, 8]) == "1 to 3, 5, 7 to 8"
+    assert leaderboard.spans([1, 2, 3, 5, 7, 8]) == "1 to 3, 5, 7 to 8"
 
 
 def test_the_figure_puts_each_method_at_its_time_and_accuracy(results):
@@ -96,7 +97,7 @@ def test_with_many_classes_each_interval_is_that_of_a_plain_bootstrap_of_the_pre
     data = zk.load(write_xlsa17(Path("noisy"), problem(train=34, unseen=40, noise=4)))
     data = replace(data, test_unseen=np.delete(data.test_unseen, np.r_[:8, 10:18, 20:28]))
     result = zk.run(Ridge(penalty=300), data, setting=setting)
-    [row] = ranking.rank({"a": result}, metric)
+    [row] = leaderboard.rank({"a": result}, metric)
     assert paired.resamples([[result]], metric)[0][0] == pytest.approx(result.mean[metric])
 
     rows, classes = result.task.rows, result.task.candidates
@@ -125,7 +126,7 @@ def test_with_many_classes_each_interval_is_that_of_a_plain_bootstrap_of_the_pre
 
 def test_a_metric_that_the_setting_lacks_is_refused(results):
     with pytest.raises(zk.ZslkitError, match='zsl has no metric "seen"'):
-        ranking.build("", results, "seen")
+        leaderboard.ranking("", results, "seen")
 
 
 def test_a_table_marks_the_best_and_those_surely_below_it(results):

@@ -12,10 +12,11 @@ from toy import problem, write_xlsa17
 import zslkit as zk
 from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
-from zslkit.reporting import plots, report
+from zslkit.reporting import plots
 from zslkit.reporting.claims import Beats
-from zslkit.reporting.exhibit import Exhibit
-from zslkit.running.runner import Setup
+from zslkit.reporting.report import page as report
+from zslkit.reporting.report.outputs import Output
+from zslkit.running.setup import Setup
 
 ALL = {"tables/eszsl", "tables/sae", "figures/bars"}
 
@@ -47,8 +48,8 @@ def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
 
 
 def test_the_findings_quote_a_claim_whole():
-    row = {"paper": "DETC", "dataset": "toy", "measured_on": "", "verdict": "holds"}
-    [finding] = report._findings([row | {"claim": "The best ratio is 1:2"}])
+    row = {"paper": "DETC", "where": "toy", "verdict": "holds"}
+    [finding] = report._findings([row | {"statement": "The best ratio is 1:2"}])
     assert finding == "DETC on toy. Tests of its claims: 1 held. Held: “The best ratio is 1:2”."
 
 
@@ -105,7 +106,7 @@ def test_a_table_that_the_user_has_edited_is_kept_beside_the_new_one():
 
 
 def test_an_exhibit_in_format_1_opens_whole():
-    exhibit = Exhibit.read(Path(__file__).parent / "fixtures/exhibit_format_1.json")
+    exhibit = Output.read(Path(__file__).parent / "fixtures/exhibit_format_1.json")
     assert (exhibit.name, exhibit.notebook, len(exhibit.runs)) == ("tables/sae", "11_mine", 1)
     assert exhibit.caption in exhibit.content["text/html"]
 

@@ -19,7 +19,7 @@ from toy import BRIEF, SMALL, problem, write_xlsa17
 import zslkit as zk
 from zslkit import files
 from zslkit.commands.kernel import Kernel
-from zslkit.reporting import report
+from zslkit.reporting.report import page as report
 
 ROOT = Path(__file__).parent.parent
 
@@ -210,7 +210,7 @@ def test_reproduce_never_replaces_the_users_own_notebooks(more, cli):
     cli("init", "w")
     before = Path("w/notebooks/00_data.ipynb").read_bytes()
     outcome = cli("reproduce", "--out", "w", "--only", "00", *more)
-    assert (outcome.returncode, "is your own notebook" in outcome.stderr) == (2, True)
+    assert (outcome.returncode, "is not an executed notebook" in outcome.stderr) == (2, True)
     assert Path("w/notebooks/00_data.ipynb").read_bytes() == before
 
 
@@ -220,10 +220,10 @@ def test_a_broken_loss_turns_nbval_red(tmp_path):
     shutil.copytree(ROOT / "params", "site/params")
     notebook = (ROOT / "notebooks/04_detc_zero_shot.ipynb").read_bytes()
     Path("broken.ipynb").write_bytes(notebook.replace(b"methods = []", b"methods = ['detc']"))
-    with Path("site/zslkit/maths/losses.py").open("a") as file:
-        file.write("def frozen(loss): return lambda d, *a: loss(d.detach(), *a) + 0 * d.sum()\n")
-        file.write("all_triplets = frozen(all_triplets)\n")
-        file.write("hardest_triplet = frozen(hardest_triplet)\n")
+    with Path("site/zslkit/models/detc.py").open("a") as file:
+        file.write("def frozen(model, *inputs, loss=DETCModel.loss):\n")
+        file.write("    return {k: v.detach() + 0 * v for k, v in loss(model, *inputs).items()}\n")
+        file.write("DETCModel.loss = frozen\n")
     arguments = ["pytest", "--nbval-lax", "--nbval-current-env", "--color=no", "broken.ipynb"]
     outcome = python(*arguments, path=tmp_path / "site")
     assert "1 failed" in outcome.stdout
@@ -242,8 +242,7 @@ def test_a_committed_notebook_checks_a_value_shows_it_and_stands_alone(path):
     assert not [out for cell in cells for out in cell.outputs if out.get("name") == "stderr"]
 
 
-def test_two_lanes_make_each_fit_once_and_the_report_fills_in(cli, toy_folder, monkeypatch):
-    """Notebooks 04 and 05 start together, and need the same fits."""
+def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder, monkeypatch):
     write_params(toy_folder, seeds=3, jobs=2, methods=["detc", "sae"], overrides=BRIEF)
     pages, write = [], report.write
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
+from scipy.special import softmax
 from torch.nn.functional import normalize
 from toy import ZERO_SHOT, Ridge, brief, fit, small, suited, unseen
 
@@ -54,7 +55,8 @@ def test_a_model_for_a_shared_space_opens_and_answers_as_when_it_was_saved(name,
     model = zk.load_model("again")
     scores = np.subtract(expected["scores"], expected.get("biases", 0))
     np.testing.assert_allclose(model.decision_function(X, classes), scores, atol=1e-3)
-    assert model.softmax_temperature() == pytest.approx(expected["temperature"])
+    probabilities = softmax(scores / expected["temperature"], axis=1)
+    np.testing.assert_allclose(model.predict_proba(X, classes), probabilities, atol=1e-3)
     assert model.can_reject() == ("membership" in expected)
     if model.can_reject():
         np.testing.assert_allclose(model.membership(X, classes), expected["membership"], atol=1e-3)

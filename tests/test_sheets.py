@@ -13,8 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zslkit as zk
-from zslkit import files
-from zslkit.data import limits
+from zslkit import checks, files
 from zslkit.data.tables import own_files
 from zslkit.data.tables.class_table import ClassTable
 
@@ -141,6 +140,6 @@ def test_an_array_is_judged_by_its_header_and_never_unpickled(shape, dtype, mess
 
 
 def test_a_table_past_the_limit_is_refused_from_its_first_lines(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_ROWS", 1000)
+    monkeypatch.setattr(checks, "MOST_ROWS", 1000)
     with pytest.raises(zk.ZslkitError, match="too large"):
         read("class,a\n" + "x,1\n" * 5000 + '"never reached')

@@ -10,7 +10,8 @@ from toy import SMALL, First, Ridge, small, write_imagenet
 import zslkit as zk
 from zslkit.protocol.result import NotRun, Result
 from zslkit.protocol.task import Task
-from zslkit.reporting import leaderboard, plots, remarks
+from zslkit.reporting import plots, remarks
+from zslkit.reporting.tables import leaderboard
 from zslkit.running import keys, tuning
 from zslkit.running.runs import Job
 from zslkit.running.store import Store
@@ -105,7 +106,7 @@ def test_a_tables_notes_give_the_usual_parameters_once_and_each_rows_exceptions(
         "e": ("sae", {"direction": "encoder"}),
         "f": ("eszsl", {}),
     }
-    notes = [note for note in remarks.on(study(toy).run(rows)) if "defaults" in note]
+    notes = remarks.parameters(study(toy).run(rows))
     assert [note.partition(": ")[2] for note in notes] == [
         "top=3; b has penalty=1; d has top=10.",
         "direction=encoder.",
@@ -153,7 +154,7 @@ def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
         return {"Mine": [zk.run(method, toy, setting=setting)]}
 
     good = row(Ridge(), "zsl"), row(Ridge(), "gzsl")
-    _, panel = leaderboard.build("Caption", *good, row(First(), "gzsl"), [])
+    _, panel = leaderboard.of_both_settings("Caption", *good, row(First(), "gzsl"), [])
     assert [note.partition(":")[0] for note in panel.notes if "chance" in note] == [
         "Mine on toy (res101, att), calibrated, scores at chance level with seed 0"
     ]

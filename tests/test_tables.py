@@ -12,7 +12,9 @@ from toy import SMALL, First, Ridge
 
 import zslkit as zk
 from zslkit import files
-from zslkit.reporting import claims, plots, published, tables
+from zslkit.reporting import claims, plots
+from zslkit.reporting.tables import published
+from zslkit.reporting.tables.table import Table, save
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 
@@ -86,7 +88,7 @@ def test_each_published_h_follows_from_its_u_and_s():
 
 def test_text_stays_text_in_every_format():
     name = r"=A1|<b>&VZSL#_$x$\end"
-    panel = tables.Panel(name, pd.DataFrame({"Name": [name]}), [name])
+    panel = Table(name, pd.DataFrame({"Name": [name]}), [name])
     assert panel.to_html().count(r"=A1|&lt;b&gt;&amp;VZSL#_$x$\end") == 3
     assert panel.to_markdown().count(r"=A1\|\<b\>\&VZSL#\_\$x\$\\end") == 3
     latex = r"=A1\textbar{}\textless{}b\textgreater{}\&VZSL\#\_\$x\$\textbackslash{}end"
@@ -137,11 +139,11 @@ def test_a_figure_embeds_truetype_fonts(toy):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_many_verdicts_compile_within_the_pages_and_are_hardly_shrunk():
-    row = {"paper": "VZSL", "dataset": "CUB (res50, att)", "measured_on": "a stand-in"}
+    row = {"paper": "VZSL", "dataset": "CUB (res50, att)", "where": "CUB, a stand-in"}
     row |= {"verdict": "inconclusive", "difference": 1.0, "low": -10.0, "high": 12.0}
     row |= {"published": "AWA1 +1.6, CUB +2.5, SUN +0.3", "comparison": "VZSL minus VZSL#, " * 5}
-    panel = claims.panel([row | {"claim": f"Claim_{number} & more"} for number in range(30)])
-    tables.save(Path(), "claims", pd.DataFrame(), [panel])
+    panel = claims.table([row | {"claim": f"Claim_{number} & more"} for number in range(30)])
+    save(Path(), "claims", pd.DataFrame(), [panel])
     Path("paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs, graphicx}\let\fit\resizebox"
         r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{WIDTH \the\wd0}\fit{#1}{#2}{#3}}"

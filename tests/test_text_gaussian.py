@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from toy import write_plain
 
 import zslkit as zk
-from zslkit.data import generated
+from zslkit.data.demo import generated
 from zslkit.estimator import state
 from zslkit.methods import registry
 

@@ -162,15 +162,14 @@ def test_a_runaway_variance_stops_at_its_limit(name, divergence, raw, limit, toy
     model = small(
         name, epochs=2, divergence=divergence, **{"log_var_bound": None} if name == "detc" else {}
     )
-    networks = type(model)._networks
+    build = type(model)._build
 
-    def runaway(self, *sizes):
-        made = networks(self, *sizes)
-        for network in ("images", "classes"):
-            [*made[network].parameters()][-1].data[-1] = raw
-        return made
+    def runaway(self):
+        build(self)
+        for network in (self.networks_.images, self.networks_.classes):
+            [*network.parameters()][-1].data[-1] = raw
 
-    monkeypatch.setattr(type(model), "_networks", runaway)
+    monkeypatch.setattr(type(model), "_build", runaway)
     X, classes = unseen(toy)
     assert np.isfinite(fit(model, toy).decision_function(X, classes)).all()
     assert set(model.encode(X).log_var[:, -1].tolist()) == {limit}

@@ -79,7 +79,7 @@ def test_the_params_file_says_how_it_was_chosen_and_run_takes_it_anywhere(
     folder = write_xlsa17(Path("a: b\n#c"), problem(val=18, train=12))
     outcome = cli("tune", "detc", "--data", folder, "--trials", 3, *pins)
     path = Path(outcome.stdout.strip()).absolute()
-    assert "# Chosen on the validation classes of a: b #c" in path.read_text()
+    assert "# Tuned on the validation classes of a: b #c" in path.read_text()
     assert "# Trials: 3" in path.read_text()
     trials = pd.read_csv(path.with_suffix(".csv"))
     assert list(trials) == ["trial", "dropout", "input_dropout", "margin", "score"]

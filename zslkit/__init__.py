@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zslkit import models as models
     from zslkit.applying.classify import classify as classify
     from zslkit.applying.predict import predict as predict
     from zslkit.comparison import compare as compare
     from zslkit.data.dataset import Dataset as Dataset
-    from zslkit.data.folders import load as load
+    from zslkit.data.layouts.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
     from zslkit.errors import ZslkitWarning as ZslkitWarning
     from zslkit.estimator.base import Method as Method
@@ -37,18 +38,19 @@ _HOMES = {
     "ZslkitWarning": "errors",
     "classify": "applying.classify",
     "compare": "comparison",
-    "load": "data.folders",
+    "load": "data.layouts.folders",
     "load_model": "methods.registry",
     "predict": "applying.predict",
     "run": "running.sweep",
     "scorer": "protocol.scoring",
 }
-__all__ = [*_HOMES, "baselines"]
+_PACKAGES = {"baselines": "methods.baselines", "models": "models"}
+__all__ = [*_HOMES, *_PACKAGES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "baselines":
-        return import_module("zslkit.methods.baselines")
+    if name in _PACKAGES:
+        return import_module(f"zslkit.{_PACKAGES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'zslkit' has no attribute {name!r}")
     return getattr(import_module(f"zslkit.{_HOMES[name]}"), name)

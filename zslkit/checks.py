@@ -1,5 +1,6 @@
 """Checks on the arrays, labels and class tables that a user passes."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 from zlib import crc32
@@ -10,6 +11,8 @@ import pandas as pd
 from zslkit.errors import ZslkitError, suggest, warn
 
 VALUES_AT_ONCE = 2**20
+MOST_ROWS, MOST_COLUMNS = 20_000_000, 100_000
+COPIES = 2  # a fit may hold the features, and the training rows scaled
 
 
 def matrix(values: Any, name: str, may_be_empty: bool = False) -> np.ndarray:
@@ -29,14 +32,40 @@ def numbers(values: Any, name: str, may_be_empty: bool = False) -> np.ndarray:
         raise ZslkitError(f"{name} must hold only numbers: {error}.") from error
     if array.ndim != 2 or not array.shape[1] or not (len(array) or may_be_empty):
         raise ZslkitError(f"{name} must have rows and columns, but its shape is {array.shape}.")
-    size = max(1, VALUES_AT_ONCE // array.shape[1])
-    for start in range(0, len(array), size):
+    step = max(1, VALUES_AT_ONCE // array.shape[1])
+    for start in range(0, len(array), step):
         with np.errstate(over="ignore"):
-            finite = np.isfinite(array[start : start + size].astype(np.float32, copy=False)).all(1)
+            finite = np.isfinite(array[start : start + step].astype(np.float32, copy=False)).all(1)
         if not finite.all():
             row = start + finite.argmin()
             raise ZslkitError(f"{name} has a missing or infinite value in row {row} (from 0).")
     return array
+
+
+def size(
+    path: object, shape: tuple[int, ...], itemsize: int = 4, columns: int | None = None
+) -> None:
+    """Refuse a matrix that is too large. Readers ask before they read one, from its header.
+
+    `columns` is the axis of `shape` that holds the features. By default it is the shorter.
+    """
+    shape = (*shape, 1)[0], math.prod(shape[1:])
+    axis = int(shape[1] <= shape[0]) if columns is None else columns
+    rows, width = shape[1 - axis], shape[axis]
+    if rows > MOST_ROWS or width > MOST_COLUMNS:
+        raise ZslkitError(
+            f"{path} is too large: about {rows:,} × {width:,} values, where the limit is "
+            f"{MOST_ROWS:,} × {MOST_COLUMNS:,}."
+        )
+    needed = rows * width * max(itemsize + 4, 4 * COPIES)
+    if needed > 2**30:
+        import psutil  # not needed for training on anything smaller
+
+        if needed > (memory := psutil.virtual_memory().total):
+            raise ZslkitError(
+                f"{path} is too large: its {rows:,} × {width:,} values need about "
+                f"{needed / 2**30:.0f} GB of memory, and this machine has {memory / 2**30:.0f}."
+            )
 
 
 def row_hashes(values: np.ndarray, rows: Iterable[int]) -> np.ndarray:

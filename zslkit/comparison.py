@@ -12,14 +12,15 @@ from typing import Any
 from sklearn.base import clone
 
 from zslkit import files
-from zslkit.data import folders, random_split
+from zslkit.data import random_split
 from zslkit.data.dataset import Dataset
+from zslkit.data.layouts import folders
 from zslkit.errors import Unsupported, ZslkitError, suggest, warn
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.params import Params
 from zslkit.protocol.task import Task
-from zslkit.reporting.differences import Comparison
+from zslkit.reporting.tables.differences import Comparison
 from zslkit.running import runner, sweep, tuning
 from zslkit.running.runs import Job
 from zslkit.running.store import Store

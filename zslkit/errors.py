@@ -10,6 +10,10 @@ from pathlib import Path
 class ZslkitError(ValueError):
     """Something that the user can correct. The message names the cause and what to do."""
 
+    def _render_traceback_(self) -> list[str]:
+        """Jupyter shows these lines in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class MissingData(ZslkitError):
     """A dataset's file is not there. `downloads` names what `zslkit fetch` would have to bring."""
@@ -21,6 +25,10 @@ class MissingData(ZslkitError):
 
 class Unsupported(ZslkitError):
     """This data or this method cannot do what is asked, such as 20 shots from 20 rows."""
+
+
+class NothingRun(ZslkitError):
+    """A notebook has no result to go on with. `zslkit reproduce` takes that as its normal end."""
 
 
 class ZslkitWarning(UserWarning):

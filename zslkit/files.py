@@ -90,7 +90,8 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
 
 def write_output(out: Path, name: str | Path, content: str | bytes) -> None:
     """Write `out / name`. A file that is there is kept too, unless it is as the kit wrote it."""
-    write(path := out / name, content, keep_old=not is_unedited(out, name))
+    path = out / name
+    write(path, content, keep_old=not is_unedited(out, name))
     if path.is_file():
         write(out / WRITTEN / digest(str(name)), content_hash(path))
 

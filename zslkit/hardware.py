@@ -76,7 +76,8 @@ def for_backbone(device: str, precision: str = "auto") -> tuple[str, str]:
     """Both, resolved."""
     if precision not in ("auto", "fp32", "bf16"):
         raise ZslkitError(f'precision must be "auto", "fp32" or "bf16", not {precision!r}.')
-    return str(resolved := resolve_device(device)), resolve_precision(precision, resolved)
+    resolved = resolve_device(device)
+    return str(resolved), resolve_precision(precision, resolved)
 
 
 @contextmanager

@@ -50,7 +50,8 @@ def _of_class(cls: type, read_again: bool) -> str | None:
     bases, found = set(pending), dict[str, object]()
     own = {name.partition(".")[0] for name in bases}
     while pending:
-        top = (name := pending.pop()).partition(".")[0]
+        name = pending.pop()
+        top = name.partition(".")[0]
         skipped = top in sys.stdlib_module_names or top in LIBRARIES or name in found
         if skipped or (top == "zslkit" and not name.startswith(FOLLOWED)):
             continue

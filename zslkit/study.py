@@ -1,21 +1,38 @@
 """A notebook's handle on the kit."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import pandas as pd
+
+from zslkit import files
 from zslkit.data.dataset import Dataset
+from zslkit.errors import NothingRun, Unsupported, ZslkitError, suggest
+from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.protocol.params import QUICK, Params
-from zslkit.protocol.result import NotRun
+from zslkit.protocol.result import INDUCTIVE, TRANSDUCTIVE, NotRun, Results, records
 from zslkit.protocol.sources import Large
-from zslkit.reporting.publisher import Publisher
-from zslkit.running.runner import Runner, Setup
+from zslkit.protocol.task import METRIC_NAMES
+from zslkit.reporting import claims, remarks
+from zslkit.reporting.claims import Beats, Claim
+from zslkit.reporting.report import outputs
+from zslkit.reporting.report.outputs import Output
+from zslkit.reporting.tables import leaderboard, published, table
+from zslkit.reporting.tables.table import Table
+from zslkit.running import runner
+from zslkit.running.runner import Experiment, Variants
+from zslkit.running.setup import Setup
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 
 
-class Study(Runner, Publisher):
+class Study:
     """Runs experiments, and publishes their results. Pass it `globals()` after the parameters cell.
 
     If that cell is run again with other values, the study takes them.
@@ -29,9 +46,9 @@ class Study(Runner, Publisher):
     def __init__(
         self, namespace: Mapping[str, Any], *, large: Large = "no", shared_space: bool = False
     ) -> None:
-        self._namespace, self._options = namespace, (large, shared_space)
-        self._parameter_runs = notebook.parameter_runs(namespace)
-        self._current = Setup(notebook.params(namespace), *self._options)
+        self._cell = notebook.ParametersCell(namespace)
+        self._options = large, shared_space
+        self._current = Setup(self._cell.read(), *self._options)
 
     def __repr__(self) -> str:
         return str(self._setup)
@@ -41,12 +58,84 @@ class Study(Runner, Publisher):
         """Those that could be loaded."""
         return self._setup.datasets
 
+    # Choosing what to run.
+
+    def wants(self, method: str) -> bool:
+        """Whether `methods` and `skip` let this one run."""
+        return self._setup.lists(method) and not self._setup.skips(method)
+
+    def contenders(self, *defaults: str) -> Variants:
+        """A row for each zero-shot one of `methods`, or else of `defaults`, or else of all.
+
+        The last two leave out the methods for a shared space, unless a dataset has one. "All" are
+        the inductive ones.
+        """
+        if listed := runner.others(self._setup.params.methods, {}, Experiment()):
+            return listed
+        names = list(defaults) or registry.inductive()
+        if not any(data.shared_space for data in self.datasets):
+            names = [name for name in names if not registry.lookup(name).needs_shared_space]
+        return runner.others(names, {}, Experiment())
+
+    def rivals(self, *names: str, inductive: bool = False, transductive: bool = False) -> Variants:
+        """A row for each of these that `methods` allows. The two options label them as such."""
+        suffix = INDUCTIVE if inductive else TRANSDUCTIVE if transductive else ""
+        listed = filter(self._setup.lists, names)
+        return {registry.lookup(name).display_name + suffix: (name, {}) for name in listed}
+
+    # Running.
+
+    def tune(self, rows: Variants) -> list[str]:
+        """Give each row's method `trials` trials on each dataset, as `run` otherwise would.
+
+        Returns what a table should say of it. The params files go to `out`/tuned.
+        """
+        setup = self._setup
+        if not setup.params.trials:
+            return ["No method was tuned for this table."]
+        names = [name for name, _ in runner.checked(rows).values() if not setup.skips(name)]
+        with self._cell.plain_progress():
+            found = [runner.search(setup, name, data) for data in setup.datasets for name in names]
+        trials = setup.params.trials
+        return [
+            f"Each method had {trials} tuning trials, for Top-1 on validation classes.",
+            *(str(one) for one in found if isinstance(one, Unsupported)),
+        ]
+
+    def run(
+        self,
+        rows: Variants,
+        *,
+        setting: str = "zsl",
+        shots: int = 0,
+        on: str = "test",
+        others: bool = False,
+        choose: tuple[str, Sequence[Any]] | None = None,
+        peek: bool = False,
+    ) -> Results:
+        """Run each row on every dataset. What cannot be run says why, in place of its result.
+
+        `others` adds a row for any other of `methods` that suits the setting. With `choose`, a
+        parameter and its values, each row first takes the value that is best on validation.
+        `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
+        """
+        setup, variants = self._setup, runner.checked(rows)
+        experiment = Experiment(setting, shots, on, choose, peek)
+        with self._cell.plain_progress():
+            extra = runner.others(setup.params.methods, variants, experiment) if others else {}
+            return runner.run(setup, variants, extra, experiment)
+
+    def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
+        """The model behind seed 0 of a run: from the store, or fitted now and kept."""
+        with self._cell.plain_progress():
+            return runner.model(self._setup, method, data, setting, fixed)
+
     def example(self, items: Iterable[T | NotRun]) -> T:
         """The first of `items` that was run, for a closer look. With none, the notebook ends."""
         for item in items:
             if not isinstance(item, NotRun):
                 return item
-        notebook.end("Nothing was run, so there is nothing to look at.")
+        raise NothingRun("Nothing was run, so there is nothing to look at. The notebook ends here.")
 
     def check(self, what: str, value: float, *, above: float) -> None:
         """Show a value. With a notebook's default data and networks, also assert it is `above`.
@@ -60,14 +149,82 @@ class Study(Runner, Publisher):
         if usual and not given.trials:
             assert value > above, f"{what} is {shown}, and should be above {above:.3g}."
 
+    # Publishing. Each shows its output, and stores it under `out` for the report.
+
+    def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Output:
+        """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
+        for metric in metrics:
+            if metric not in METRIC_NAMES:
+                raise ZslkitError(f'There is no metric "{metric}". {suggest(metric, METRIC_NAMES)}')
+        rows = published.rows_of(results, metrics)
+        self._setup.tables[_stem("tables", name)] = results
+        headings = {metric: METRIC_NAMES[metric] for metric in metrics}
+        values, tables = published.compare(name, caption, rows, headings, [*remarks.on(results)])
+        return self._publish(name, values, tables, [results])
+
+    def leaderboard(
+        self, caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
+    ) -> Output:
+        """Like `table`, for the same rows in both settings, with a block for each dataset."""
+        values, shown = leaderboard.of_both_settings(caption, zsl, gzsl, calibrated, notes)
+        return self._publish("leaderboard", values, [shown], [zsl, gzsl, calibrated])
+
+    def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Output:
+        """Like `table`, in order of `metric`, with intervals and the ranks that may be equal."""
+        values, shown = leaderboard.ranking(caption, results, metric)
+        return self._publish(name, values, [shown], [results], leaderboard.finding(results, metric))
+
+    def dataset_table(self, name: str, caption: str, counts: Mapping[str, Sequence[int]]) -> Output:
+        """Like `table`, for counts that have one value for each of `datasets`."""
+        values, tables = published.of_counts(name, caption, self._setup.sources, counts)
+        return self._publish(name, values, tables, [])
+
+    def figure(self, name: str, caption: str, figure: "Figure") -> Output:
+        """Show a figure here and in the report. Also written to `out`/figures."""
+        setup, stem = self._setup, _stem("figures", name)
+        content = outputs.save_figure(setup.out, stem, caption, figure)
+        # A figure does not say what it shows, so it depends on every run so far.
+        return Output.keep(setup, stem, caption, content, setup.runs)
+
+    def claims(self, paper: str, *made: Claim | Beats) -> Output:
+        """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
+        rows = [
+            claims.locate(row, sides, self._setup.tables)
+            for claim in made
+            for row, sides in zip(claim.judge(paper), zip(*claim.sides, strict=True), strict=True)
+        ]
+        runs = records(side for claim in made for side in claim.sides)
+        what = [c.comparison if isinstance(c, Claim) else [c.label, c.where] for c in made]
+        name = f"claims/{files.digest([paper, what])}"
+        content = table.by_mime_type([claims.table(rows)])
+        return Output.keep(self._setup, name, claims.CAPTION, content, runs, rows)
+
     @property
     def _setup(self) -> Setup:
-        if (runs := notebook.parameter_runs(self._namespace)) != self._parameter_runs:
-            if (params := notebook.params(self._namespace)) != self._current.given:
+        if self._cell.has_run_again():
+            params = self._cell.read()
+            if params != self._current.given:
                 self._current = Setup(params, *self._options)
                 print(f"The parameters have changed.\n{self._current}")
-            self._parameter_runs = runs
         return self._current
 
-    def _progress(self) -> AbstractContextManager[None]:
-        return notebook.plain_progress(self._namespace)
+    def _publish(
+        self,
+        name: str,
+        values: pd.DataFrame,
+        tables: list[Table],
+        sources: list[Results],
+        finding: str = "",
+    ) -> Output:
+        stem = _stem("tables", name)
+        parameters = list(remarks.parameters(sources[0])) if sources else []
+        tables = [replace(tables[0], parameters=parameters), *tables[1:]]
+        table.save(self._setup.out, stem, values, tables)
+        runs = records(row for results in sources for row in results.values())
+        content = table.by_mime_type(tables)
+        return Output.keep(self._setup, stem, tables[0].caption, content, runs, finding=finding)
+
+
+def _stem(folder: str, name: str) -> str:
+    """A dot is part of a name, as in "margin_0.5", unless one of the written suffixes follows."""
+    return f"{folder}/" + re.sub(r"\.(csv|md|tex|png|pdf|txt)$", "", str(name))

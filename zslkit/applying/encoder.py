@@ -12,11 +12,10 @@ import pandas as pd
 
 from zslkit import bookkeeping, checks, files, hardware
 from zslkit.applying.inputs import Items
-from zslkit.data import manifest
-from zslkit.data.encoders import backbones, sentences
+from zslkit.data.encoders import backbones, manifest, sentences
 from zslkit.data.encoders.cache import Cache
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.images import image_files
-from zslkit.data.manifest import Origin
 from zslkit.data.tables import cells
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.own_files import FeatureTable

@@ -10,8 +10,9 @@ from sklearn.base import clone
 from zslkit import checks
 from zslkit.applying import estimate, inputs
 from zslkit.applying.encoder import Encoder
-from zslkit.data import manifest, shared_space
+from zslkit.data import audit
 from zslkit.data.dataset import Dataset
+from zslkit.data.encoders import manifest
 from zslkit.data.tables import names
 from zslkit.errors import ZslkitError
 from zslkit.estimator import holdout, stages
@@ -35,7 +36,7 @@ def fit(
             "--classes goes with --examples or --unlabeled. Otherwise give it to predict."
         )
     if method.needs_shared_space:
-        shared_space.require(data, method.display_name)
+        audit.require_shared_space(data, method.display_name)
     method.check_task(bool(examples), bool(unlabeled), tuple(data.classes))
     origin, columns = manifest.completed(data.origin), list(map(str, data.classes))
     encoder = Encoder(origin, method.device, columns, data.X.shape[1], data.feature_names)
@@ -48,7 +49,8 @@ def fit(
         described = replace(encoder, learned=frozenset(listed.labels)).descriptions(listed)
         new = described.drop(seen.index, errors="ignore")
         spellings = names.spellings(seen.index) | listed.spellings()
-    checks.warn_of_alike(table := pd.concat([seen, new]))
+    table = pd.concat([seen, new])
+    checks.warn_of_alike(table)
 
     X, y, pool = data.X, data.y, None
     lines = [f"Fitted on {len(X):,} rows of {len(seen)} classes."]

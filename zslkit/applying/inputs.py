@@ -12,9 +12,9 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from zslkit import files
-from zslkit.data import manifest
+from zslkit.data.encoders import manifest
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.images import image_files, labels, path_lists
-from zslkit.data.manifest import Origin
 from zslkit.data.tables import cells, names, own_files
 from zslkit.errors import ZslkitError, suggest, warn
 from zslkit.files import PathLike

@@ -187,7 +187,7 @@ def tune(
         dataset, folder = sources.load(options, {}), files.expand(chosen.out)
         workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
         start = chosen.method(method, dataset, **values)
-        pinned = values | ({} if tuning.is_result(params) else chosen.pinned(method, dataset))
+        pinned = values | ({} if chosen.tuned else chosen.pinned(method, dataset))
         search = tuning.search(
             start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, pinned
         )
@@ -217,7 +217,7 @@ def fetch(
     url: Annotated[str | None, Option(help="A mirror of the file.")] = None,
 ) -> None:
     """Download benchmarks to ZSLKIT_DATA (default ~/.cache/zslkit), and verify them."""
-    from zslkit.data.fetch import fetch
+    from zslkit.data.layouts.fetch import fetch
 
     print(fetch(name, url))
 

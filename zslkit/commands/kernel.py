@@ -13,6 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from zslkit import files
+from zslkit.errors import NothingRun
 from zslkit.protocol.notebook import NAME_VARIABLE
 
 RESET = "get_ipython().reset(); __import__('os').environ[{variable!r}] = {name!r}"
@@ -41,7 +42,7 @@ class Kernel:
             options = {"progress_bar": False, "stderr_file": sys.stderr, "km": self._manager}
             papermill.execute_notebook(notebook, draft, values, **options)
         except papermill.PapermillExecutionError as error:
-            return f"{error.ename}: {error.evalue}"
+            return None if error.ename == NothingRun.__name__ else f"{error.ename}: {error.evalue}"
         except Exception as error:  # the kernel died, or the notebook names none
             return str(error) or repr(error)
         finally:

@@ -100,7 +100,8 @@ def audit(
     descriptions: opt.Descriptions = None,
 ) -> None:
     """Say what a dataset is, and whether a result on it can be trusted."""
-    from zslkit.data import audit, folders
+    from zslkit.data import audit
+    from zslkit.data.layouts import folders
 
     try:
         dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split, descriptions)
@@ -139,7 +140,8 @@ def fit(
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
     from zslkit import files
     from zslkit.applying.fit import fit
-    from zslkit.data import folders, splits
+    from zslkit.data import splits
+    from zslkit.data.layouts import folders
     from zslkit.methods import registry
     from zslkit.protocol.params import Params
 
@@ -152,8 +154,9 @@ def fit(
         dataset = folders.read(**source.model_dump(exclude={"fetch"}))
         if not len(dataset.classes):
             dataset.check()
-        for note in [note for note in dataset.notes if not note.startswith(splits.DRAWN)]:
-            warn(f"{dataset.name}: {note}")
+        for note in dataset.notes:
+            if not isinstance(note, splits.DrawnSplitNote):  # a fit for use takes every row
+                warn(f"{dataset.name}: {note}")
         values.pop("seed", None)
         estimator = chosen.method(method, dataset, **values)
         estimator.seed = given.seed

@@ -13,11 +13,10 @@ from typing import Any
 from zslkit import files
 from zslkit.commands.kernel import Kernel
 from zslkit.errors import ZslkitError
-from zslkit.protocol.params import Params
-from zslkit.reporting import report
-from zslkit.reporting.exhibit import Exhibit
-from zslkit.running import lanes
-from zslkit.running.runner import Setup
+from zslkit.protocol.params import FOR_COMMANDS, Params
+from zslkit.reporting.report import page
+from zslkit.reporting.report.outputs import Output
+from zslkit.running.setup import Setup
 
 REPORT_EVERY = 10  # seconds, or more if no notebook ends
 
@@ -36,7 +35,7 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
         inputs=chosen,
         advice=f"Give --out another folder, such as {out / 'results'}.",
     )
-    values = params.model_dump(exclude={"only"})
+    values = params.model_dump(exclude=FOR_COMMANDS)
     setup = Setup(params, large="too")  # a dataset that is missing shows now, before any training
     setup.workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
     print(setup, file=sys.stderr)
@@ -45,18 +44,22 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
 
     # A user's notebooks may read one another's files, or change the state of their kernel.
     are_ours = folder.samefile(files.shipped("notebooks"))
-    two = are_ours and len(chosen) > 1 and params.jobs % 2 == 0 and not params.scheduler
-    failed = _Reproduction(setup, notebooks, chosen, values, are_ours).run(2 if two else 1)
-    page, stale = report.write(setup, notebooks)
+    # On real data nearly all the time is training, which one kernel spreads over all the jobs.
+    is_quick = all(source.demonstration for source in setup.sources) and not params.scheduler
+    kernels = 2 if are_ours and is_quick and len(chosen) > 1 and params.jobs % 2 == 0 else 1
+    values["jobs"] = params.jobs // kernels
+    failed = _Reproduction(setup, notebooks, chosen, values, are_ours).run(kernels)
+    report, stale = page.write(setup, notebooks)
     for name, why in stale.items():
         print(f"Stale: {setup.out / name} was {why}.", file=sys.stderr)
-    return page, failed
+    return report, failed
 
 
 class _Reproduction:
-    """Each lane takes the next notebook, and then writes the report as far as it goes.
+    """Each kernel takes the next notebook, and then writes the report as far as it goes.
 
-    With two lanes, one trains while the other draws, or waits for the last seed of a table.
+    With two, one trains while the other draws. They start at the two ends of the list, so that they
+    seldom need the same fit at once. If they do, both make it, with the same result.
     """
 
     def __init__(
@@ -78,44 +81,38 @@ class _Reproduction:
             tempfile.TemporaryDirectory(prefix="zslkit-") as scratch,
             ThreadPoolExecutor(count) as pool,
         ):
-            kernels = {}
-            for lane in (Path(scratch, f"{number}{lanes.LANE}") for number in range(count)):
-                lane.touch()
-                shared = {lanes.VARIABLE: str(lane), "TQDM_DISABLE": "1"} if count > 1 else {}
-                kernels[lane] = Kernel(lane.with_suffix(""), shared)
+            environment = {"TQDM_DISABLE": "1"} if count > 1 else {}
+            kernels = [Kernel(Path(scratch, str(number)), environment) for number in range(count)]
             try:
-                list(pool.map(self._work, kernels, kernels.values()))
+                list(pool.map(self._work, kernels, [False, True]))
             finally:  # also after Ctrl-C
                 self._pending.clear()
                 self._queue.clear()
-                for kernel in kernels.values():
+                for kernel in kernels:
                     kernel.stop()
         return self._failed
 
-    def _work(self, lane: Path, kernel: Kernel) -> None:
+    def _work(self, kernel: Kernel, from_the_end: bool) -> None:
         try:
-            while notebook := self._next():
+            while notebook := self._next(from_the_end):
                 started = time.perf_counter()
                 cause = kernel.execute(notebook, self._setup.out, self._values)
-                lanes.release(lane=lane)
                 self._finish(notebook.stem, cause, time.perf_counter() - started)
                 if cause or not self._reuse:
                     kernel.stop()
         finally:
-            lanes.release(lane=lane)
-            lane.unlink()
             kernel.stop()
 
-    def _next(self) -> Path | None:
+    def _next(self, from_the_end: bool) -> Path | None:
         with self._lock:
             if not self._queue:
                 return None
-            number, notebook = self._queue.popleft()
+            number, notebook = self._queue.pop() if from_the_end else self._queue.popleft()
             print(f"\nNotebook {number} of {self._count}: {notebook.stem}", file=sys.stderr)
-            for path, exhibit in Exhibit.stored(self._setup.out).items():
-                if exhibit.notebook == notebook.stem:
+            for path, output in Output.stored(self._setup.out).items():
+                if output.notebook == notebook.stem:
                     path.unlink()  # the notebook may no longer make it
-            report.failure_file(self._setup.out, notebook.stem).unlink(missing_ok=True)
+            page.failure_file(self._setup.out, notebook.stem).unlink(missing_ok=True)
             return notebook
 
     def _finish(self, name: str, cause: str | None, seconds: float) -> None:
@@ -125,13 +122,13 @@ class _Reproduction:
             self._pending.remove(name)
             if cause:
                 self._failed[name] = cause
-                files.write(report.failure_file(self._setup.out, name), cause)
+                files.write(page.failure_file(self._setup.out, name), cause)
             outcome = f"failed: {cause}" if cause else f"is done, in {seconds:.0f} s."
             print(f"{name} {outcome}", file=sys.stderr)
             if self._pending and time.monotonic() > self._reported + REPORT_EVERY:
                 self._reported = time.monotonic()
-                page, _ = report.write(self._setup, self._every, self._pending)
-                print(f"The report so far is {page}.", file=sys.stderr)
+                report, _ = page.write(self._setup, self._every, self._pending)
+                print(f"The report so far is {report}.", file=sys.stderr)
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from zslkit import checks
-from zslkit.data import limits, shared_space
 from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.benchmarks.xlsa17 import PUBLISHED, Sizes
 from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitError
+from zslkit.data.encoders import manifest
+from zslkit.errors import Unsupported, ZslkitError
 
 MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs
-CHUNK = 4096
+CHUNK = 4096  # rows
+FAR_ABOVE_CHANCE = 0.25  # of the way from chance to 100%
 
 
 class Finding(NamedTuple):
@@ -58,6 +60,7 @@ def findings(data: Dataset) -> list[Finding]:
 def report(data: Dataset) -> tuple[str, list[str]]:
     """The text that `zslkit audit` prints, and the checks that make a result invalid."""
     found, rowless = findings(data), len(data.classes) - len(set(data.y))
+    described = data.origin.get("descriptions")
     lines = [
         data.title,
         f"{len(data.X):,} rows of {data.X.shape[1]:,} features: {len(data.train):,} to train, "
@@ -66,8 +69,8 @@ def report(data: Dataset) -> tuple[str, list[str]]:
         f"seen ({len(data.val_classes)} for validation), {len(data.unseen)} unseen, {rowless} "
         "with no rows.",
         *_release(data),
-        *([f"The descriptions are {used}."] if (used := data.origin.get("descriptions")) else []),
-        *shared_space.remarks(data),
+        *([f"The descriptions are {described}."] if described else []),
+        *_on_shared_space(data),
         *(f"Note: {note}" for note in data.notes),
         "",
     ]
@@ -83,7 +86,7 @@ def of_split_files(folder: Path) -> list[str]:
     """What the split files alone say, in a folder that has no features."""
     lines = []
     for path in sorted(folder.glob(f"[!.]*{xlsa17.SPLITS}.mat")):
-        rows = xlsa17.row_lists(MatFile(path, xlsa17.ROW_LISTS), limits.MOST_ROWS, "rows allowed")
+        rows = xlsa17.row_lists(MatFile(path, xlsa17.ROW_LISTS), checks.MOST_ROWS, "rows allowed")
         parts = [rows.get(key, np.empty(0)) for key in xlsa17.ROW_LISTS[:3]]
         sizes = tuple(map(len, parts))
         lines.append(
@@ -166,3 +169,48 @@ def _order(data: Dataset) -> Finding:
 
 def _some(values: object, most: int = 4) -> str:
     return ", ".join(map(str, np.asarray(values)[:most]))
+
+
+def require_shared_space(data: Dataset, method: str) -> None:
+    if not data.shared_space:
+        raise Unsupported(
+            f"{method} needs rows and descriptions in one shared space, as from SigLIP or CLIP, "
+            f"and {data.label} has none. {_how_to_declare(data)}"
+        )
+
+
+def _on_shared_space(data: Dataset) -> list[str]:
+    """What the plain cosine says of the declaration, on training rows alone."""
+    width, chance = data.X.shape[1], 1 / max(1, len(data.seen))
+    if data.classes.shape[1] < width or len(data.seen) < 2:
+        return []
+    rows = np.random.default_rng(0).permutation(data.train)[:CHUNK]
+    text = np.nan_to_num(data.classes.loc[data.seen].to_numpy()[:, :width], posinf=0, neginf=0)
+    best = (np.nan_to_num(data.X[rows], posinf=0, neginf=0) @ normalize(text).T).argmax(1)
+    right = np.mean(data.seen[best] == data.y[rows])
+    found = f"the plain cosine gets {right:.0%} of the training rows right (chance: {chance:.0%})"
+    is_high = right > chance + FAR_ABOVE_CHANCE * (1 - chance)
+    if data.shared_space:
+        doubt = "" if is_high else " That is low: check that one model made both."
+        return [f"Its rows and descriptions share a space, and {found}.{doubt}"]
+    if is_high:
+        advice = f"If one model made both, text-gaussian can use that. {_how_to_declare(data)}"
+        return [f"Its rows and descriptions seem to share a space: {found}. {advice}"]
+    return []
+
+
+def _how_to_declare(data: Dataset) -> str:
+    if data.demonstration:
+        return "Use another dataset."
+    if data.origin.get("descriptions_replaced"):
+        return "Leave out --descriptions."
+    if "descriptions" in data.origin or data.split in ("proposed", "standard"):
+        return "In a benchmark folder, the first embeddings must have the name of the features."
+    if data.origin.get("prompts"):
+        return "Leave out --embeddings, so that the names of the classes are used."
+    if "backbone" in data.origin:
+        return "Run `zslkit extract` with such a --backbone, into a new folder."
+    return (
+        f'To declare one, put {{"shared_space": true}} in the folder\'s {manifest.NAME}, or pass '
+        "shared_space=True to Dataset.from_arrays."
+    )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit import bookkeeping, checks
-from zslkit.data import limits, splits
+from zslkit.data import splits
 from zslkit.errors import Unsupported, ZslkitError, warn
 
 PARTS = ("train", "test_seen", "test_unseen")
@@ -77,7 +77,7 @@ class Dataset:
         test = None if test is None else np.asarray(test)
         if test is not None and (test.dtype != bool or test.shape != labels.shape):
             raise ZslkitError("test must hold True or False for each row of X.")
-        limits.check(name, rows.shape, columns=1)
+        checks.size(name, rows.shape, columns=1)
         roles = splits.roles_of(classes, unseen, val)
         table, notes = bookkeeping.without(classes.astype(np.float64), "classes")
         rows, names, more = bookkeeping.without_in_rows(rows, checks.names(X), labels, "X")
@@ -194,8 +194,10 @@ class Dataset:
 
     def _changes(self) -> list[str]:
         """A user's descriptions and a random split, which a demonstration set may also have."""
-        described = [self.embeddings] if "descriptions" in self.origin else []
-        return described + [self.split] * self.split.startswith("random")
+        changes = [self.embeddings] if "descriptions" in self.origin else []
+        if self.split.startswith("random"):
+            changes.append(self.split)
+        return changes
 
     def _classes_of(self, rows: np.ndarray) -> pd.Index:
         return self.classes.index[self.classes.index.isin(self.y[rows])]

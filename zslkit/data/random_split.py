@@ -31,7 +31,7 @@ def draw(data: Dataset, seed: int) -> Dataset:
 
     A class that stays seen keeps its test rows. Any other seen class gives a fifth of its rows.
     """
-    if data.split.startswith(PREFIX):
+    if seed_of(data.split) is not None:
         raise ZslkitError(f"{data.label} is a random split already. Give the dataset's own split.")
     data.check()
     labelled = data.seen.append(data.unseen)
@@ -55,6 +55,9 @@ def draw(data: Dataset, seed: int) -> Dataset:
         test_seen=rows[(~is_unseen & is_test)[rows]],
         test_unseen=rows[is_unseen[rows]],
         val_classes=data.classes.index[data.classes.index.isin(val)],
-        notes=(*(note for note in data.notes if not note.startswith(splits.DRAWN)), CAUTION),
+        notes=(
+            *(note for note in data.notes if not isinstance(note, splits.DrawnSplitNote)),
+            CAUTION,
+        ),
         release="",
     )

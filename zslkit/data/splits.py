@@ -12,8 +12,11 @@ import pandas as pd
 from zslkit import checks
 from zslkit.errors import ZslkitError
 
-DRAWN = "No split is given"  # begins the note that says so
 OWN = ("own", "drawn")  # the splits of a user's data: as given, or made here
+
+
+class DrawnSplitNote(str):
+    """Says which classes were drawn as unseen. Whatever ignores that split leaves it out."""
 
 
 def draw_classes(labels: pd.Index, sizes: Sequence[int]) -> list[pd.Index]:
@@ -87,10 +90,14 @@ def complete(
         notes.append(f"The {len(unseen)} classes that have only test rows are the unseen ones.")
     else:
         unseen = draw_val_classes(labelled)
-        shown = ", ".join(map(str, unseen[:8])) + ", ..." * (len(unseen) > 8)
+        shown = ", ".join(map(str, unseen[:8]))
+        if len(unseen) > 8:
+            shown += ", ..."
         notes.append(
-            f"{DRAWN}, so {len(unseen)} of the {len(labelled)} classes were drawn as "
-            f"unseen, with a fixed seed: {shown}"
+            DrawnSplitNote(
+                f"No split is given, so {len(unseen)} of the {len(labelled)} classes were drawn "
+                f"as unseen, with a fixed seed: {shown}"
+            )
         )
     is_unseen, seen = pd.Index(y).isin(unseen), labelled[~labelled.isin(unseen)]
     if is_test is None:

@@ -84,11 +84,11 @@ def of(model: "Method") -> dict[str, Any]:
 
 def restore(model: M, state: dict[str, Any]) -> M:
     """Make an unfitted model the one whose attributes were saved as `state`."""
-    vars(model).update(state)
+    model.__dict__.update(state)
     with hardware.isolated(model.seed, device(model), model.threads), torch.no_grad():
         build(model)
     built = modules(model)
-    vars(model).update({name: value for name, value in state.items() if name not in built})
+    model.__dict__.update({name: value for name, value in state.items() if name not in built})
     for name, module in built.items():
         module.load_state_dict(state[name])
     return set_fitted(model, True)

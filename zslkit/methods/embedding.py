@@ -43,7 +43,6 @@ class GaussianEmbedding(Neural):
     predict_by: Literal["divergence", "means"] = "divergence"
 
     model_class: ClassVar[type[nn.Module]]
-    networks_: Any
     takes_seen_unlabeled = False
     traits = replace(
         Neural.traits,
@@ -71,7 +70,7 @@ class GaussianEmbedding(Neural):
     def _build(self) -> None:
         taken = _argument_names(self.model_class)
         arguments = {k: v for k, v in self.get_params(deep=False).items() if k in taken}
-        self.networks_ = self.model_class(
+        self.networks_: Any = self.model_class(
             features=self.n_features_in_, attributes=len(self.columns_), **arguments
         )
 

@@ -51,6 +51,12 @@ def name_of(cls: type[Method]) -> str:
     return names.get(cls, f"{cls.__module__}:{cls.__qualname__}")
 
 
+def inductive() -> list[str]:
+    """The built-in methods that need neither shots nor unlabelled rows."""
+    names = [name for name, cls in METHODS.items() if not cls.traits.needs_shots]
+    return [name for name in names if name not in TRANSDUCTIVE]
+
+
 def first_stage_note(name: str, setting: str) -> str | None:
     """What to say if a transductive method has no unlabelled rows in that setting."""
     if name not in TRANSDUCTIVE or "transductive" in setting:

@@ -1,72 +1,70 @@
-"""What depends on running inside a notebook: its parameters cell, its name, its output, its end."""
+"""A notebook's parameters cell."""
 
+import ast
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from zslkit.protocol.params import INCIDENTAL, Params
+from zslkit.protocol.params import FOR_COMMANDS, INCIDENTAL, Params
 
 NAME_VARIABLE = "ZSLKIT_NOTEBOOK"  # `zslkit reproduce` sets it in each kernel
 
 
-def params(namespace: Mapping[str, Any]) -> Params:
-    """From a notebook's variables. Here `overrides` may name a params file that has them.
+class ParametersCell:
+    """`namespace` has the notebook's variables. There, `overrides` may name a params file."""
 
-    That file is dropped when papermill says what to run, so that a params file gives the result
-    that it gives under `zslkit reproduce`.
-    """
-    # papermill only warns about a name that the notebook does not have, so look in its cell.
-    passed = _assigned("\n".join(_injected(namespace)))
-    values = {name: namespace[name] for name in {*Params.model_fields, *passed} & namespace.keys()}
-    if isinstance(file := values.get("overrides"), str):
-        dropped = "overrides" not in passed and passed - INCIDENTAL
-        values["overrides"] = {} if dropped else Params.read(Path(file)).overrides
-    return Params.of(values, "parameters")
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self._namespace = namespace
+        self._passed = _passed_by_papermill(namespace)
+        self._lists_read = self._lists()
 
+    def read(self) -> Params:
+        """A params file under papermill gives the result that it gives under `zslkit reproduce`."""
+        names = (Params.model_fields.keys() - FOR_COMMANDS) | self._passed
+        values = {name: self._namespace[name] for name in names if name in self._namespace}
+        if isinstance(values.get("overrides"), str):
+            is_replaced = "overrides" not in self._passed and self._passed - INCIDENTAL
+            file = Path(values["overrides"])
+            values["overrides"] = {} if is_replaced else Params.read(file).overrides
+        params = Params.of(values, "parameters")
+        self._lists_read = self._lists()
+        return params
 
-def parameter_runs(namespace: Mapping[str, Any]) -> int:
-    """How often the parameters cell has run. Another cell may use `out` for something else."""
-    return sum({"datasets", "seeds"} <= _assigned(cell) for cell in namespace.get("In", []))
+    def has_run_again(self) -> bool:
+        """The cell then makes new lists. Another cell may well use `out` for something else."""
+        return any(
+            now is not then for now, then in zip(self._lists(), self._lists_read, strict=True)
+        )
 
+    @contextmanager
+    def plain_progress(self) -> Iterator[None]:
+        """Jupyter paints stderr red. So where a person is watching, only warnings go there."""
+        in_jupyter = type(sys.stdout).__module__.startswith("ipykernel")
+        if not in_jupyter or NAME_VARIABLE in os.environ or self._passed:
+            yield
+            return
+        stderr = sys.stderr
 
-@contextmanager
-def plain_progress(namespace: Mapping[str, Any]) -> Iterator[None]:
-    """Jupyter paints stderr red. So where a person is watching, only warnings go there."""
-    if not _in_kernel() or NAME_VARIABLE in os.environ or _injected(namespace):
-        yield
-        return
-    stderr = sys.stderr
+        def show(message: Any, category: Any, filename: str, lineno: int, *_: Any) -> None:
+            stderr.write(warnings.formatwarning(message, category, filename, lineno))
 
-    def show(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
-        stderr.write(warnings.formatwarning(message, category, filename, lineno))
+        with warnings.catch_warnings(), redirect_stderr(sys.stdout):
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
 
-    with warnings.catch_warnings(), redirect_stderr(sys.stdout):
-        warnings.showwarning = show
-        yield
-
-
-def end(reason: str) -> NoReturn:
-    message = f"{reason} The notebook ends here."
-    if _in_kernel():
-        # papermill takes an error of this name as a clean end. For the real one, IPython would
-        # show the name and advice on leaving its shell.
-        raise type("SystemExit", (BaseException,), {"_render_traceback_": lambda _: [message]})
-    print(message)
-    sys.exit(0)
-
-
-def _in_kernel() -> bool:
-    return type(sys.stdout).__module__.startswith("ipykernel")
+    def _lists(self) -> list[Any]:
+        return [self._namespace.get(name) for name in ("datasets", "skip")]
 
 
-def _injected(namespace: Mapping[str, Any]) -> list[str]:
-    return [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
-
-
-def _assigned(code: str) -> set[str]:
-    return set(re.findall(r"^(\w+) = ", code, re.MULTILINE))
+def _passed_by_papermill(namespace: Mapping[str, Any]) -> set[str]:
+    """The names in the cell that papermill adds. It only warns of a misspelt one, and goes on."""
+    added = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
+    try:
+        nodes = ast.walk(ast.parse("\n".join(added)))
+    except SyntaxError:  # a cell of the user's that happens to start so
+        return set()
+    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}

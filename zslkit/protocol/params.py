@@ -14,13 +14,14 @@ from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_valid
 
 from zslkit import files, hardware
 from zslkit.data.dataset import Dataset
-from zslkit.data.folders import BENCHMARKS, BUILT_IN, embeddings_of, folder_name, load
+from zslkit.data.layouts.folders import BENCHMARKS, BUILT_IN, embeddings_of, folder_name, load
 from zslkit.errors import ZslkitError, suggest
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol import params_file
 
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
+FOR_COMMANDS = {"only", "tuned"}  # a params file may have them, but a notebook does not
 QUICK = files.shipped("params") / "quick.yaml"  # the notebooks' own defaults
 
 
@@ -95,6 +96,8 @@ class Params(_Model):
     scheduler: str | None = None
     """The address of a Dask cluster, which then does the runs."""
     out: str = "results"
+    tuned: bool = False
+    """Set in a file that a search wrote. Its overrides are a start for the next search."""
 
     @classmethod
     def read(cls, path: Path | None, **changes: Any) -> Self:
@@ -138,7 +141,7 @@ class Params(_Model):
 
     def digests(self, methods: Collection[str]) -> dict[str, str]:
         """Of each parameter that can change a table of those methods."""
-        values = self.model_dump(exclude={*INCIDENTAL, "only"})
+        values = self.model_dump(exclude=INCIDENTAL | FOR_COMMANDS)
         values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
         names = {key: registry.name_of(registry.lookup(key)) for key in self.overrides}
         values["overrides"] = [v for k, v in sorted(self.overrides.items()) if names[k] in methods]

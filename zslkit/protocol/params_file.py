@@ -25,9 +25,16 @@ def read(path: Path) -> Any:
             if (root := loader.get_single_node()) is None:
                 return {}
         _prepare(root)
-        return loader.construct_document(root) or {}
+        return _migrated(loader.construct_document(root) or {}, path)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise ZslkitError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _migrated(values: Any, path: Path) -> Any:
+    """Before there was the parameter `tuned`, a search marked its file by this first line."""
+    if isinstance(values, dict) and path.read_bytes().startswith(b"# Chosen on the validation"):
+        return {"tuned": True} | values
+    return values
 
 
 def _prepare(root: yaml.Node) -> None:

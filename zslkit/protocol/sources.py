@@ -4,10 +4,10 @@ import warnings
 from dataclasses import dataclass
 from typing import Literal
 
-from zslkit.data import generated
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
-from zslkit.data.folders import BENCHMARKS, folder_name
+from zslkit.data.demo import generated
+from zslkit.data.layouts.folders import BENCHMARKS, folder_name
 from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
 from zslkit.protocol.params import QUICK, DataOptions, Params
 
@@ -98,7 +98,7 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
     except MissingData as error:
         if not options.fetch:
             raise
-        from zslkit.data.fetch import fetch  # pooch is slow to import
+        from zslkit.data.layouts.fetch import fetch  # pooch is slow to import
 
         for name in error.downloads:
             try:

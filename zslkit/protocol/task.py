@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from zslkit.data import audit, shared_space
+from zslkit.data import audit
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsupported, ZslkitError, suggest
 from zslkit.estimator import scoring, stages, state
@@ -127,7 +127,7 @@ class Task:
 
     def check(self, method: Method) -> None:
         if method.needs_shared_space:
-            shared_space.require(self.data, method.display_name)
+            audit.require_shared_space(self.data, method.display_name)
         method.check_task(self.shots > 0, self.transductive, tuple(self.data.classes))
 
     def fit(self, method: Method) -> Method:

@@ -1,6 +1,5 @@
 """Does a paper's conclusion hold? A difference, its interval, and a verdict."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,8 +20,9 @@ from zslkit.protocol.result import (
     by_dataset,
 )
 from zslkit.protocol.sources import Source
-from zslkit.reporting import paired, published, remarks
-from zslkit.reporting.tables import Panel
+from zslkit.reporting import paired, remarks
+from zslkit.reporting.tables import published
+from zslkit.reporting.tables.table import Table
 
 CAPTION = "The papers' claims, and whether they hold here."
 BEATS = "Beats those rerun"
@@ -63,7 +63,8 @@ class Claim:
             data = outcomes[0].data
             shown = {data.name: theirs[data.name]} if data.name in theirs else theirs
             row = {"paper": paper, "claim": self.statement, "comparison": self.comparison}
-            row |= {"dataset": data.label, **self._measure(paper, outcomes)}
+            row |= {"statement": self.statement, "dataset": data.label, "where": data.label}
+            row |= self._measure(paper, outcomes)
             text = ", ".join(f"{name} {gap:+.1f}" for name, gap in shown.items())
             rows.append(row | {"published_difference": theirs.get(data.name), "published": text})
         return rows
@@ -75,10 +76,13 @@ class Claim:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
         gap = least(self.contrast(*paired.resamples([[one] for one in results], self.metric)))
         task = results[0].task
-        where = _conditions(paper, task.data) + (", validation" if task.on != "test" else "")
+        conditions = _conditions(paper, task.data)
+        on = ["validation"] if task.on != "test" else []
+        beyond_label = [] if conditions in (DEMONSTRATION, OTHER) else [conditions]
         return {
             "verdict": "holds" if gap.low > 0 else "reversed" if gap.high < 0 else "inconclusive",
-            "measured_on": where,
+            "measured_on": ", ".join([conditions, *on]),
+            "where": ", ".join([task.data.label, *beyond_label, *on]),
             "difference": gap.estimate,
             "low": gap.low,
             "high": gap.high,
@@ -123,13 +127,14 @@ class Beats:
             names = ", ".join(
                 label.removesuffix(INDUCTIVE).removesuffix(TRANSDUCTIVE) for label in ran
             )
-            rows += Claim(
+            [row] = Claim(
                 f"{BEATS}: {names}" if names else BEATS,
                 f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
                 [[outcome] for outcome in [own, *others]],
                 metric=self.metric,
                 contrast=lambda first, *rest: first - np.array(rest),
             ).judge(paper)
+            rows.append(row | {"statement": BEATS, "has_rivals": True})
         return rows
 
 
@@ -147,7 +152,7 @@ def locate(row: Row, sides: Sequence[Outcome], published_tables: Mapping[str, Re
         return row
     name, compared = max(counts, key=counts.__getitem__), {one.runs[0]["method"] for one in own}
     others = [str(label) for label, r in shown[name].items() if r.runs[0]["method"] not in compared]
-    left_out = ", ".join(others) if row["claim"].startswith(BEATS) else ""
+    left_out = ", ".join(others) if row.get("has_rivals") else ""
     return row | {"table": name, "not_compared": left_out}
 
 
@@ -172,7 +177,7 @@ def notes(rows: Sequence[Row]) -> list[str]:
     few = any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows if "seeds" in row)
     reasons = Counter((row["dataset"], row["reason"]) for row in rows if "reason" in row)
     absent = [f"Not run on {data} ({n} of the tests): {why}" for (data, why), n in reasons.items()]
-    return [*METHOD, *[paired.FEW_SEEDS] * few, *absent]
+    return [*METHOD, paired.FEW_SEEDS, *absent] if few else [*METHOD, *absent]
 
 
 def details(row: Row) -> str:
@@ -183,11 +188,11 @@ def details(row: Row) -> str:
     return " ".join(filter(None, [row.get("tuning"), others]))
 
 
-def panel(rows: Sequence[Row]) -> Panel:
+def table(rows: Sequence[Row]) -> Table:
     cells = [
         [
             f"{row['paper']}: {row['claim']} ({row['comparison']}). {details(row)}".strip(),
-            where(row),
+            row["where"],
             row["verdict"],
             interval_text(row),
             row["published"] or "–",
@@ -196,14 +201,7 @@ def panel(rows: Sequence[Row]) -> Panel:
         if row["verdict"] != NOT_RUN
     ]
     headings = ["Claim", "Measured on", "Verdict", "Difference [95%]", "Published difference"]
-    table = pd.DataFrame(cells, columns=headings)
-    return Panel(CAPTION, table, notes(rows), "Claim")
-
-
-def where(row: Row) -> str:
-    """The dataset, and what its label does not already say."""
-    conditions = re.sub(f"({DEMONSTRATION}|{OTHER})(, )?", "", row["measured_on"])
-    return ", ".join(filter(None, [row["dataset"], conditions]))
+    return Table(CAPTION, pd.DataFrame(cells, columns=headings), notes(rows), "Claim")
 
 
 def values(rows: Sequence[Row]) -> pd.DataFrame:

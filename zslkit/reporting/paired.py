@@ -1,8 +1,7 @@
 """Results resampled in pairs. Claims, rankings, comparisons and marks in tables all rest on it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import pandas as pd
 from zslkit.errors import ZslkitError
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result, require_metric
-from zslkit.reporting.tables import BELOW, BEST
 
 ENOUGH_SEEDS = 3
 FEW_SEEDS = "So few seeds say little of the chance in training. Use three or more."
@@ -40,23 +38,6 @@ def resamples(sides: Sequence[Sequence[Result]], metric: str) -> list[np.ndarray
                 scores, unseen, lambda u, s: u * s / np.maximum(u[..., :1], 1e-12), sizes
             )
     return bootstrap.resamples(scores, sizes=sizes)
-
-
-def marks(results: Mapping[Any, Result], metric: str) -> dict[Any, str]:
-    """Among one dataset's rows that share a task and seeds: the best, and those surely below it."""
-    tasks: dict[tuple[Any, ...], dict[Any, Result]] = {}
-    for label, result in results.items():
-        task, classes = result.task, frozenset(result.runs[0]["per_class"])
-        key = task.setting, task.shots, task.on, len(result.runs), classes
-        tasks.setdefault(key, {})[label] = result
-    found = {}
-    for rows in (rows for rows in tasks.values() if len(rows) > 1):
-        scores = resamples([[result] for result in rows.values()], metric)
-        best = max(scores, key=lambda score: score[0])
-        for label, score in zip(rows, scores, strict=True):
-            gap = bootstrap.interval(best - score)
-            found[label] = BEST if gap.estimate == 0 else BELOW if gap.low > 0 else ""
-    return found
 
 
 def _rows_of(classes: pd.Index, result: Result) -> np.ndarray:

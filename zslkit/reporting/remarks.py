@@ -11,7 +11,6 @@ from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol.result import NotRun, Result, Results, by_dataset
-from zslkit.reporting.tables import PARAMETERS
 from zslkit.running import keys
 
 
@@ -29,7 +28,6 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
     yield from same_runs(results)
     yield from first_stages(results)
     yield from failures(results)
-    yield from parameters(results)
     yield from (f"Not run: {outcome.reason}" for _, outcome in rows if isinstance(outcome, NotRun))
 
 
@@ -41,12 +39,13 @@ def on_data(data: Dataset) -> Iterator[str]:
             f"{data.label} is not strictly zero-shot: the model behind its features has read "
             "about its classes. Do not rank its figures with those on other features."
         )
-    if data.split.startswith(random_split.PREFIX):
+    if random_split.seed_of(data.split) is not None:
         yield random_split.CAUTION
 
 
 def display_name(result: Result) -> str:
-    cls = registry.METHODS.get(name := result.runs[0]["method"])
+    name = result.runs[0]["method"]
+    cls = registry.METHODS.get(name)
     return cls.display_name if cls else re.split("[:.]", name)[-1]
 
 
@@ -108,7 +107,7 @@ def parameters(results: Results) -> Iterator[str]:
         own = {label: _changed(row, usual) for label, row in rows.items()}
         parts = [_changed(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
         if text := "; ".join(filter(None, parts)):
-            yield f"{PARAMETERS} {method} on {data} beyond the defaults: {text}."
+            yield f"Parameters of {method} on {data} beyond the defaults: {text}."
 
 
 def _texts(values: dict[str, Any]) -> dict[str, str]:

@@ -19,7 +19,8 @@ def open_model(content: bytes | None, params: dict[str, Any]) -> Method | None:
     if content is None:
         return None
     with tempfile.TemporaryDirectory(prefix="zslkit-") as folder, suppress(ZslkitError):
-        (path := Path(folder, "model")).write_bytes(content)
+        path = Path(folder, "model")
+        path.write_bytes(content)
         return registry.load_model(path, device=params.get("device")).set_params(**params)
     return None
 

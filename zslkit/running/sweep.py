@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from numbers import Integral
@@ -12,15 +11,14 @@ import torch
 
 from zslkit import files
 from zslkit.data.dataset import Dataset
-from zslkit.data.folders import load
+from zslkit.data.layouts.folders import load
 from zslkit.errors import ZslkitError, warn
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES, Task
-from zslkit.running import lanes
 from zslkit.running.keys import fit_key
-from zslkit.running.runs import Job, Request, Response, Run, compute, model_files
+from zslkit.running.runs import Job, Response, Run, compute, model_files
 from zslkit.running.store import Store, open_model
 from zslkit.running.workers import Workers
 
@@ -93,10 +91,12 @@ def attempt_all(
 
     results: list[Result | Exception] = []
     for job, group in zip(jobs, groups, strict=True):
-        if failed := [one for run in group if isinstance(one := records[run.key], Exception)]:
+        failed = [records[run.key] for run in group if isinstance(records[run.key], Exception)]
+        if failed:
             results.append(failed[0])
             continue
-        results.append(result := Result([records[run.key] | run.head for run in group], job.task))
+        result = Result([records[run.key] | run.head for run in group], job.task)
+        results.append(result)
         if note := registry.first_stage_note(result.runs[0]["method"], job.task.setting):
             warn(note)
         for (what, how), which in result.failures().items():
@@ -145,8 +145,8 @@ def _complete(runs: list[Run], workers: Workers, store: Store) -> dict[str, Any]
                 store.keep_record(record)
                 scores = made.outcome["metrics"].items()
                 summary = ", ".join(f"{METRIC_NAMES[name]} {value:.1f}" for name, value in scores)
-                summary += f" ({made.seconds:.1f} s{', from a stored fit' * made.reused})"
-            lanes.release(fit_key(run.head))
+                source = ", from a stored fit" if made.reused else ""
+                summary += f" ({made.seconds:.1f} s{source})"
             print(f"[{len(outcomes)}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
             for warning in made.warned:
                 warnings.warn(warning, stacklevel=5)
@@ -154,21 +154,7 @@ def _complete(runs: list[Run], workers: Workers, store: Store) -> dict[str, Any]
 
 
 def _compute(runs: list[Run], workers: Workers, store: Store) -> Iterator[tuple[Run, Response]]:
-    """Each run as it ends. One whose fit another lane is making comes later, or from that lane."""
-
-    def requests(pending: list[Run], started: list[Run], shared: int) -> Iterator[tuple[Request]]:
-        for run in pending:
-            if lanes.count() != shared:  # start again, with more workers
-                return
-            if not (shared > 1 and store.record(run.head)) and lanes.claim(fit_key(run.head)):
-                started.append(run)
-                yield (run.request(store),)
-
-    while runs:
-        started = list[Run]()
-        for index, value in workers.map(compute, requests(runs, started, lanes.count()), len(runs)):
-            yield started[index], Response(value) if isinstance(value, Exception) else value
-        records = {run: store.record(run.head) for run in runs if run not in started}
-        yield from ((run, Response(one, reused=True)) for run, one in records.items() if one)
-        runs = [run for run, record in records.items() if not record]
-        time.sleep(0.1 if runs and not started else 0)
+    """Each run as it ends. Its request is made only when a worker is free, as it may be large."""
+    requests = ((run.request(store),) for run in runs)
+    for number, value in workers.map(compute, requests, len(runs)):
+        yield runs[number], Response(value) if isinstance(value, Exception) else value

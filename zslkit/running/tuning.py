@@ -23,7 +23,7 @@ from sklearn.base import clone
 import zslkit
 from zslkit import files
 from zslkit.data.dataset import Dataset
-from zslkit.data.folders import BUILT_IN
+from zslkit.data.layouts.folders import BUILT_IN
 from zslkit.data.splits import draw_classes
 from zslkit.errors import Unsupported, ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method
@@ -37,7 +37,6 @@ from zslkit.running.store import Store
 from zslkit.running.workers import Workers
 
 BATCH = 4  # trials proposed together, before any of their scores is known
-CHOSEN = "Chosen on the validation classes"  # begins a params file that a search has written
 ENOUGH_CLASSES, MOST_FOLDS = 30, 3
 
 Candidates = tuple[Method, Sequence[Task], dict[str, dict[str, Any]]]
@@ -67,7 +66,7 @@ class Search:
         """How the parameters were chosen, in sentences."""
         task, scores = self.tasks[0], self.trials["score"]
         return [
-            f"{CHOSEN} of {task.origin.title}. No test row was used.",
+            f"Tuned on the validation classes of {task.origin.title}. No test row was used.",
             f"Metric: {METRIC_NAMES[task.metric]} in the {task.name} setting, with seed 0, over "
             f"{len(self.tasks)} fold(s) of {len(task.data.unseen)} classes.",
             f"Trials: {len(scores)} (Optuna's TPE), of which {scores.isna().sum()} failed. Trial 0 "
@@ -89,7 +88,12 @@ class Search:
             dataset["descriptions"] = str(files.expand(options.descriptions).absolute())
         params = registry.parameters_of(self.start) | self.chosen
         params.pop("device", None)  # belongs to the machine
-        values = {"datasets": [dataset], "methods": [name], "overrides": {name: params}}
+        values: dict[str, Any] = {
+            "datasets": [dataset],
+            "methods": [name],
+            "overrides": {name: params},
+        }
+        values["tuned"] = True
         made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
         notes = [*self.summary(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
         head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
@@ -106,11 +110,6 @@ class Search:
         if not all(files.is_unedited(folder, name) for name in names):
             return not any((folder / name).exists() for name in names)
         return pd.read_csv(folder / names[1])["score"].max() <= self.trials["score"].max() + 1e-9
-
-
-def is_result(path: Path | None) -> bool:
-    """Whether a search wrote that params file. Its values are then a start, and not pinned."""
-    return bool(path and path.is_file() and path.read_bytes().startswith(f"# {CHOSEN}".encode()))
 
 
 def _numbered(stem: str) -> Iterator[str]:

@@ -14,7 +14,6 @@ from joblib import Parallel, delayed, parallel_config
 
 from zslkit import hardware
 from zslkit.errors import ZslkitError
-from zslkit.running import lanes
 from zslkit.training import loop
 
 Machine = dict[str, str]
@@ -54,7 +53,8 @@ class Workers:
 
     def place(self, runs: int) -> str | None:
         """Where that many runs would go, unless they stay in this process."""
-        return f"{count} workers" if (count := self._count(runs)) > 1 else None
+        count = min(self._jobs, runs)
+        return f"{count} workers" if count > 1 else None
 
     def map(
         self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], count: int
@@ -67,14 +67,11 @@ class Workers:
             yield from enumerate(function(*arguments) for arguments in calls)
             return
         with parallel_config("loky", inner_max_num_threads=1):
-            pool = Parallel(self._count(count), return_as="generator_unordered", batch_size=1)
+            pool = Parallel(min(self._jobs, count), return_as="generator_unordered", batch_size=1)
         try:
             yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
         except BrokenProcessPool as error:
             raise ZslkitError("A worker died, perhaps out of memory. Try fewer jobs.") from error
-
-    def _count(self, runs: int) -> int:
-        return max(1, min(self._jobs // lanes.count(), runs))
 
 
 def _numbered(number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> tuple[int, Any]:

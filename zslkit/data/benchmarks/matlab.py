@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat, whosmat
 
-from zslkit.data import limits
+from zslkit import checks
 from zslkit.errors import ZslkitError
 
 OTHER_LAYOUT = (
@@ -80,7 +80,7 @@ def _version_7(path: Path, names: list[str], shapes: dict[str, Any]) -> dict[str
     for name, shape, kind in whosmat(path, appendmat=False):
         shapes[name] = shape
         if name in names:
-            limits.check(path, shape, 8 if kind == "double" else 4, FEATURE_AXIS.get(name))
+            checks.size(path, shape, 8 if kind == "double" else 4, FEATURE_AXIS.get(name))
     return loadmat(path, variable_names=names, appendmat=False)
 
 
@@ -97,7 +97,7 @@ def _version_7_3(path: Path, names: list[str], shapes: dict[str, Any]) -> dict[s
             )
         if node.attrs.get("MATLAB_empty"):
             return np.empty((0, 0))
-        limits.check(path, node.shape[::-1], node.dtype.itemsize, FEATURE_AXIS.get(node.name[1:]))
+        checks.size(path, node.shape[::-1], node.dtype.itemsize, FEATURE_AXIS.get(node.name[1:]))
         array = np.atleast_2d(node[()]).T
         if h5py.check_ref_dtype(node.dtype):
             return np.array([value(file[reference]) for reference in array.ravel()], dtype=object)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cosine
 
 from zslkit.data.encoders import pretrained
+from zslkit.data.encoders.manifest import FORMAT, PROCESSOR, PROJECTED, WHOLE_IMAGE, Origin
 from zslkit.data.encoders.pretrained import PIXELS, Pretrained
-from zslkit.data.manifest import FORMAT, PROCESSOR, PROJECTED, WHOLE_IMAGE, Origin
 from zslkit.errors import ZslkitError
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zslkit import files
-from zslkit.data.manifest import Origin
+from zslkit.data.encoders.manifest import Origin
 from zslkit.errors import ZslkitError
 
 PIXELS = "pixels"  # the one backbone that has no files

@@ -11,9 +11,9 @@ import pandas as pd
 from zslkit import files
 from zslkit.data.encoders import text_models
 from zslkit.data.encoders.cache import Cache, Vectors
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.data.encoders.scripts import Vocabulary
-from zslkit.data.manifest import Origin
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, warn
 

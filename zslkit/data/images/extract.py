@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from zslkit import files
-from zslkit.data import manifest
-from zslkit.data.encoders import backbones, sentences
+from zslkit.data.encoders import backbones, manifest, sentences
 from zslkit.data.encoders.cache import Cache
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.encoders.pretrained import TWO_TOWERS, Pretrained
 from zslkit.data.images import image_files, labels
-from zslkit.data.manifest import Origin
 from zslkit.data.tables import class_table, own_files
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, warn

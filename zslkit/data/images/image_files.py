@@ -11,9 +11,9 @@ import numpy as np
 from zslkit import files
 from zslkit.data.encoders import backbones
 from zslkit.data.encoders.cache import Cache, Vectors
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.data.images import pictures
-from zslkit.data.manifest import Origin
 from zslkit.errors import ZslkitError
 
 BATCH = 32

@@ -8,7 +8,7 @@ from itertools import chain, filterfalse, islice
 from pathlib import Path
 from unicodedata import normalize
 
-from zslkit.data import limits
+from zslkit import checks
 from zslkit.errors import ZslkitError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -99,7 +99,7 @@ def _separator(path: Path, expected: Collection[str]) -> str:
         return ","
     best = max(SEPARATORS, key=score)
     per_row = sum(map(len, head[-10:])) / len(head[-10:])
-    limits.check(path, (int(path.stat().st_size / per_row), head[-1].count(best) + 1), columns=1)
+    checks.size(path, (int(path.stat().st_size / per_row), head[-1].count(best) + 1), columns=1)
     return best
 
 
@@ -127,7 +127,7 @@ def excel_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
     try:
         with path.open("rb") as file:
             with zipfile.ZipFile(file) as archive:  # a cell takes some 30 bytes of XML
-                limits.check(path, (sum(i.file_size for i in archive.infolist()) // 30_000, 1000))
+                checks.size(path, (sum(i.file_size for i in archive.infolist()) // 30_000, 1000))
             values, formulas = (load_workbook(file, True, data_only=only) for only in (True, False))
 
             def rows(name: str) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zslkit.data import limits
+from zslkit import checks
 from zslkit.data.tables import cells, sheets
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
@@ -30,7 +30,7 @@ def matrix(path: Path, dtype: type = np.float64) -> np.ndarray:
     """Numbers that blanks separate."""
     with path.open("rb") as text:
         first = text.readline(2**24)
-    limits.check(path, (path.stat().st_size // max(1, len(first)), len(first.split())), columns=1)
+    checks.size(path, (path.stat().st_size // max(1, len(first)), len(first.split())), columns=1)
     try:
         return pd.read_csv(path, sep=r"\s+", header=None, dtype=dtype, na_filter=False).to_numpy()
     except ValueError as error:
@@ -68,7 +68,7 @@ def class_table(path: Path) -> Sheet | None:
         return None
     labels, numbers, notes = names(listed), matrix(path), []
     if len(labels) != len(numbers):
-        hint = " Is it transposed?" * (len(labels) == numbers.shape[1])
+        hint = " Is it transposed?" if len(labels) == numbers.shape[1] else ""
         raise ZslkitError(f"{path} has {len(numbers)} rows, but {listed} has {len(labels)}.{hint}")
     if (missing := numbers == -1).any() and (numbers[~missing] >= 0).all() and numbers.max() > 1:
         numbers = np.where(missing, np.ma.array(numbers, mask=missing).mean(0).filled(0), numbers)

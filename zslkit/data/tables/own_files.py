@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zslkit.data import limits
+from zslkit import checks
 from zslkit.data.tables import cells, sheets
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
@@ -66,7 +66,7 @@ def rows_in(folder: Path, labelled: bool) -> FeatureTable:
         return rows
     sheet = sheets.read(labels, ROW_TEXT, required="class" if labelled else None)
     if len(sheet.lines) != len(rows.X):
-        hint = " Is it transposed?" * (len(sheet.lines) == rows.X.shape[1])
+        hint = " Is it transposed?" if len(sheet.lines) == rows.X.shape[1] else ""
         raise ZslkitError(
             f"{path} has {len(rows.X)} rows, but {labels.name} has {len(sheet.lines)}.{hint}"
         )
@@ -95,7 +95,7 @@ def array(path: Path) -> np.ndarray:
             raise ZslkitError(
                 f"{path} must hold a matrix of numbers, not {dtype} of shape {shape}."
             )
-        limits.check(path, shape, dtype.itemsize, columns=1)
+        checks.size(path, shape, dtype.itemsize, columns=1)
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(np.load(path, allow_pickle=False), dtype=np.float32)
     except ZslkitError:

@@ -99,7 +99,8 @@ class FCLSWGAN(Generator):
             }
 
         def generator_terms(rows: Tensor, progress: float) -> Terms:
-            fake = self._fake(own := descriptions[y[rows]])
+            own = descriptions[y[rows]]
+            fake = self._fake(own)
             error = cross_entropy(self.networks_("classifier", fake), y[rows])
             return {
                 "generator": -self._critic(fake, own).mean(),

@@ -61,7 +61,8 @@ class SVM(Method):
             # With one row a class, scikit-learn suspects that the labels are a regression's.
             warnings.filterwarnings("ignore", "The number of unique classes")
             if counts.min() > 1:
-                every = StratifiedKFold(count := min(FOLDS, counts.min())).split(rows, labels)
+                count = min(FOLDS, counts.min())
+                every = StratifiedKFold(count).split(rows, labels)
                 folds = list(every)[: math.ceil(count * ENOUGH_ROWS / len(rows))]
                 svm = GridSearchCV(svm, {"C": GRID}, cv=folds).fit(rows, labels).best_estimator_
             else:

@@ -85,7 +85,8 @@ class TransCLIP(SharedSpace):
 
         sure, surest = z.topk(min(SUREST, len(z)), dim=0)
         means = normalize((sure[:, :, None] * rows[surest]).sum(0))
-        means = means.where((shots := z[count:].T @ rows[count:]).eq(0).all(1, keepdim=True), shots)
+        shots = z[count:].T @ rows[count:]
+        means = means.where(shots.eq(0).all(1, keepdim=True), shots)
         self.means_, self.variances_ = normalize(means), torch.full_like(rows[0], 1 / rows.shape[1])
         edges = cosines.clamp(min=0) / (2 * self.neighbours)
         for _ in range(ROUNDS):
@@ -95,7 +96,8 @@ class TransCLIP(SharedSpace):
                 votes.index_put_((places,), edges[:, :, None] * z[:, None], accumulate=True)
                 z[:count] = (own + votes[:count]).softmax(1)
             shares = weights * z / weights.sum()
-            self.means_ = means = normalize(sums := shares.T @ rows)
+            sums = shares.T @ rows
+            self.means_ = means = normalize(sums)
             squares = shares.sum(1) @ rows.square() + shares.sum(0) @ means.square()
             self.variances_ = (squares - 2 * (sums * means).sum(0)).clamp(min=0.01 / rows.shape[1])
         self.rows_, self.assignments_, self.reach_ = rows, z, cosines[:, -1]
@@ -111,7 +113,8 @@ class TransCLIP(SharedSpace):
         z = self.assignments_[:, rows] * (rows >= 0)
 
         def score(X: Tensor) -> Tensor:
-            cosines = _cosines(X := normalize(X), self.rows_)
+            X = normalize(X)
+            cosines = _cosines(X, self.rows_)
             last = cosines.topk(min(self.neighbours, len(z))).values[:, -1:]
             links = (cosines >= last).float() + (cosines >= self.reach_ - ROUNDING)
             votes = (links * cosines.clamp(min=0)) @ z / (2 * self.neighbours)
@@ -128,4 +131,5 @@ class TransCLIP(SharedSpace):
 
 def _cosines(X: Tensor, rows: Tensor) -> Tensor:
     """A row is not its own neighbour."""
-    return (cosines := X @ rows.T).masked_fill_(cosines > 1 - ROUNDING, -1)
+    cosines = X @ rows.T
+    return cosines.masked_fill_(cosines > 1 - ROUNDING, -1)

@@ -155,7 +155,8 @@ class ZSLADA(NeuralBaseline):
 
     def _map_loss(self, target: "Side", source: "Side") -> Tensor:
         (domain, real, _), (back, rows, labels) = target, source
-        verdict, scores = domain.judge(mapped := domain(rows))
+        mapped = domain(rows)
+        verdict, scores = domain.judge(mapped)
         kept = l1_loss(back(mapped), rows) + l1_loss(domain(real), real) / 2
         return cross_entropy(scores, labels) - verdict + self.cycle_weight * kept
 
@@ -170,7 +171,8 @@ class ZSLADA(NeuralBaseline):
         )
 
         def scores(X: Tensor) -> Tensor:
-            hidden = linear(X := X @ self.basis_, own["0.weight"], own["0.bias"]).relu()
+            X = X @ self.basis_
+            hidden = linear(X, own["0.weight"], own["0.bias"]).relu()
             shares = linear(hidden, own["3.weight"], own["3.bias"])[:, 1:].log_softmax(1)
             adapted = shares + log_density(X, novel).logsumexp(1, keepdim=True)
             return adapted[:, places].where(places >= 0, log_density(X, classes))

@@ -53,7 +53,9 @@ class Statistics(NamedTuple):
         """Of all classes, or of those that are `kept`."""
         counts = y.bincount()
         means = class_means.class_sums(X, y, len(descriptions)) / counts[:, None]
-        rows = ((kept := counts > 0 if kept is None else kept)[y]).nonzero()[:, 0]
+        if kept is None:
+            kept = counts > 0
+        rows = kept[y].nonzero()[:, 0]
         within = class_means.scatter(X, y, means, rows).div_(len(rows))
         sample = X[rows[:: max(1, len(rows) // SAMPLE)]]
         return cls(descriptions[kept], counts[kept], means[kept], within, sample)

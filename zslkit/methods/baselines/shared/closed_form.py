@@ -55,12 +55,12 @@ class ClosedForm(Method):
         self._solver(X, y, descriptions)(**self.chosen_)
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
-        """Their papers have no few-shot learning. So we solve again, with the shots as seen rows."""
+        """Their papers have no few-shot learning. We solve again, with the shots as seen rows."""
         self._solver(*novel.as_seen(X, y, descriptions))(**self.chosen_)
 
     def _choose(self, X: Tensor, y: Tensor, descriptions: Tensor) -> dict[str, Any]:
         grid = {
-            name: values if (given := getattr(self, name)) is None else [given]
+            name: values if getattr(self, name) is None else [getattr(self, name)]
             for name, values in self._grid.items()
         }
         held, held_rows, labels = holdout.folds(y, len(descriptions))[0]

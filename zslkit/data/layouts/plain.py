@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from zslkit import bookkeeping
-from zslkit.data import manifest, splits
+from zslkit.data import splits
 from zslkit.data.dataset import Dataset
-from zslkit.data.encoders import sentences
-from zslkit.data.manifest import Origin
+from zslkit.data.encoders import manifest, sentences
+from zslkit.data.encoders.manifest import Origin
 from zslkit.data.tables import cells, class_table, lists, own_files, sheets
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.sheets import Sheet
@@ -129,7 +129,8 @@ def _roles(folder: Path, table: ClassTable, y: np.ndarray, notes: list[str]) -> 
     if (path := own_files.find(folder, "split")) is None:
         if (path := own_files.find(folder, "testclasses", [".txt"])) is None:
             return None
-        table.require(unseen := lists.names(path), [str(path)] * len(unseen))
+        unseen = lists.names(path)
+        table.require(unseen, [str(path)] * len(unseen))
         notes.append(f"The {len(unseen)} classes in {path.name} are the unseen ones.")
         return pd.Series("unseen", unseen)
     sheet, roles = sheets.read(path, ["class", "role"]), dict[str, str]()

@@ -20,7 +20,7 @@ import pooch
 from zslkit import files
 from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.xlsa17 import PUBLISHED, Sizes
-from zslkit.data.folders import data_home, find
+from zslkit.data.layouts.folders import data_home, find
 from zslkit.errors import ZslkitError, suggest
 
 URL = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"

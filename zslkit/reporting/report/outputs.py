@@ -1,27 +1,32 @@
 """A table, a figure or a set of verdicts, stored with what it was made from."""
 
+import base64
 import html
+import io
 import json
 import os
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from zslkit import files
 from zslkit.errors import ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.running import keys
-from zslkit.running.runner import Setup
+from zslkit.running.setup import Setup
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FOLDER, FORMAT = "exhibits", 1
 CODE = ("method", "source", "torch", "libraries")
 
 
 @dataclass(frozen=True, repr=False)
-class Exhibit:
+class Output:
     name: str
     """Its files under `out`, without their suffixes."""
     caption: str
@@ -56,22 +61,27 @@ class Exhibit:
         )
         code = {keys.run_key(run): {part: run[part] for part in CODE} for run in runs}
         inputs = setup.given.digests({run["method"] for run in runs}), setup.fingerprints()
-        exhibit = cls(
+        output = cls(
             name, caption, content, [*claims], code, *inputs, made_by, time.time(), finding=finding
         )
-        files.write(path, json.dumps(asdict(exhibit)))
-        return exhibit
+        files.write(path, json.dumps(asdict(output)))
+        return output
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        with suppress(OSError, ValueError, TypeError):
-            return cls(**json.loads(path.read_bytes()))
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            stored = cls(**json.loads(path.read_bytes()))
+            for row in stored.claims:  # earlier releases did not store these two
+                row.setdefault("statement", row["claim"])
+                row.setdefault("where", row["dataset"])
+            return stored
         return None
 
     @classmethod
     def stored(cls, out: Path) -> dict[Path, Self]:
         """In the order in which they were made."""
-        found = [(path, one) for path in (out / FOLDER).rglob("*.json") if (one := cls.read(path))]
+        read = ((path, cls.read(path)) for path in (out / FOLDER).rglob("*.json"))
+        found = [(path, one) for path, one in read if one]
         return dict(sorted(found, key=lambda pair: pair[1].time))
 
     def stale(self, setup: Setup) -> str:
@@ -103,3 +113,20 @@ class Exhibit:
                 f'<p class="tex2jax_ignore mathjax_ignore"><i>{html.escape(self.caption)}</i></p>'
             )
             display({"text/html": caption, "text/plain": self.caption}, raw=True)
+
+
+def save_figure(out: Path, stem: str, caption: str, figure: "Figure") -> dict[str, str]:
+    """Write it as .png and .pdf, and its caption as .txt. Returns an output's `content`."""
+    import matplotlib
+
+    def render(kind: str, dpi: int) -> bytes:
+        buffer = io.BytesIO()
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
+            figure.savefig(buffer, format=kind, dpi=dpi)
+        figure.set_layout_engine("none")  # it is laid out now, and that takes half the time
+        return buffer.getvalue()
+
+    files.write_output(out, f"{stem}.txt", f"{caption}\n")
+    for kind in ("png", "pdf"):
+        files.write_output(out, f"{stem}.{kind}", render(kind, dpi=200))
+    return {"image/png": base64.b64encode(render("png", dpi=100)).decode()}

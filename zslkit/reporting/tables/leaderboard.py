@@ -1,4 +1,4 @@
-"""Methods in order of a score, with the places that the bootstrap cannot tell apart."""
+"""Many methods side by side: in both settings, and in order of one score."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -9,15 +9,55 @@ import pandas as pd
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
-from zslkit.reporting import paired, published, remarks, tables
-from zslkit.reporting.tables import Panel
+from zslkit.reporting import paired, remarks
+from zslkit.reporting.tables import published
+from zslkit.reporting.tables.table import Bold, Table
 
+PLAIN = ["unseen", "seen", "harmonic"]
+CALIBRATED = {metric: f"{metric}_calibrated" for metric in PLAIN}
 KEY = (
+    "Top-1 is zero-shot accuracy. U, S and H are the generalized setting's unseen and seen "
+    "accuracies and their harmonic mean, and AUSUC the area under its seen-unseen curve. All are "
+    "means over classes. With cal., a seen-class offset was chosen on held-out classes. Compare "
+    "within a dataset only."
+)
+RANKING_KEY = (
     "An interval has 95% confidence, over other test classes and seeds. Two ranks are not "
     "separated if the interval of their paired difference includes zero, with no allowance for "
     "making many comparisons. The seconds are those of one fit, with its own choice of parameters."
 )
 PAPERS = ("VZSL", "DETC")
+HEADINGS = METRIC_NAMES | {new: f"{METRIC_NAMES[old]} cal." for old, new in CALIBRATED.items()}
+
+
+def of_both_settings(
+    caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
+) -> tuple[pd.DataFrame, Table]:
+    """The numbers, one row per method and dataset, and the table. All take the same labels."""
+    offset = {(r["label"], r["method"]): r for r in published.rows_of(calibrated, PLAIN)}
+    zero_shot = published.rows_of({label: zsl[label] for label in gzsl}, ["top1"])
+    rows = []
+    for plain, general in zip(zero_shot, published.rows_of(gzsl, [*PLAIN, "ausuc"]), strict=True):
+        row = plain | general | {"marks": plain["marks"] | general["marks"]}
+        rows.append(row)
+        if extra := offset.get((row["label"], row["method"])):
+            for old, new in reversed(CALIBRATED.items()):
+                row |= {new: extra[old], f"{new}_sd": extra.get(f"{old}_sd")}
+                row["marks"][new] = extra["marks"][old]
+    lines = [
+        {"Dataset": row["label"], "Method": row["method"]}
+        | {
+            HEADINGS[m]: published.cell(row, m)
+            for m in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]
+        }
+        for row in published.without_missing(rows)
+    ]
+    all_notes = [KEY, published.MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
+    all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]
+    table = Table(caption, pd.DataFrame(lines), list(dict.fromkeys(all_notes)), "Dataset")
+    order = list(map(str, gzsl))
+    last = [f"{kind}_calibrated{sd}" for kind in ("unseen", "seen") for sd in ("", "_sd")]
+    return published.values(sorted(rows, key=lambda row: order.index(row["method"])), last), table
 
 
 def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
@@ -48,30 +88,30 @@ def spans(numbers: Sequence[int]) -> str:
     return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def build(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Panel]:
+def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Table]:
     """The numbers and the table. Each dataset is ranked by itself."""
     rows = [row for _, ran in by_dataset(results) if ran for row in rank(ran, metric)]
-    lines = [
-        [
-            row["label"],
-            row["method"],
-            str(row["rank"]),
-            tables.marked(
-                f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]",
-                tables.BEST * (row["rank"] == 1),
-            ),
-            _in_words(row["not_separated_from"]),
-            f"{row['fit_seconds']:.1f}",
-        ]
-        for row in rows
-    ]
+    lines = []
+    for row in rows:
+        score = f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]"
+        lines.append(
+            [
+                row["label"],
+                row["method"],
+                str(row["rank"]),
+                Bold(score) if row["rank"] == 1 else score,
+                _in_words(row["not_separated_from"]),
+                f"{row['fit_seconds']:.1f}",
+            ]
+        )
     headings = ["Dataset", "Method", "Rank", f"{METRIC_NAMES[metric]} [95%]"]
     table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
-    few = [paired.FEW_SEEDS] * any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows)
-    notes = list(dict.fromkeys([KEY, *few, *remarks.on(results, spread=False)]))
-    return published.values(rows).drop(columns="near", errors="ignore"), Panel(
-        caption, table, notes, "Dataset"
-    )
+    notes = [RANKING_KEY]
+    if any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows):
+        notes.append(paired.FEW_SEEDS)
+    notes += dict.fromkeys(remarks.on(results, spread=False))
+    values = published.values(rows).drop(columns="near", errors="ignore")
+    return values, Table(caption, table, notes, "Dataset")
 
 
 def finding(results: Results, metric: str) -> str:

@@ -13,12 +13,13 @@ import pandas as pd
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES
-from zslkit.reporting import paired, remarks, tables
-from zslkit.reporting.tables import Panel
+from zslkit.reporting import paired, remarks
+from zslkit.reporting.tables import table
+from zslkit.reporting.tables.table import Bold, Table
 
 LEVEL = 0.05
 KEY = (
-    "Accuracies are in percent, and the best is bold. A difference is paired, and is taken from "
+    "Accuracies are in percent. A difference is paired, and is taken from "
     "{first}. Its 95% interval allows for other {sources}. p is adjusted for the number of rivals "
     "by Holm's method, and † marks p < 0.05."
 )
@@ -61,16 +62,15 @@ class Comparison:
         words = [*self.results, data.name, data.features, data.embeddings, split, task.name]
         words += [task.on, self.metric]
         stem = "comparisons/" + re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[-200:]
-        tables.save(folder, stem, self.to_frame(), [self._panel()])
+        table.save(folder, stem, self.to_frame(), [self._table()])
         return folder / f"{stem}.tex"
 
     def __repr__(self) -> str:
-        panel = self._panel()
-        notes = [note for note in panel.notes if not note.startswith(tables.PARAMETERS)]
-        return "\n".join([panel.to_text(), "", *notes]).replace(", and the best is bold", "")
+        shown = self._table()
+        return "\n".join([shown.to_text(), "", *shown.notes])
 
     def _repr_html_(self) -> str:
-        return self._panel().to_html()
+        return self._table().to_html()
 
     def _first(self) -> Sequence[Result]:
         return next(iter(self.results.values()))
@@ -92,44 +92,41 @@ class Comparison:
             row |= {"difference": gap.estimate, "interval": [gap.low, gap.high], "p": p}
         return rows
 
-    def _panel(self) -> Panel:
+    def _table(self) -> Table:
         frame, first = self.to_frame(), self._first()
         task, names = first[0].task, self._names()
         cells = pd.DataFrame({"Method": names})
-        for metric in dict.fromkeys([*["unseen", "seen"] * task.generalized, self.metric]):
+        metrics = ["unseen", "seen", self.metric] if task.generalized else [self.metric]
+        for metric in dict.fromkeys(metrics):
             is_best = np.isclose(frame[metric], frame[metric].max())
             texts = zip(frame[metric].map("{:.1f}".format), is_best, strict=True)
-            cells[METRIC_NAMES[metric]] = [tables.marked(t, tables.BEST * int(b)) for t, b in texts]
+            cells[METRIC_NAMES[metric]] = [Bold(text) if best else text for text, best in texts]
         cells["Mean rank"] = frame["rank"].map("{:.1f}".format)
         cells["Difference [95%]"] = ["–", *map(_difference, self._rows[1:])]
         cells["p"] = ["–", *(f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in frame["p"][1:])]
 
         data, seeds = task.origin, len(first[0].runs)
-        sources = ["classes", *["seeds"] * (seeds > 1), *["splits"] * (len(first) > 1)]
+        sources = ["classes", "seeds"] if seeds > 1 else ["classes"]
         title = data.title
         if len(first) > 1:
+            sources.append("splits")
             title = replace(data, split=f"random:0 to random:{len(first) - 1}").title
         caption = (
             f"{METRIC_NAMES[self.metric]} on {title}: {task.name}, {task.on} classes, "
-            f"{seeds} seed{'s' * (seeds > 1)}."
+            f"{seeds} seed{'s' if seeds > 1 else ''}."
         )
         by_name = dict(zip(names, self.results.values(), strict=True))
         notes = [KEY.format(first=names[0], sources=" and ".join(sources))]
-        notes += [paired.FEW_SEEDS] * (seeds < paired.ENOUGH_SEEDS)
+        if seeds < paired.ENOUGH_SEEDS:
+            notes.append(paired.FEW_SEEDS)
         notes += [remarks.tuning(own[0] for own in by_name.values())]
-        if calibrated := [
-            n for n, own in by_name.items() if own[0].runs[0]["params"].get("calibrate")
-        ]:
-            notes += [
-                f"With a calibrated seen-class offset: {', '.join(calibrated)}."
-            ] * task.generalized
-        notes += remarks.on_data(data)
-        notes += [
-            *remarks.first_stages(by_name),
-            *remarks.failures(by_name),
-            *remarks.parameters(by_name),
-        ]
-        return Panel(caption, cells, list(dict.fromkeys(notes)))
+        calibrated = [n for n, own in by_name.items() if own[0].runs[0]["params"].get("calibrate")]
+        if calibrated and task.generalized:
+            notes.append(f"With a calibrated seen-class offset: {', '.join(calibrated)}.")
+        notes += [*remarks.on_data(data), *remarks.first_stages(by_name)]
+        notes += remarks.failures(by_name)
+        parameters = list(remarks.parameters(by_name))
+        return Table(caption, cells, list(dict.fromkeys(notes)), parameters=parameters)
 
     def _names(self) -> list[str]:
         """A method that was given by its name is shown as in other tables."""
@@ -144,4 +141,5 @@ class Comparison:
 
 def _difference(row: dict[str, Any]) -> str:
     low, high = row["interval"]
-    return f"{row['difference']:+.1f} [{low:+.1f}, {high:+.1f}]" + tables.BELOW * (row["p"] < LEVEL)
+    mark = "†" if row["p"] < LEVEL else ""
+    return f"{row['difference']:+.1f} [{low:+.1f}, {high:+.1f}]{mark}"

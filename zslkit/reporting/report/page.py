@@ -1,4 +1,4 @@
-"""report.html and the table of claims, from the stored exhibits."""
+"""report.html and the table of claims, from the stored outputs."""
 
 import base64
 import json
@@ -16,10 +16,11 @@ import zslkit
 from zslkit import files
 from zslkit.protocol.params import INCIDENTAL
 from zslkit.protocol.result import NOT_RUN
-from zslkit.reporting import claims, tables
-from zslkit.reporting.exhibit import FOLDER, Exhibit
+from zslkit.reporting import claims
+from zslkit.reporting.report.outputs import FOLDER, Output
+from zslkit.reporting.tables import table
 from zslkit.running.keys import SOURCE
-from zslkit.running.runner import Setup
+from zslkit.running.setup import Setup
 
 STALE = "tables/STALE.txt"
 MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$)")  # the others start folded
@@ -45,11 +46,11 @@ def write(
     `pending` names the notebooks that have yet to finish.
     """
     out, params, titles = setup.out, setup.params, {n.stem: _title(n) for n in notebooks}
-    exhibits = [(one, one.stale(setup)) for one in Exhibit.stored(out).values()]
-    exhibits.sort(key=lambda pair: pair[0].notebook or "")
-    current = [one for one, why in exhibits if not why]
+    outputs = [(one, one.stale(setup)) for one in Output.stored(out).values()]
+    outputs.sort(key=lambda pair: pair[0].notebook or "")
+    current = [one for one, why in outputs if not why]
     made = sorted([*out.glob("tables/*.csv"), *out.glob("figures/*.png")])
-    reasons = {one.name: why for one, why in exhibits} | {"tables/claims": ""}
+    reasons = {one.name: why for one, why in outputs} | {"tables/claims": ""}
     stems = [f"{path.parent.name}/{path.stem}" for path in made]
     stale = {stem: why for stem in stems if (why := reasons.get(stem, "left by an earlier run"))}
     (out / STALE).unlink(missing_ok=True)
@@ -58,44 +59,44 @@ def write(
         files.write(
             out / STALE, "".join(["These are stale, and are not in report.html.\n", *lines])
         )
-    rows = [row | {"stale": why} for one, why in exhibits if one.notebook for row in one.claims]
+    rows = [row | {"stale": why} for one, why in outputs if one.notebook for row in one.claims]
     rows.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
     verdicts = [row for row in rows if not row["stale"]]
-    panel = claims.panel(verdicts)
+    shown_claims = claims.table(verdicts)
     if left_out := len(rows) - len(verdicts):
-        panel.notes.append(f"Stale verdicts, which only claims.csv lists: {left_out}.")
-    tables.save(out, "tables/claims", claims.values(rows), [panel])
+        shown_claims.notes.append(f"Stale verdicts, which only claims.csv lists: {left_out}.")
+    table.save(out, "tables/claims", claims.values(rows), [shown_claims])
 
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
     names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
     by_claim: dict[tuple[str, str], list[claims.Row]] = {}
-    for row in (judged := [row for row in verdicts if row["verdict"] != NOT_RUN]):
+    judged = [row for row in verdicts if row["verdict"] != NOT_RUN]
+    for row in judged:
         by_claim.setdefault((row["paper"], row["claim"]), []).append(row)
     shown = [one for one in current if not one.claims]
     main = [one.name for one in shown if MAIN.search(one.name)]
     machine = setup.workers.machine(params.device, "auto")
     given = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
-    template = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
+    template = Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     pages.filters["details"] = claims.details
     page = pages.from_string(template).render(
         seeds=params.seeds,
         trials=params.trials,
-        several=len({claims.where(row) for row in judged}) > 1,
+        several=len({row["where"] for row in judged}) > 1,
         datasets=setup.datasets,
         missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
         pending=pending,
         claims=by_claim,
         findings=[*_findings(judged), *(one.finding for one in shown if one.finding)],
-        where=claims.where,
         main=main,
         downloads=lambda name: _downloads(out, name),
         claim_notes=claims.notes(verdicts),
         interval=claims.interval_text,
         sections={name: titles.get(name, name) for name in names},
         failures=failures,
-        exhibits=shown,
+        outputs=shown,
         stale=stale,
         params=yaml.safe_dump({"seeds": params.seeds} | given, sort_keys=False, allow_unicode=True),
         provenance={
@@ -115,8 +116,8 @@ def _findings(verdicts: list[claims.Row]) -> Iterator[str]:
     """A sentence for each paper and dataset. A claim may have been tested in several ways."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     for row in verdicts:
-        own = groups.setdefault((row["paper"], claims.where(row)), {})
-        own.setdefault(row["verdict"], []).append(row["claim"].partition(": ")[0])
+        own = groups.setdefault((row["paper"], row["where"]), {})
+        own.setdefault(row["verdict"], []).append(row["statement"])
     for (paper, where), own in groups.items():
         counts = ", ".join(f"{len(own[name])} {name}" for name in VERDICTS if name in own)
         text = f"{paper} on {where}. Tests of its claims: {counts.replace('holds', 'held')}."

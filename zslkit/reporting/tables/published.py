@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from zslkit import files
+from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
+from zslkit.maths import bootstrap
 from zslkit.protocol.result import (
     INDUCTIVE,
     NOT_RUN,
@@ -18,20 +20,26 @@ from zslkit.protocol.result import (
     by_dataset,
     require_metric,
 )
-from zslkit.protocol.sources import Source
-from zslkit.reporting import paired, tables
-from zslkit.reporting.tables import Panel
+from zslkit.protocol.sources import Missing, Source
+from zslkit.reporting import paired
+from zslkit.reporting.tables.table import Bold, Table
 
 CONDITIONS = ["features", "embeddings", "split", "averaging"]
 LABELS = ["dataset", "method", "source", *CONDITIONS]
 OURS, PUBLISHED, DIFFERENCE = "this kit", "published", "difference"
 NOT_RERUN = "published, not rerun"
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
+BEST, BELOW = "best", "†"
+MARKS = (
+    "Bold is the best of our rows that share a dataset and a setting. † is below that one: the 95% "
+    "interval of their paired difference excludes zero."
+)
 
 Row = dict[str, Any]
 """`LABELS`, and for each metric its value and optionally METRIC_sd and METRIC_difference.
 
-Ours also have what only a table shows: `label`, the dataset's, and `marks`, by metric."""
+Ours also have what only a table shows: the dataset's `label`, a `demonstration` set's title, and
+`marks`, by metric."""
 
 
 def read(table: str | None = None) -> pd.DataFrame:
@@ -66,7 +74,8 @@ def our_row(data: Source, method: str, values: Mapping[str, Any]) -> Row:
     """With no method, the values are facts about the dataset, and nothing is averaged."""
     conditions = [data.features, data.embeddings, data.split, "over classes" if method else ""]
     labels = dict(zip(LABELS, [data.name, method, OURS, *conditions], strict=True))
-    return labels | dict(values) | {"label": data.label}
+    note = data.title if isinstance(data, Dataset) and data.demonstration else ""
+    return labels | dict(values) | {"label": data.label, "demonstration": note}
 
 
 def row_of(label: str, outcome: Outcome, metrics: Sequence[str]) -> Row:
@@ -89,7 +98,7 @@ def rows_of(results: Results, metrics: Sequence[str]) -> list[Row]:
     rows = []
     for position, (_, ran) in enumerate(by_dataset(results)):
         own = {label: row_of(str(label), row[position], metrics) for label, row in results.items()}
-        marks = {metric: paired.marks(ran, metric) for metric in metrics}
+        marks = {metric: _marks(ran, metric) for metric in metrics}
         rows += [
             row | {"marks": {metric: marks[metric].get(label, "") for metric in metrics}}
             for label, row in own.items()
@@ -97,9 +106,27 @@ def rows_of(results: Results, metrics: Sequence[str]) -> list[Row]:
     return rows
 
 
-def cell(row: Row, metric: str) -> tables.Bold | str:
+def _marks(results: Mapping[Any, Result], metric: str) -> dict[Any, str]:
+    """Among one dataset's rows that share a task and seeds: the best, and those surely below it."""
+    tasks: dict[tuple[Any, ...], dict[Any, Result]] = {}
+    for label, result in results.items():
+        task, classes = result.task, frozenset(result.runs[0]["per_class"])
+        key = task.setting, task.shots, task.on, len(result.runs), classes
+        tasks.setdefault(key, {})[label] = result
+    found = {}
+    for rows in (rows for rows in tasks.values() if len(rows) > 1):
+        scores = paired.resamples([[result] for result in rows.values()], metric)
+        best = max(scores, key=lambda score: score[0])
+        for label, score in zip(rows, scores, strict=True):
+            gap = bootstrap.interval(best - score)
+            found[label] = BEST if gap.estimate == 0 else BELOW if gap.low > 0 else ""
+    return found
+
+
+def cell(row: Row, metric: str) -> Bold | str:
     text = figure(row.get(metric), row.get(f"{metric}_sd"))
-    return tables.marked(text, row.get("marks", {}).get(metric, ""))
+    mark = row.get("marks", {}).get(metric, "")
+    return Bold(text) if mark == BEST else text + mark
 
 
 def without_missing(rows: list[Row]) -> list[Row]:
@@ -115,7 +142,8 @@ def without_missing(rows: list[Row]) -> list[Row]:
 
 def values(rows: Sequence[Row], last: Sequence[str] = ()) -> pd.DataFrame:
     """For a CSV. A score that was not run is empty, and the last column says so."""
-    table = pd.DataFrame(list(rows), dtype=object).drop(columns=["label", "marks"], errors="ignore")
+    table = pd.DataFrame(list(rows), dtype=object)
+    table = table.drop(columns=["label", "marks", "demonstration"], errors="ignore")
     table = table[[*(name for name in table if name not in last), *(n for n in last if n in table)]]
     absent = (table == NOT_RUN) & ~table.columns.isin(LABELS)
     return table.mask(absent).assign(outcome=[*map(_outcome, rows, absent.any(axis=1))])
@@ -131,12 +159,13 @@ def _outcome(row: Row, has_gaps: bool) -> str:
 
 def compare(
     table: str, caption: str, ours: list[Row], metrics: Mapping[str, str], notes: Sequence[str]
-) -> tuple[pd.DataFrame, list[Panel]]:
-    """All the numbers, and the panels: our rows beside theirs, and any whole published `table`.
+) -> tuple[pd.DataFrame, list[Table]]:
+    """All the numbers, and the tables: our rows beside theirs, and any whole published `table`.
 
     `metrics` maps each metric to its heading. A difference is taken only between figures that
     agree in dataset, method, metric and every one of `CONDITIONS`.
     """
+    ours = [row | {"note": row["demonstration"]} for row in ours]
     cells = read(table)
     cells = cells[cells["metric"].isin(metrics)]
     theirs = _rows(cells)
@@ -152,7 +181,8 @@ def compare(
         row["status"] = _status(row["method"], rerun)
     shown, cautions = [], []
     for row in without_missing(ours):
-        shown.append(row | (block := {"label": row.get("label", row["dataset"])}))
+        block = {"label": row.get("label", row["dataset"])}
+        shown.append(row | block)
         if (other := theirs.get((row["dataset"], namesake(row["method"])))) is None:
             continue
         shown.append(other | block)
@@ -168,25 +198,48 @@ def compare(
                 {name: row[name] for name in LABELS} | block | signed | {"source": DIFFERENCE}
             )
 
-    marks = [tables.MARKS] * any(any(row.get("marks", {}).values()) for row in ours)
-    panels = [_panel(caption, shown, metrics, [*marks, *notes, *cautions])]
+    if any(any(row.get("marks", {}).values()) for row in ours):
+        notes = [MARKS, *notes]
+    tables = [_table(caption, shown, metrics, [*notes, *cautions])]
     if theirs:
-        panels.append(_as_printed(table, cells, theirs, metrics))
+        tables.append(_as_printed(table, cells, theirs, metrics))
     numbers = values([*ours, *theirs.values()])
-    return numbers.loc[:, (numbers != "").any()], panels
+    return numbers.loc[:, (numbers != "").any()], tables
 
 
-def _panel(caption: str, rows: list[Row], metrics: Mapping[str, str], notes: list[str]) -> Panel:
+def of_counts(
+    table: str, caption: str, sources: Sequence[Source], counts: Mapping[str, Sequence[int]]
+) -> tuple[pd.DataFrame, list[Table]]:
+    """`compare`, for counts that have one value for each source that is not missing."""
+    columns = {name: iter(numbers) for name, numbers in counts.items()}
+    rows, notes = [], []
+    for data in sources:
+        if isinstance(data, Missing):
+            rows.append(our_row(data, "", dict.fromkeys(counts, NOT_RUN)))
+            notes.append(f"Not run: {data.reason}")
+            continue
+        rows.append(our_row(data, "", {name: next(column) for name, column in columns.items()}))
+        if data.demonstration:
+            notes.append(f"Measured on {data.title}.")
+    headings = {name: name.replace("_", " ").capitalize() for name in counts}
+    return compare(table, caption, rows, headings, notes)
+
+
+def _table(caption: str, rows: list[Row], metrics: Mapping[str, str], notes: list[str]) -> Table:
     """A block for each dataset. What its rows of one source share goes into a note."""
     labels = pd.DataFrame(rows, columns=["label", *LABELS])
     groups = labels[labels["source"] != DIFFERENCE].groupby(["label", "source"], sort=False)
     varying = [name for name in CONDITIONS if groups[name].nunique().max() > 1]
     conditions = [
-        f"{label}{', as published' * (source == PUBLISHED)}: {text}."
+        f"{label}{', as published' if source == PUBLISHED else ''}: {text}."
         for (label, source), group in groups
         if (text := _in_words(group.iloc[0].drop(varying)))
     ]
-    first = ["method"] * any(labels["method"]) + ["source"] * any(labels["source"] != OURS)
+    first = []
+    if any(labels["method"]):
+        first.append("method")
+    if any(labels["source"] != OURS):
+        first.append("source")
     lines = [
         {"Dataset": row["label"]}
         | {name.capitalize(): row[name] for name in first}
@@ -195,7 +248,7 @@ def _panel(caption: str, rows: list[Row], metrics: Mapping[str, str], notes: lis
         for row in rows
     ]
     all_notes = list(dict.fromkeys([*notes, *conditions]))
-    return Panel(caption, pd.DataFrame(lines), all_notes, "Dataset" if lines else None)
+    return Table(caption, pd.DataFrame(lines), all_notes, "Dataset" if lines else None)
 
 
 def _in_words(conditions: Any) -> str:
@@ -249,12 +302,12 @@ def _caution(row: Row, other: Row, unlike: list[str]) -> str:
 
 def _as_printed(
     table: str, cells: pd.DataFrame, rows: dict[tuple[str, str], Row], metrics: Mapping[str, str]
-) -> Panel:
+) -> Table:
     """The paper's layout. A condition that varies within a dataset gets a column of its own."""
     paper, number = re.findall(r"(.*)_table(\d+)", table)[0]
     caption = f"As published in {paper.upper()}, Table {number}: the paper's own figures"
     if not any(cells["method"]):
-        return _panel(
+        return _table(
             caption, [row | {"label": row["dataset"]} for row in rows.values()], metrics, []
         )
 
@@ -278,4 +331,4 @@ def _as_printed(
     printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
     notes += [f"{text[0].upper()}{text[1:]}: {', '.join(own)}." for text, own in by_status.items()]
-    return Panel(caption, printed, [*notes, *filter(None, cells["note"].unique())])
+    return Table(caption, printed, [*notes, *filter(None, cells["note"].unique())])

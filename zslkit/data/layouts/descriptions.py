@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from zslkit.data import manifest
 from zslkit.data.dataset import Dataset
-from zslkit.data.encoders import sentences
+from zslkit.data.encoders import manifest, sentences
 from zslkit.data.tables import names
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, suggest
@@ -25,7 +24,8 @@ def attach(data: Dataset, path: Path) -> Dataset:
     if extra := table.labels.nunique() - len(set(rows)):
         notes.append(f"{path.name} also describes {extra} classes that have no rows here.")
 
-    origin = {"format": manifest.FORMAT} | data.origin | {"descriptions": f"from {path.name}"}
+    origin = {"format": manifest.FORMAT} | data.origin
+    origin |= {"descriptions": f"from {path.name}", "descriptions_replaced": True}
     if table.sheet.columns:
         classes, origin["sentence_model"] = table.attributes(), None
         if "description" in table.sheet.text:
@@ -55,7 +55,7 @@ def _rows_for(labels: pd.Index, listed: pd.Index, path: Path) -> list[str]:
     if missing := [label for label, rows in found.items() if not rows]:
         unused = listed.difference([row for rows in found.values() for row in rows])
         hint = f" {suggest(names.name(missing[0]), unused)}" if len(unused) else ""
-        more = f", or for {len(missing) - 1} more of the dataset's classes" * (len(missing) > 1)
+        more = f", or for {len(missing) - 1} more of the dataset's classes" if missing[1:] else ""
         raise ZslkitError(f'{path} has no row for "{missing[0]}"{more}.{hint}')
     taken: dict[str, str] = {}
     for label, (row, *others) in found.items():

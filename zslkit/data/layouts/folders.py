@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from zslkit import files
-from zslkit.data import descriptions as own_descriptions
-from zslkit.data import plain, random_split
+from zslkit.data import random_split
 from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
+from zslkit.data.layouts import descriptions as own_descriptions
+from zslkit.data.layouts import plain
 from zslkit.errors import MissingData, ZslkitError, suggest
 
 BUILT_IN = "glyphs"
@@ -59,7 +60,7 @@ def _as_stored(
     data: str | os.PathLike[str], features: str | None, embeddings: str | None, split: str | None
 ) -> Dataset:
     if isinstance(data, str) and data.casefold() == BUILT_IN:
-        from zslkit.data import glyphs  # it imports matplotlib, which nothing else here needs
+        from zslkit.data.demo import glyphs  # it imports matplotlib, which nothing else here needs
 
         dataset = glyphs.build()
     elif (folder := find(data)) is None:

@@ -55,9 +55,8 @@ def read(folder: Path) -> Origin:
 
 def image_folder(folder: Path) -> Path | None:
     """Where the images were extracted from, if they are still there. No model keeps this."""
-    images = (
-        json.loads(path.read_bytes()).get("images") if (path := folder / NAME).exists() else None
-    )
+    path = folder / NAME
+    images = json.loads(path.read_bytes()).get("images") if path.exists() else None
     return folder / images if isinstance(images, str) and (folder / images).is_dir() else None
 
 

@@ -1,0 +1,1 @@
+"""Datasets that the kit makes up, so that everything runs with no download."""

@@ -1,1 +1,0 @@
-"""The paths that the first release's notebooks import. The code is in other folders."""

@@ -1,1 +1,0 @@
-from zslkit.reporting.claims import *  # noqa: F403

@@ -1,1 +1,0 @@
-from zslkit.reporting.plots import *  # noqa: F403

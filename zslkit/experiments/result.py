@@ -1,1 +1,0 @@
-from zslkit.protocol.result import *  # noqa: F403

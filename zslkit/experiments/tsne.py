@@ -1,1 +1,0 @@
-from zslkit.reporting.tsne import *  # noqa: F403

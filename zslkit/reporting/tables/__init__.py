@@ -1,0 +1,1 @@
+"""Tables of results. Each file fills a `Table`, which writes all the formats."""
