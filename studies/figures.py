@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import zslkit as zk
 from studies import folders, spaces
-from zslkit.applying.suggestions import worth_labelling
+from zslkit.estimator import scoring
 from zslkit.protocol.task import Task
 from zslkit.reporting.tables.table import Table
 
@@ -135,39 +135,6 @@ def rejection() -> Cells:
             yield row, heading, f"{100 * value:.1f}"
 
 
-def labelling() -> Cells:
-    """Points gained from 12 labels on CUB, on the rows that neither choice labelled."""
-    data = spaces.benchmark("CUB")
-    classes, rng = data.classes.loc[data.unseen], np.random.default_rng(0)
-    for size, adapts in [(500, True), (2000, True), (500, False), (2000, False)]:
-        gains = []
-        for _ in range(2 * DRAWS):
-            rows = rng.choice(data.test_unseen, size, replace=False)
-            X, y, pool = data.X[rows], data.y[rows], data.X[rows] if adapts else None
-            before = _taught(X, y, [], pool, classes)
-            choices = worth_labelling(X, before.max(1), len(classes), 12), list(range(12))
-            others = np.setdiff1d(np.arange(size), np.concatenate(choices))
-            start, suggested, random = (
-                100 * np.mean((classes.index[p.argmax(1)] == y)[others])
-                for p in (before, *(_taught(X, y, rows, pool, classes) for rows in choices))
-            )
-            gains.append([suggested - start, random - start, suggested - random])
-        row = f"{size:,} images{', --no-adapt' * (not adapts)}"
-        for column, gain in zip(
-            ["suggested", "random", "difference"], np.transpose(gains), strict=True
-        ):
-            yield row, column, f"{gain.mean():+.2f} ± {gain.std(ddof=1) / len(gain) ** 0.5:.2f}"
-
-
-def _taught(
-    X: np.ndarray, y: np.ndarray, rows: list[int], pool: Any, classes: pd.DataFrame
-) -> np.ndarray:
-    """The probabilities for `X`, after those rows are labelled."""
-    model = zk.TextGaussian(calibrate=False)
-    model.fit(X[rows], y[rows], classes, unlabeled=pool, novel=classes.index)
-    return _probabilities(model, X, classes)
-
-
 def _models() -> Iterator[tuple[str, zk.Method, zk.Dataset]]:
     for name, features in FEATURES.items():
         data = zk.load(name, features=features, embeddings=ATTRIBUTES[name])
@@ -182,12 +149,11 @@ def _probabilities(model: zk.Method, X: np.ndarray, classes: pd.DataFrame) -> np
     """If the model had a pool, `X` is that pool."""
     if model.pool_scores_ is None:
         return model.predict_proba(X, classes)
-    return model.probabilities(model.pool_scores_[classes.index].to_numpy())
+    return scoring.probabilities(model, model.pool_scores_[classes.index].to_numpy())
 
 
 TABLES = {
-    table.__name__: table
-    for table in (accuracy, pools, harm, calibration, rejection, outsiders, labelling)
+    table.__name__: table for table in (accuracy, pools, harm, calibration, rejection, outsiders)
 }
 Name = StrEnum("Name", list(TABLES))  # type: ignore[misc]
 

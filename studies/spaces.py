@@ -1,12 +1,10 @@
 """The test rows of eight datasets, each in one space with its class names."""
 
-import pandas as pd
-
 import zslkit as zk
 from studies.folders import Labelled
 from zslkit.applying import inputs
 from zslkit.applying.encoder import Encoder
-from zslkit.data.encoders import backbones, manifest, sentences, text_models
+from zslkit.data.encoders import backbones, sentences
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.data.layouts import folders
 
@@ -27,15 +25,17 @@ def test_rows(name: str) -> Labelled:
         found = Labelled.of_unseen(benchmark(name))
         found.classes.attrs["origin"] = origin if name in IMAGES else {}
         return found
+    return own_rows(name, "test")
+
+
+def own_rows(name: str, part: str, sentence_model: str = sentences.FOR_TEXTS) -> Labelled:
+    """The "test" or "validation" part of some photographs or messages."""
     folder = folders.data_home() / name
     if name in PHOTOGRAPHS:
-        encoder = Encoder(origin, "auto")
-        table = encoder.table(folder / "names.txt")
-        images = encoder.rows(inputs.find(folder / "test", table.spellings(), takes_images=True))
-        return Labelled.of(images.X, images.true or [], encoder.descriptions(table))
-    source, messages = Pretrained.named(sentences.MODEL), pd.read_csv(folder / "test.csv")
-    origin = {"format": manifest.FORMAT, "prompts": ["{}"]} | source.recorded_as("sentence_model")
+        origin = backbones.shared_space(Pretrained.named(backbones.VISION_LANGUAGE), [])
+    else:
+        origin, part = sentences.shared_space(Pretrained.named(sentence_model), []), f"{part}.csv"
     encoder = Encoder(origin, "auto")
-    classes = encoder.descriptions(encoder.table(folder / "names.txt"))
-    rows = text_models.load(source, manifest.FORMAT).encode(messages["text"].tolist())
-    return Labelled.of(rows, messages["class"], classes)
+    table = encoder.table(folder / "names.txt")
+    items = encoder.rows(inputs.find(folder / part, table.spellings(), encoder.kind))
+    return Labelled.of(items.X, items.true or [], encoder.descriptions(table))

@@ -1,6 +1,5 @@
 """The dropout that replaces torch's own for speed."""
 
-
 import pytest
 import torch
 from scipy.stats import binomtest

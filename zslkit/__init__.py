@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zslkit import models as models
     from zslkit.applying.classify import classify as classify
+    from zslkit.applying.classify import classify_text as classify_text
     from zslkit.applying.predict import predict as predict
     from zslkit.comparison import compare as compare
     from zslkit.data.dataset import Dataset as Dataset
@@ -37,6 +38,7 @@ _HOMES = {
     "ZslkitError": "errors",
     "ZslkitWarning": "errors",
     "classify": "applying.classify",
+    "classify_text": "applying.classify",
     "compare": "comparison",
     "load": "data.layouts.folders",
     "load_model": "methods.registry",

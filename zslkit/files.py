@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).parent
 WRITTEN = ".written"  # in a results folder: the hash of each file that a user may go on to edit
+FORMULA = re.compile(r"(?![-+]\d+([.,]\d+)?\Z)[=+\-@\t\r]")  # a signed number is none
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -120,9 +121,18 @@ def content_hash(path: Path) -> str:
 
 def to_csv(table: "pd.DataFrame") -> str:
     """A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+
+    import numpy as np
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+    safe = table.rename(columns=inert)
+    for place, kind in enumerate(table.dtypes):
+        if kind.kind == "O":
+            safe.isetitem(place, np.array([*map(inert, table.iloc[:, place])], dtype=object))
     # The writer puts quotes only around the characters that end its lines, so it gets both.
-    text = inert.to_csv(index=False, lineterminator="\r\n")
+    text = safe.to_csv(index=False, lineterminator="\r\n")
     return re.sub(r'("[^"]*")|\r\n', lambda found: found[1] or "\n", text)
 
 

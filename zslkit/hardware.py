@@ -14,13 +14,18 @@ TOO_LARGE = "allocate memory|not enough memory|out of memory|size calculation ov
 
 
 def resolve_device(name: str) -> torch.device:
+    """For a method. Apple's GPU serves only the backbones, since it has no float64."""
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise ZslkitError('torch finds no device "mps" here. Set device to "cpu" or "auto".')
+        name = "cpu"
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cuda" and (cause := _lacks_kernels(torch.device(name))):
             warn(f"{cause} The CPU is used instead.")
             name = "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
-        raise ZslkitError(f'device must be "auto", "cpu", "cuda" or "cuda:N", not {name!r}.')
+        raise ZslkitError(f'device must be "auto", "cpu", "cuda", "cuda:N" or "mps", not {name!r}.')
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ZslkitError(f'torch finds no device "{name}" here. Set device to "cpu" or "auto".')
@@ -77,7 +82,7 @@ def for_backbone(device: str, precision: str = "auto") -> tuple[str, str]:
     if precision not in ("auto", "fp32", "bf16"):
         raise ZslkitError(f'precision must be "auto", "fp32" or "bf16", not {precision!r}.')
     resolved = resolve_device(device)
-    return str(resolved), resolve_precision(precision, resolved)
+    return device if device == "mps" else str(resolved), resolve_precision(precision, resolved)
 
 
 @contextmanager

@@ -1,29 +1,34 @@
-"""From images and class names to predictions, with no training images."""
+"""From images or texts, and the names of classes, to answers. It needs no training data."""
 
-from collections.abc import Sequence
+import os
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from zslkit import checks, files
-from zslkit.applying import inputs, predict
+from zslkit.applying import answers, examples, inputs
+from zslkit.applying.answers import Options
 from zslkit.applying.encoder import Classes, Encoder
+from zslkit.applying.examples import NO_CLASS, Labelled
+from zslkit.applying.examples import Source as ExampleSource
 from zslkit.applying.inputs import Items, Source
-from zslkit.data.encoders import backbones
+from zslkit.data.encoders import backbones, sentences
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.errors import ZslkitError, warn
-from zslkit.estimator import parameters
-from zslkit.estimator.inputs import given_classes
-from zslkit.estimator.rows import Rows
 from zslkit.files import PathLike
 from zslkit.methods import registry
+
+CORRECTIONS = "corrections.csv"
 
 
 def classify(
     images: Source,
     classes: Classes,
-    examples: PathLike | None = None,
+    examples: ExampleSource | None = None,
     *,
     backbone: str = backbones.VISION_LANGUAGE,
     prompt: str | Sequence[str] = (),
@@ -32,65 +37,157 @@ def classify(
     top: int = 1,
     save: PathLike | None = None,
     report: PathLike | None = None,
+    sort_into: PathLike | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
     """Give each image one of `classes`, by `TextGaussian` on a vision-language model.
 
     Parameters:
-        images: A folder, an image, a list of those, or a table of the images' paths.
+        images: A folder, an image, a list of those or of PIL images, or a table of paths.
         classes: A list of names, sentences by name, a DataFrame, or a file of one of these.
-        examples: A folder with a folder of labelled images for any of the classes.
+        examples: A folder with a folder of labelled images for any of the classes, or a table of
+            corrections with the columns id and class. It may also be a list of those.
         backbone: A CLIP or SigLIP model on Hugging Face, or a folder that holds one.
         prompt: One text or several, with {} where a name goes. By default "a photo of a {}.".
         adapt: Whether to learn from `images` too, as unlabelled rows.
         reject: The share of the images that do belong which may be rejected.
         top: How many classes to give for each image.
         save: A file for the model, which `zslkit predict` takes.
-        report: An HTML file for a page on which to review the answers.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        report: An HTML file for a page on which to review and correct the answers.
+        sort_into: A folder, into which each image is copied under its class.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
 
     Returns the columns id, predicted and confidence, then nearest with `reject`, true if the
     images lie in class folders, membership if it can be judged, and given with `examples`.
     """
-    model = registry.TextGaussian(device=device)
-    parameters.check(model)
-    output = predict.Output(top, reject, report).checked()
-    files.check_outputs((save, files.MODEL), (report, files.REVIEW_PAGE))
+    options = Options(top, reject, report, sort_into, save).checked()
     network = Pretrained.named(str(backbone))
     backbones.require_two_towers(network)
-    prompts = [prompt] if isinstance(prompt, str) else prompt
-    encoder = Encoder(backbones.shared_space(network, prompts), device)
+    encoder = Encoder(backbones.shared_space(network, _listed(prompt)), device)
+    return _classify(images, classes, examples, encoder, options, adapt, column=None)
+
+
+def classify_text(
+    texts: Iterable[str] | pd.DataFrame | PathLike,
+    classes: Classes,
+    examples: ExampleSource | None = None,
+    *,
+    column: str | None = None,
+    backbone: str = sentences.FOR_TEXTS,
+    prompt: str | Sequence[str] = (),
+    adapt: bool = True,
+    reject: float | None = None,
+    top: int = 1,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Give each text one of `classes`, by `TextGaussian` on a sentence model.
+
+    Parameters:
+        texts: A list of strings, a DataFrame, a table in a file, or a file with a text a line.
+        examples: A table with the text column and class, or with id and class as corrections. It
+            may also be a dictionary with a list of texts for each class.
+        column: The column that has the texts, unless it is called text, message or sentence.
+        backbone: A sentence model on Hugging Face, or a folder that holds one.
+        prompt: One text or several, with {} where a name goes. By default the name stands alone.
+
+    The other parameters are those of `classify`. Returns your own columns, and then its columns.
+    """
+    options = Options(top, reject, report, save=save).checked()
+    origin = sentences.shared_space(Pretrained.named(str(backbone)), _listed(prompt))
+    return _classify(texts, classes, examples, Encoder(origin, device), options, adapt, column)
+
+
+def _classify(
+    source: Any,
+    classes: Classes,
+    example_source: ExampleSource | None,
+    encoder: Encoder,
+    options: Options,
+    adapt: bool,
+    column: str | None,
+) -> pd.DataFrame:
+    encoder.check_device()
     table = encoder.table(classes)
     if table.labels.nunique() < 2:
         raise ZslkitError(f"{table.sheet.path} needs two classes or more, one a line.")
-    spellings, shots = table.spellings(), None
-    if examples:
-        shots = inputs.examples(examples, spellings, True, table.sheet.path)
-    items = inputs.find(images, spellings, True, [files.expand(examples)] if examples else [])
+    sources = examples.listed(example_source)
+    paths = [files.expand(one) for one in sources if isinstance(one, str | os.PathLike)]
+    spellings = table.spellings()
+    items = inputs.find(source, spellings, encoder.kind, paths, column)
+    listed = examples.find(sources, items, spellings, table.sheet.path)
+    options.check_items(items, *listed.items)
 
-    checks.warn_of_alike(candidates := encoder.descriptions(table))
+    candidates = encoder.descriptions(table)
+    checks.warn_of_alike(candidates)
     encoder = replace(encoder, width=int(candidates.columns.str.fullmatch(r"sent_\d+").sum()))
-    shots = encoder.rows(shots) if shots else None
     items = encoder.rows(items)
-    X, y = (shots.X, shots.true or []) if shots else (items.X[:0], [])
-    given = _given(items, shots, candidates.index) if shots else None
-    model.fit(X, y, candidates, unlabeled=items.X if adapt else None, novel=candidates.index)
-    if save:
-        model.save(save)
-    output.require_threshold(model)
-    if reject and (note := model.rejection_note()):
+    labelled, uncorrected = listed.embedded(encoder, items, candidates.index)
+    model, found = _fit(items, candidates, labelled, encoder.device, adapt, options)
+    if options.reject and (note := model.rejection_note()):
         warn(note)
-    return predict.answers(model, items, candidates, output, given, is_pool=adapt)
+    settings = _settings(classes, encoder, adapt)
+    if options.save:
+        model.defaults_ = answers.defaults(items, candidates, spellings, options, settings)
+        model.save(options.save)
+
+    before = None
+    if options.report and len(labelled.y):  # the page marks what the latest examples have changed
+        earlier = uncorrected if listed.corrections else labelled.take(np.arange(0))
+        before = _fit(items, candidates, earlier, encoder.device, adapt, Options())[1].ranks[:, 0]
+    command = next_command(items, settings, options, listed.other_sources)
+    found = found._replace(before=before, corrections=listed.corrections, command=command)
+    return answers.deliver(found, options, has_examples=bool(sources))
 
 
-def _given(items: Items, examples: Items, classes: pd.Index) -> np.ndarray:
-    """For each image that is also an example, the position of its class. Otherwise -1."""
-    y, rows = classes.get_indexer(examples.true), Rows.of(examples.X, "examples")
-    same = given_classes(rows, rows, np.arange(len(rows)))
-    for row in np.flatnonzero((same >= 0) & (y[same] != y))[:1]:
-        first, second = (examples.ids[n] if examples.ids else f"row {n}" for n in (same[row], row))
-        raise ZslkitError(
-            f"The examples {first} and {second} are the same, but one is of "
-            f'"{classes[y[same[row]]]}" and the other of "{classes[y[row]]}". Remove one of them.'
-        )
-    return given_classes(Rows.of(items.X, "images"), rows, y)
+def _fit(
+    items: Items,
+    classes: pd.DataFrame,
+    labelled: Labelled,
+    device: str,
+    adapt: bool,
+    options: Options,
+) -> tuple[registry.TextGaussian, answers.Answers]:
+    """The model learns nothing from an item that the user marked as none of the classes."""
+    given = labelled.given(items.X)
+    in_pool = (given != NO_CLASS) & adapt
+    pool = items.X if in_pool.all() else items.X[in_pool] if in_pool.any() else None
+    shots = labelled.take(labelled.y != NO_CLASS)
+    model = registry.TextGaussian(device=device)
+    model.fit(shots.X, classes.index[shots.y], classes, unlabeled=pool, novel=classes.index)
+    options.require_threshold(model)
+    return model, answers.of(model, items, classes, options, given, in_pool)
+
+
+def _listed(prompt: str | Sequence[str]) -> Sequence[str]:
+    return [prompt] if isinstance(prompt, str) else prompt
+
+
+def _settings(classes: Classes, encoder: Encoder, adapt: bool) -> list[str] | None:
+    """The options of the command that make this classifier. None if its classes are no file."""
+    if not isinstance(classes, str | os.PathLike):
+        return None
+    words = ["--classes", os.fspath(classes)]
+    name = encoder.origin["sentence_model"]
+    if name != (sentences.FOR_TEXTS if encoder.kind == "texts" else backbones.VISION_LANGUAGE):
+        words += ["--backbone", name]
+    if encoder.has_own_prompts:
+        words += [word for prompt in encoder.origin["prompts"] for word in ("--prompt", prompt)]
+    return words if adapt else [*words, "--no-adapt"]
+
+
+def next_command(
+    items: Items, settings: list[str] | None, options: Options, example_sources: Sequence[Any] = ()
+) -> str | None:
+    """The command that classifies the same inputs with the corrections from the page."""
+    are_files = all(isinstance(one, str | os.PathLike) for one in example_sources)
+    if not (settings and items.arguments and are_files):
+        return None
+    paths = [f"./{path}" if path.startswith("-") else path for path in items.arguments]
+    words = ["zslkit", "classify", *paths, *settings]
+    if items.user and items.user.has_header:
+        words += ["--column", str(items.user.column)]
+    for source in [*example_sources, CORRECTIONS]:
+        words += ["--examples", os.fspath(source)]
+    return f"{shlex.join([*words, *options.as_words()])} > corrected.csv"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit import bookkeeping, checks, files, hardware
-from zslkit.applying.inputs import Items
+from zslkit.applying.inputs import Items, Kind
 from zslkit.data.encoders import backbones, manifest, sentences
 from zslkit.data.encoders.cache import Cache
 from zslkit.data.encoders.manifest import Origin
@@ -51,8 +51,19 @@ class Encoder:
         )
 
     @property
-    def takes_images(self) -> bool:
-        return bool(self.origin.get("backbone"))
+    def kind(self) -> Kind:
+        if self.origin.get("backbone"):
+            return "images"
+        return "texts" if self.origin.get("prompts") else "features"
+
+    @property
+    def has_own_prompts(self) -> bool:
+        return self.origin["prompts"] != [
+            sentences.PROMPT if self.kind == "texts" else backbones.PROMPT
+        ]
+
+    def check_device(self) -> None:
+        hardware.for_backbone(self.device)
 
     def table(self, classes: Classes) -> ClassTable:
         names_suffice = "prompts" in self.origin
@@ -67,7 +78,7 @@ class Encoder:
             warn(note)
         if self._embeds(table) and names_suffice:
             if not self.learned.issuperset(table.labels):
-                table.require_names(may_be_numbers=self.origin["prompts"] != [backbones.PROMPT])
+                table.require_names(may_be_numbers=self.has_own_prompts)
             print(table.summary(), file=sys.stderr)
         return table
 
@@ -87,16 +98,37 @@ class Encoder:
         return _matched(described, self.columns, sheet.path) if self.columns else described
 
     def rows(self, items: Items) -> Items:
-        """The items with their features in `X`, and without any image that cannot be read."""
+        """The items with their features in `X`, and without any that cannot be read."""
         if items.features:
             self._require_same_origin(items)
             return replace(items, X=self._features(items.features, Path(items.source)))
         device, precision = hardware.for_backbone(self.device)
+        if items.texts is not None:
+            return self._texts(items, device)
         images, ids = items.images or [], items.ids or []
         X, unreadable = image_files.encode(images, self.origin, Cache(), device, precision)
         for row, why in unreadable.items():
             warn(f"Skipped {ids[row]!a}: {why}")
         return replace(items.take([n for n in range(len(ids)) if n not in unreadable]), X=X)
+
+    def _texts(self, items: Items, device: str) -> Items:
+        filled = [row for row, text in enumerate(items.texts or []) if text]
+        if empty := len(items.texts or []) - len(filled):
+            warn(f"{empty:,} rows of {items.source} have no text, and get no class.")
+        items = items.take(filled)
+        X = sentences.of_texts(items.texts or [], self.origin, Cache(), device)
+        readable = np.flatnonzero(X.any(axis=1))
+        if len(readable) == len(X):
+            return replace(items, X=X)
+        cause = (
+            f"{self.origin['sentence_model']} cannot read the script of {len(X) - len(readable):,} "
+            f"of the {len(X):,} texts in {items.source}"
+        )
+        advice = f"Use a multilingual --backbone: {sentences.MULTILINGUAL_FOR_TEXTS}."
+        if len(readable) < len(X) / 2:
+            raise ZslkitError(f"{cause}. {advice}")
+        warn(f"{cause}, so those get no class. {advice}")
+        return replace(items, X=X).take(readable.tolist())
 
     def _embeds(self, table: ClassTable) -> bool:
         """Whether the classes come as text, and not as the vectors of that text."""
@@ -114,7 +146,8 @@ class Encoder:
             is_learned = table.labels.isin(self.learned)
             today = self.origin | {"format": manifest.FORMAT}
             parts = [(table.only(is_learned), self.origin), (table.only(~is_learned), today)]
-        folder, device = table.sheet.path.parent, str(hardware.resolve_device(self.device))
+        folder = table.sheet.path.parent
+        device, _ = hardware.for_backbone(self.device)
         return pd.concat(
             sentences.of_classes(part, origin, folder, device=device)
             for part, origin in parts

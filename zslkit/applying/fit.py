@@ -10,6 +10,7 @@ from sklearn.base import clone
 from zslkit import checks
 from zslkit.applying import estimate, inputs
 from zslkit.applying.encoder import Encoder
+from zslkit.applying.examples import labelled
 from zslkit.data import audit
 from zslkit.data.dataset import Dataset
 from zslkit.data.encoders import manifest
@@ -56,7 +57,7 @@ def fit(
     lines = [f"Fitted on {len(X):,} rows of {len(seen)} classes."]
     if examples:
         described_in = classes or f"{data.name}'s class table"
-        found = inputs.examples(examples, spellings, encoder.takes_images, described_in)
+        found = labelled(examples, spellings, encoder.kind, described_in)
         shots = encoder.rows(found)
         X, y = np.concatenate([X, shots.X]), np.concatenate([y, shots.true or []])
         lines.append(f"It also learned from {len(shots.X):,} examples.")
@@ -66,7 +67,7 @@ def fit(
                 "--unlabeled needs two new classes or more. List them with --classes."
             )
         without = [examples] if examples else []
-        pool = encoder.rows(inputs.find(unlabeled, {}, encoder.takes_images, without)).X
+        pool = encoder.rows(inputs.find(unlabeled, {}, encoder.kind, without)).X
         lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
     whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)

@@ -4,19 +4,22 @@ Listing is quick, so a mistake in any argument shows before the slow part.
 """
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+from PIL.Image import Image
 
 from zslkit import files
 from zslkit.data.encoders import manifest
 from zslkit.data.encoders.manifest import Origin
 from zslkit.data.images import image_files, labels, path_lists
-from zslkit.data.tables import cells, names, own_files
-from zslkit.errors import ZslkitError, suggest, warn
+from zslkit.data.tables import cells, names, own_files, sheets
+from zslkit.data.tables import texts as text_tables
+from zslkit.errors import ZslkitError, warn
 from zslkit.files import PathLike
 
 FEATURE_FORMATS = (*cells.SUFFIXES, ".npy")
@@ -25,7 +28,9 @@ NO_IMAGES = (
     "This model cannot take images, since its own features did not come from `zslkit extract`."
 )
 
-Source: TypeAlias = PathLike | Iterable[PathLike]
+Kind: TypeAlias = Literal["images", "texts", "features"]
+"""What a model can embed. Every model also takes features."""
+Source: TypeAlias = PathLike | Image | Iterable[PathLike | Image]
 """Folders of images, images, or a table of their paths; or a file or a dataset of features."""
 T = TypeVar("T")
 
@@ -39,37 +44,89 @@ class Items:
     ids: list[str] | None = None
     true: list[str] | None = None
     """Each item's class, where its folder or its table gives one. Otherwise it is empty."""
-    images: list[Path] | None = None
+    images: Sequence[Path | Image] | None = None
     X: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """It has no rows until the items are embedded, unless they came as `features`."""
+    texts: list[str] | None = None
+    user: text_tables.Texts | None = None
+    """The whole table that the texts came from."""
     features: own_files.FeatureTable | None = None
     origin: Origin = field(default_factory=dict)
     """What made those features, if that is known."""
+    arguments: Sequence[str] = ()
+    """The paths that the user gave, if the items came from files."""
+    unmatched: dict[str, int] = field(default_factory=dict)
+    """The folders or labels that match no class, each with the number of its items."""
 
     def take(self, rows: Sequence[int]) -> "Items":
-        def of(values: list[T] | None) -> list[T] | None:
+        def of(values: Sequence[T] | None) -> list[T] | None:
             return None if values is None else [values[row] for row in rows]
 
-        X = self.X[list(rows)] if len(self.X) else self.X
-        return replace(self, ids=of(self.ids), true=of(self.true), images=of(self.images), X=X)
+        return replace(
+            self,
+            ids=of(self.ids),
+            true=of(self.true),
+            images=of(self.images),
+            texts=of(self.texts),
+            X=self.X[list(rows)] if len(self.X) else self.X,
+        )
+
+
+def are_texts(source: Source, column: str | None) -> bool:
+    """Whether the command's input is texts, and not images, their paths or their features."""
+    if not isinstance(source, str | os.PathLike):
+        if column:
+            raise ZslkitError("With --column, one table must be the only input.")
+        return False
+    path = _existing(files.expand(source))
+    if column or not (path.is_file() and path.suffix.casefold() in (*cells.SUFFIXES, ".txt")):
+        return bool(column)
+    return not (path_lists.has_features(path) or path_lists.read(path))
+
+
+def is_dataset(folder: Path) -> bool:
+    return folder.is_dir() and bool(own_files.find(folder, "features", FEATURE_FORMATS))
 
 
 def find(
-    source: Source, classes: dict[str, str], takes_images: bool, without: Collection[Path] = ()
+    source: Any,
+    classes: dict[str, str],
+    kind: Kind,
+    without: Collection[Path] = (),
+    column: str | None = None,
+    usual_column: str | None = None,
 ) -> Items:
     """`classes` has the labels by their `names.spellings`. Folders in `without` are left out."""
-    if not isinstance(source, str | os.PathLike):
-        if not takes_images:
-            raise ZslkitError(NO_IMAGES)
-        return _several([files.expand(path) for path in source], classes, without)
-    path = _existing(files.expand(source))
+    is_path = isinstance(source, str | os.PathLike)
+    if kind == "texts" and not (is_path and os.fspath(source).casefold().endswith(".npy")):
+        found = _texts(source, classes, column, usual_column)
+    elif column:
+        raise ZslkitError("--column names a column of texts, but this model does not take texts.")
+    elif is_path:
+        found = _at(_existing(files.expand(source)), classes, kind == "images", without)
+    elif kind == "images":
+        found = _several([source] if isinstance(source, Image) else list(source), classes, without)
+    else:
+        raise ZslkitError(NO_IMAGES)
+
+    known = set(classes.values())
+    unmatched = Counter(label for label in found.true or [] if label and label not in known)
+    if not found.features and known.isdisjoint(found.true or []):  # they mean something else
+        found = replace(found, true=None)
+        unmatched = unmatched if found.images else Counter()
+    arguments = [os.fspath(source)] if is_path else found.arguments
+    return replace(found, arguments=arguments, unmatched=dict(unmatched.most_common()))
+
+
+def _at(
+    path: Path, classes: dict[str, str], takes_images: bool, without: Collection[Path]
+) -> Items:
     suffix = path.suffix.casefold()
-    if path.is_dir() and own_files.find(path, "features", FEATURE_FORMATS):
+    if is_dataset(path):
         return _dataset(path, classes)
     if path.is_file() and suffix in (*FEATURE_FORMATS, ".txt"):
         if takes_images and (listed := path_lists.read(path)):
-            true = _labels(listed.classes, classes)
-            return Items(str(path), listed.ids, true, listed.paths)
+            return Items(str(path), listed.ids, _labels(listed.classes, classes), listed.paths)
         return _features(own_files.rows_of(path, labelled=False), path, classes)
     if suffix in OTHER_FORMATS:
         raise ZslkitError(f"The format of {path} is not read. Write a .npy or .csv file.")
@@ -79,32 +136,19 @@ def find(
         raise ZslkitError(f"{path} is not a table of features (.csv, .xlsx or .npy). {NO_IMAGES}")
     if not path.is_dir():
         return Items(str(path), _printable([path.name]), images=[path])
-    found = _folder(path, classes, without)
-    return found if set(found.true or []) & set(classes.values()) else replace(found, true=None)
+    return in_folder(path, classes, without)
 
 
-def examples(
-    source: PathLike, classes: dict[str, str], takes_images: bool, described_in: object
-) -> Items:
-    """Labelled items: a folder of class folders, or a table with a "class" column."""
-    path = _existing(files.expand(source))
-    if takes_images and path.is_dir() and not own_files.find(path, "features", FEATURE_FORMATS):
-        found = _folder(path, classes, without=())
-        if found.images and found.true and "" in found.true:
-            raise ZslkitError(
-                f"{found.images[found.true.index('')]} is in no class's folder. The examples need "
-                "a folder for each class, named after it."
-            )
-    else:
-        found = find(path, classes, takes_images)
-    if found.true is None or not all(found.true):
-        raise ZslkitError(f'{path} needs a folder for each class, or a "class" for each row.')
-    if unknown := sorted(set(found.true) - set(classes.values())):
-        hint = suggest(unknown[0], classes.values())
-        raise ZslkitError(
-            f'{path} has examples of "{unknown[0]}", but {described_in} has no such class. {hint}'
-        )
-    return found
+def _texts(source: Any, classes: dict[str, str], column: str | None, usual: str | None) -> Items:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the texts"
+    user = text_tables.of(source, column, usual)
+    texts, true = user.values(), None
+    if all(cells.IMAGE_NAME.search(text) for text in texts if text):
+        raise ZslkitError(f'{name} lists images, not texts. Call their column "path" instead.')
+    for heading in text_tables.headings(user.table, "class")[:1]:
+        written = text_tables.Texts(user.table.loc[:, ~user.table.columns.duplicated()], heading)
+        true = _labels([sheets.label(cell) for cell in written.values()], classes)
+    return Items(name, user.ids(), true, texts=texts, user=user)
 
 
 def _existing(path: Path) -> Path:
@@ -113,7 +157,7 @@ def _existing(path: Path) -> Path:
     return path
 
 
-def _folder(folder: Path, classes: dict[str, str], without: Collection[Path]) -> Items:
+def in_folder(folder: Path, classes: dict[str, str], without: Collection[Path]) -> Items:
     """An id is a path below the folder, and the folders on that path give the class."""
     if not (ids := _printable(image_files.listed(folder, without))):
         raise ZslkitError(f"{folder} has no images.")
@@ -122,12 +166,23 @@ def _folder(folder: Path, classes: dict[str, str], without: Collection[Path]) ->
     return Items(str(folder), ids, true, [folder / image for image in ids])
 
 
-def _several(paths: list[Path], classes: dict[str, str], without: Collection[Path]) -> Items:
-    """An id is a path as it was given. An image that is given twice counts once."""
-    label_of: dict[str, str] = {}
+def _several(given: list[Any], classes: dict[str, str], without: Collection[Path]) -> Items:
+    """An id is a path as it was given. An image that is given twice counts once.
+
+    If any is a PIL image, each id is a position in the list.
+    """
+    for one in given:
+        if not isinstance(one, str | os.PathLike | Image):
+            raise ZslkitError(
+                f"An image must be a path or a PIL image, not a {type(one).__name__}."
+            )
+    if any(isinstance(one, Image) for one in given):
+        images = [one if isinstance(one, Image) else files.expand(one) for one in given]
+        return Items("the images", [str(number) for number in range(len(given))], images=images)
+    paths, label_of = [files.expand(one) for one in given], dict[str, str]()
     for path in paths:
         if path.is_dir():
-            found = _folder(path, classes, without)
+            found = in_folder(path, classes, without)
             label_of |= dict(zip(map(str, found.images or []), found.true or [], strict=True))
         elif path.suffix.casefold() in (*FEATURE_FORMATS, ".txt"):
             raise ZslkitError(f"{path} is a table, which must be the only input.")
@@ -138,8 +193,8 @@ def _several(paths: list[Path], classes: dict[str, str], without: Collection[Pat
     if not (ids := _printable(label_of)):
         raise ZslkitError("The list of images is empty.")
     true = [label_of[image] for image in ids]
-    has_classes = set(true) & set(classes.values())
-    return Items("the images", ids, true if has_classes else None, [Path(image) for image in ids])
+    arguments = [os.fspath(one) for one in given]
+    return Items("the images", ids, true, [Path(image) for image in ids], arguments=arguments)
 
 
 def _printable(ids: Iterable[str]) -> list[str]:

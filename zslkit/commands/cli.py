@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from zslkit import __version__
 from zslkit.commands import options as opt
 from zslkit.commands import own_data
 from zslkit.errors import ZslkitError
@@ -25,6 +26,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(own_data.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"zslkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()

@@ -42,10 +42,10 @@ Seeds = Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [
 On = Annotated[str, Option(metavar="test|validation", help="Choose parameters on validation.")]
 Prompts = Annotated[
     list[str] | None,
-    Option(metavar="TEXT", help='Holds a class name. Repeatable. [default: "a photo of a {}."]'),
+    Option(metavar="TEXT", help='Has {} for a name. Repeatable. [images: "a photo of a {}."]'),
 ]
 Top = Annotated[int, Option(min=1, metavar="K", help="Classes a row.")]
-Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, or mps, which is untested.")]
 Examples = Annotated[
     Path | None, Option(metavar="FOLDER", help="Labelled images, in a folder for each class.")
 ]
@@ -53,7 +53,11 @@ REJECT = 'Answer "none of these", at the cost of this share of the rows that do 
 Reject = Annotated[float | None, Option(metavar="RATE", help=REJECT)]
 Report = Annotated[
     Path | None,
-    Option(metavar="FILE.html", dir_okay=False, help="A page to review the answers on."),
+    Option(metavar="FILE.html", dir_okay=False, help="A page to correct the answers on."),
+]
+Column = Annotated[str | None, Option(metavar="NAME", help="The column that has the texts.")]
+SortInto = Annotated[
+    Path | None, Option(metavar="DIR", help="Copy each image into a folder for its class.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -12,7 +12,12 @@ from zslkit.commands import options as opt
 from zslkit.errors import MissingData, ZslkitError, warn
 
 BACKBONE = "A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]"
-VISION_LANGUAGE = "A CLIP or SigLIP model, or its folder. [default: google/siglip-base-patch16-224]"
+SHARED_SPACE = (
+    "For images a CLIP or SigLIP model, and for texts a sentence model. [default: "
+    "google/siglip-base-patch16-224, sentence-transformers/all-MiniLM-L6-v2]"
+)
+INPUT = "Folders, images or a table of their paths; or a table of texts, or a .txt with one a line."
+EXAMPLES = "A folder for each class, corrections from the page, or labelled texts. Repeatable."
 SENTENCE_MODEL = "[default: the backbone's own, or sentence-transformers/all-MiniLM-L6-v2]"
 
 app = typer.Typer()
@@ -20,13 +25,14 @@ app = typer.Typer()
 
 @app.command()
 def classify(
-    images: Annotated[list[Path], Argument(help="Folders, images, or a table of their paths.")],
+    images: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUT)],
     classes: Annotated[Path, Option(metavar="FILE", help="Names, one a line, or a class table.")],
-    examples: opt.Examples = None,
-    backbone: Annotated[str | None, Option(metavar="NAME", help=VISION_LANGUAGE)] = None,
+    column: opt.Column = None,
+    examples: Annotated[list[Path] | None, Option(metavar="FOLDER|FILE", help=EXAMPLES)] = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help=SHARED_SPACE)] = None,
     prompt: opt.Prompts = None,
     no_adapt: Annotated[
-        bool, Option("--no-adapt", help="Do not learn from IMAGES: judge each one alone.")
+        bool, Option("--no-adapt", help="Do not learn from INPUT: judge each item alone.")
     ] = False,
     reject: opt.Reject = None,
     top: opt.Top = 1,
@@ -34,17 +40,26 @@ def classify(
         Path | None, Option(metavar="MODEL", dir_okay=False, help="Keep the model, for predict.")
     ] = None,
     report: opt.Report = None,
+    sort_into: opt.SortInto = None,
     device: opt.Device = "auto",
 ) -> None:
-    """Classify images from the names of the classes alone. Prints CSV."""
+    """Classify images or texts from the names of the classes alone. Prints CSV."""
     from zslkit import files
-    from zslkit.applying.classify import classify
+    from zslkit.applying import inputs
+    from zslkit.applying.classify import classify, classify_text
 
     options: dict[str, Any] = {"prompt": prompt or [], "adapt": not no_adapt, "top": top}
-    options |= {"reject": reject, "report": report}
-    options |= {"backbone": backbone} if backbone else {}
+    options |= {"reject": reject, "report": report, "save": save, "device": device}
+    if backbone:
+        options["backbone"] = backbone
+    source = _source(images)
     with redirect_stdout(sys.stderr):
-        table = classify(_source(images), classes, examples, save=save, device=device, **options)
+        if not inputs.are_texts(source, column):
+            table = classify(source, classes, examples, sort_into=sort_into, **options)
+        elif sort_into:
+            raise ZslkitError(f"Only image files can be sorted into folders, and {source} is text.")
+        else:
+            table = classify_text(images[0], classes, examples, column=column, **options)
     sys.stdout.buffer.write(files.to_csv(table).encode())
 
 
@@ -169,12 +184,15 @@ def fit(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A file from `zslkit fit`.")],
+    model: Annotated[Path, Argument(help="A file from `classify --save` or `fit`.")],
     features: Annotated[
         list[Path],
-        Argument(help="Images as for classify, a table or .npy of features, or a dataset."),
+        Argument(metavar="INPUT...", help="As for classify, or features, or a dataset."),
     ],
-    classes: Annotated[Path, Option(metavar="FILE", help="The candidates, known or new.")],
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="The candidates. [default: those of classify]")
+    ] = None,
+    column: opt.Column = None,
     top: opt.Top = 1,
     method: Annotated[
         str | None, Option(metavar="module:Class", help="The class of a method of your own.")
@@ -182,8 +200,9 @@ def predict(
     device: opt.Device = "auto",
     reject: opt.Reject = None,
     report: opt.Report = None,
+    sort_into: opt.SortInto = None,
 ) -> None:
-    """Classify new rows among any classes. Prints CSV."""
+    """Classify new images, texts or rows with a saved model. Prints CSV."""
     from zslkit import files
     from zslkit.applying.predict import predict
     from zslkit.methods import registry
@@ -191,7 +210,8 @@ def predict(
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
-        table = predict(fitted, _source(features), classes, top=top, reject=reject, report=report)
+        outputs: dict[str, Any] = {"reject": reject, "report": report, "sort_into": sort_into}
+        table = predict(fitted, _source(features), classes, column=column, top=top, **outputs)
     sys.stdout.buffer.write(files.to_csv(table).encode())
 
 

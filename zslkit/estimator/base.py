@@ -28,7 +28,7 @@ class Method(state.Fitted, BaseEstimator):
         calibrate: Whether to subtract an offset from the scores of seen classes, and to calibrate
             `predict_proba` and `membership`. That holds out classes, and so costs more fits.
         seed: Sets every random draw.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "cuda" or "cuda:N". With "mps" it uses the CPU.
         precision: "fp32", "bf16" for the networks in training, or "auto" for bf16 where the
             hardware has it.
         threads: CPU threads for one fit. The number changes rounding, and so the result.
@@ -51,6 +51,7 @@ class Method(state.Fitted, BaseEstimator):
         transduction_: The label of each unlabelled row of the fit, if the method gives a pool
             answers of its own. Otherwise it is None, and so it is in a saved model.
         pool_scores_: The scores behind those labels, with a column for each novel class.
+        defaults_: If `classify` saved it: the classes and options that `zslkit.predict` then uses.
         precision_: "fp32" or "bf16", as used in training.
         history_: The loss and its terms, by epoch. Empty for a closed form.
         adapt_history_: The same for the adaptation stage.

@@ -132,7 +132,7 @@ def _reset(model: "Method", data: FitData, device: torch.device) -> None:
     model.novel_labels_ = []
     model.offset_ = model.fit_seconds_ = 0.0
     model.temperature_ = model.membership_ = model.before_pool_ = None
-    model.pool_scores_ = model.transduction_ = None
+    model.pool_scores_ = model.transduction_ = model.defaults_ = None
     model.history_ = {}
     model.adapt_history_ = {}
 

@@ -38,6 +38,7 @@ class Fitted:
     before_pool_: dict[str, Any] | None
     transduction_: np.ndarray | None = None
     pool_scores_: pd.DataFrame | None = None
+    defaults_: dict[str, Any] | None = None
     precision_: str
     history_: dict[str, list[float]]
     adapt_history_: dict[str, list[float]]

@@ -45,11 +45,15 @@ def preparation_for(backbone: Pretrained) -> str:
     return WHOLE_IMAGE if backbone.kind() in (PIXELS, *RESIZED_WHOLE) else PROCESSOR
 
 
-def shared_space(model: Pretrained, prompts: Sequence[str]) -> Origin:
-    """How a vision-language model embeds images and class names."""
+def check_prompts(prompts: Sequence[str]) -> None:
     for prompt in prompts:
         if "{}" not in prompt:
             raise ZslkitError(f'The prompt "{prompt}" needs {{}} where the name of a class goes.')
+
+
+def shared_space(model: Pretrained, prompts: Sequence[str]) -> Origin:
+    """How a vision-language model embeds images and class names."""
+    check_prompts(prompts)
     return {
         "format": FORMAT,
         **model.recorded_as("backbone"),

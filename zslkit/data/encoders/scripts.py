@@ -16,6 +16,8 @@ class Vocabulary:
         self._tokenizer = tokenizer
 
     def can_read(self, text: str) -> bool:
+        if text.isascii():
+            return True
         scripts = _scripts(text)
         needed = READABLE_SHARE * len(scripts)
         if scripts.count(LATIN) >= needed:

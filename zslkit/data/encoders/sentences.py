@@ -1,29 +1,31 @@
-"""From the names and sentences that describe classes to a class table."""
+"""Vectors for the names and sentences that describe classes, and for texts to classify."""
 
 import functools
 import hashlib
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from zslkit import files
-from zslkit.data.encoders import text_models
+from zslkit.data.encoders import backbones, manifest, text_models
 from zslkit.data.encoders.cache import Cache, Vectors
 from zslkit.data.encoders.manifest import Origin
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.data.encoders.scripts import Vocabulary
 from zslkit.data.tables.class_table import ClassTable
+from zslkit.data.tables.texts import digest
 from zslkit.errors import ZslkitError, warn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = (
-    "google/siglip2-base-patch16-224 for images, or "
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 for sentences"
-)
+FOR_TEXTS, PROMPT = "sentence-transformers/all-MiniLM-L6-v2", "{}"  # the defaults for texts
+MULTILINGUAL_FOR_TEXTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_FOR_IMAGES = "google/siglip2-base-patch16-224"
 STORED = "sentences.npz"
-BATCH = 16
+BATCH = 16  # of the texts of classes
+TEXTS_BATCH = 512
 
 
 def with_model(origin: Origin) -> Origin:
@@ -33,6 +35,37 @@ def with_model(origin: Origin) -> Origin:
     if origin["format"] < 3:  # these have no revisions, and may open without the model
         return origin | {"sentence_model": MODEL}
     return origin | Pretrained.named(MODEL).recorded_as("sentence_model")
+
+
+def shared_space(model: Pretrained, prompts: Sequence[str]) -> Origin:
+    """How a sentence model embeds both the texts to classify and the names of the classes."""
+    backbones.check_prompts(prompts)
+    origin = {"format": manifest.FORMAT, "shared_space": True, "prompts": list(prompts) or [PROMPT]}
+    return origin | model.recorded_as("sentence_model")
+
+
+def of_texts(texts: list[str], origin: Origin, cache: Cache, device: str | None) -> np.ndarray:
+    """A row for each text. One in a script that the model cannot read gets zeros."""
+    source = Pretrained.of(origin, "sentence_model")
+    keys = [f"{source.revision} text {digest(text)}" for text in texts]
+    text_of = dict(zip(keys, texts, strict=True))
+    load = functools.cache(_load)
+    cut: list[str] = []
+
+    def compute(part: list[str]) -> Vectors:
+        model, vocabulary = load(source, origin["format"], device)
+        batch = [text_of[key] for key in part]
+        long = [text for text in batch if len(text) > model.most_tokens]
+        cut.extend(text for text in long if model.is_too_long(text))
+        vectors = model.encode(batch)
+        vectors[[not vocabulary.can_read(text) for text in batch]] = 0
+        return dict(zip(part, vectors, strict=True))
+
+    by_length = sorted(text_of, key=lambda key: len(text_of[key]))  # so a batch has little padding
+    found = cache.vectors(by_length, compute, TEXTS_BATCH, "Texts")
+    if cut:
+        warn(f"{len(cut):,} texts are too long for the model, which reads only their start.")
+    return np.stack([found[key] for key in keys])
 
 
 def of_classes(
@@ -59,11 +92,13 @@ def of_classes(
         means = means.groupby(level=0, sort=False).mean()
         means = means.div(np.linalg.norm(means, axis=1), axis=0).fillna(0)
     if len(unread := means.index[~means.any(axis=1)]):
+        is_for_images = origin.get("preparation") == manifest.PROJECTED
+        other = MULTILINGUAL_FOR_IMAGES if is_for_images else MULTILINGUAL_FOR_TEXTS
         raise ZslkitError(
             f'{origin["sentence_model"]} cannot read the script of the class "{unread[0]}" '
             f"({len(unread)} of the {len(means)} classes in {table.sheet.path}), so its answers "
             'would be guesses. Give them English names, or an English "description" each. Or use '
-            f"a multilingual --backbone: {MULTILINGUAL}."
+            f"a multilingual model, such as {other}."
         )
     if store and folder and new:
         _write(folder / STORED, vectors)
@@ -77,27 +112,31 @@ def _embed(
     source, version = Pretrained.of(origin, "sentence_model"), origin["format"]
     key_of = {f"{source.revision} {key}": key for key in texts}
 
-    @functools.cache
-    def load() -> tuple[text_models.TextModel, Vocabulary]:
-        model = text_models.load(source, version, device)
-        return model, Vocabulary(model.tokenizer)
+    load = functools.cache(_load)
 
     def vector(prompt: str, text: str) -> np.ndarray:
-        model, vocabulary = load()
+        model, vocabulary = load(source, version, device)
         whole = prompt.replace("{}", text)
         # One at a time, since padding would let the other texts change the last digits.
         found = model.encode([whole])[0]
         if version >= 3 and not vocabulary.can_read(text):
             return np.zeros_like(found)
-        if len(model.tokenizer(whole, verbose=False)["input_ids"]) > model.most_tokens:
+        if model.is_too_long(whole):
             warn(f'Only the first {model.most_tokens} tokens of "{whole[:40]}..." are read.')
         return found
 
     def compute(keys: list[str]) -> Vectors:
         return {key: vector(*texts[key_of[key]]) for key in keys}
 
-    found = cache.vectors([*key_of], compute, BATCH, "Texts")
+    found = cache.vectors([*key_of], compute, BATCH, "Classes")
     return {key: found[cached] for cached, key in key_of.items()}
+
+
+def _load(
+    source: Pretrained, version: int, device: str | None
+) -> tuple[text_models.TextModel, Vocabulary]:
+    model = text_models.load(source, version, device)
+    return model, Vocabulary(model.tokenizer)
 
 
 def _stored_key(text: str, origin: Origin) -> str:

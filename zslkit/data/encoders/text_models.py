@@ -27,6 +27,9 @@ class TextModel(NamedTuple):
     tokenizer: Any
     most_tokens: int
 
+    def is_too_long(self, text: str) -> bool:
+        return len(self.tokenizer(text, verbose=False)["input_ids"]) > self.most_tokens
+
 
 def load(source: Pretrained, version: int, device: str | None = None) -> TextModel:
     """It embeds texts as it did for dataset folders of that format `version`."""

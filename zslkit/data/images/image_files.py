@@ -17,6 +17,7 @@ from zslkit.data.images import pictures
 from zslkit.errors import ZslkitError
 
 BATCH = 32
+SORTED_RECORD = ".zslkit-sorted.json"  # in a folder of copies that --sort-into made
 NOT_IMAGES = re.compile(
     r"(?i)\.(aae|bak|csv|db|html|ini|json|md|names|np[yz]|safetensors|tsv|txt|xlsx|xm[lp]|ya?ml)"
 )
@@ -42,7 +43,7 @@ def listed(folder: Path, without: Collection[Path] = ()) -> list[str]:
             yield path
         elif path.resolve() not in above:  # a link may point at a folder that holds it
             for entry in path.iterdir():
-                if not SKIPPED.fullmatch(entry.name):
+                if not (SKIPPED.fullmatch(entry.name) or (entry / SORTED_RECORD).exists()):
                     yield from below(entry, above | {path.resolve()})
 
     root = folder.resolve()
@@ -52,7 +53,7 @@ def listed(folder: Path, without: Collection[Path] = ()) -> list[str]:
 
 
 def encode(
-    paths: Sequence[Path],
+    paths: Sequence[pictures.Source],
     origin: Origin,
     cache: Cache,
     device: str | None = None,
@@ -66,8 +67,7 @@ def encode(
     keys, unreadable, damaged = dict[int, str](), dict[int, str](), dict[str, str]()
     for position, path in enumerate(paths):
         try:
-            with pictures.opened(path):
-                keys[position] = f"{method} {files.content_hash(path)}"
+            keys[position] = f"{method} {pictures.content_hash(path)}"
         except Exception as error:  # Pillow raises a different type for each kind of damage
             unreadable[position] = _cause(error)
     path_of = {key: paths[position] for position, key in keys.items()}

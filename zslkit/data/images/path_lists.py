@@ -1,6 +1,7 @@
 """A table or a text file that lists image files."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, filterfalse, islice
 from pathlib import Path
@@ -22,17 +23,23 @@ class Listed(NamedTuple):
     classes: list[str] | None
 
 
+def has_features(path: Path) -> bool:
+    if path.suffix.casefold() == ".npy":
+        return True
+    last = [[], *islice(_rows(path), cells.SAMPLE)][-1]
+    return sum(bool(FRACTION.fullmatch(cell)) for cell in last) >= FEWEST_FEATURES
+
+
 def read(path: Path) -> Listed | None:
     """None if it is another kind of file. A relative path starts at the file's own folder.
 
     If the first images are not there but in the working folder, all of them start there.
     """
-    if path.suffix.casefold() == ".npy":
+    if has_features(path):
         return None
     sample = [*islice(_rows(path), cells.SAMPLE)]
-    if not sample or sum(bool(FRACTION.fullmatch(cell)) for cell in sample[-1]) >= FEWEST_FEATURES:
-        return None
-    places = {n for row in sample for n, cell in enumerate(row) if cells.IMAGE_NAME.search(cell)}
+    counts = Counter(n for row in sample for n, c in enumerate(row) if cells.IMAGE_NAME.search(c))
+    places = {place for place, count in counts.items() if count >= len(sample) / 2}
     if not places:
         return None
     rows = [*_rows(path)]
@@ -55,12 +62,13 @@ def read(path: Path) -> Listed | None:
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
-    """In a text file, a line that ends as an image's name is one path, even with a comma in it."""
+    """In a text file, a line is one cell, even with a comma in it, unless there is a header."""
     if path.suffix.casefold() == ".txt":
         filled = filterfalse(cells.MARKDOWN_LINE.fullmatch, cells.lines(path))
         lines = (line.strip().strip('"') for line in filled)
         head = [*islice(lines, cells.SAMPLE)]
-        if head and cells.IMAGE_NAME.search(head[-1]) and "\t" not in head[-1]:
+        headings = re.split(f"[{cells.SEPARATORS}]", head[0]) if head else []
+        if not (len(headings) > 1 and any(cells.key(one) in HEADINGS for one in headings)):
             return ([line] for line in chain(head, lines))
     return ([cell.strip() for cell in row] for _, row in cells.read(path, [*HEADINGS, "class"])[1])
 

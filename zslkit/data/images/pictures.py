@@ -1,13 +1,16 @@
 """One image file as the picture that a viewer shows: upright, in sRGB, with 8 bits a channel."""
 
+import hashlib
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageCms, ImageFile, ImageFilter, ImageOps
+
+from zslkit import files
 
 FORMATS = ["AVIF", "BMP", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"]
 MOST_PIXELS, MOST_ASPECT = 210_000_000, 200
@@ -19,6 +22,9 @@ NEAR_WHITE = 224
 PHOTOMETRIC_TAG, WHITE_IS_ZERO = 262, 0  # in TIFF
 
 
+Source = Path | Image.Image
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """The file, of which only the header is read so far. Refuses one that is past the limits."""
@@ -28,11 +34,7 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         # Given a path, Pillow maps an uncompressed TIFF with the wrong size if it is turned.
         with path.open("rb") as stream, Image.open(stream, formats=_formats()) as file:
-            size = f"{file.width:,} × {file.height:,} pixels"
-            if file.width * file.height > MOST_PIXELS:
-                raise ValueError(f"{size}, where the limit is {MOST_PIXELS // 10**6} megapixels")
-            if max(file.size) > MOST_ASPECT * min(file.size):
-                raise ValueError(f"{size}, where the limit for the sides is {MOST_ASPECT} to 1")
+            _check_size(file)
             yield file
     except Image.UnidentifiedImageError:
         if path.suffix.casefold() in (".heic", ".heif") and "HEIF" not in _formats():
@@ -42,16 +44,26 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         Image.MAX_IMAGE_PIXELS = pillows_limit
 
 
-def read(path: Path, full_range: bool = False, side: int = ENOUGH_SIDE) -> Image.Image:
+def content_hash(source: Source) -> str:
+    if isinstance(source, Path):
+        with opened(source):
+            return files.content_hash(source)
+    picture = read(source)
+    return f"{picture.size} {hashlib.sha256(picture.tobytes()).hexdigest()}"
+
+
+def read(source: Source, full_range: bool = False, side: int = ENOUGH_SIDE) -> Image.Image:
     """A large image comes back smaller, with `side` pixels or more on each side.
 
     With `full_range`, a 16-bit image is taken to use all its bits, as in dataset format 1.
     """
-    with opened(path) as file:
-        is_deep = ";16" in str([tile[3] for tile in file.tile])
+    with opened(source) if isinstance(source, Path) else nullcontext(source) as file:
+        _check_size(file)
+        is_deep = ";16" in str([tile[3] for tile in getattr(file, "tile", [])])
         is_negative = getattr(file, "tag_v2", {}).get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO
         profile = file.info.get("icc_profile")
-        file.draft(None, (side, side))
+        if isinstance(source, Path):  # a user's own object must stay as it is
+            file.draft(None, (side, side))
         file.load()
         image = ImageOps.exif_transpose(_smaller(file, side))
     if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip
@@ -69,8 +81,8 @@ def read(path: Path, full_range: bool = False, side: int = ENOUGH_SIDE) -> Image
     return colours
 
 
-def thumbnail(path: Path, side: int) -> Image.Image:
-    image = read(path, side=2 * side)
+def thumbnail(source: Source, side: int) -> Image.Image:
+    image = read(source, side=side)
     image.thumbnail((side, side))
     return image
 
@@ -83,6 +95,14 @@ def _formats() -> list[str]:
         pillow_heif.register_heif_opener()
     Image.init()
     return [name for name in FORMATS if name in Image.OPEN]
+
+
+def _check_size(image: Image.Image) -> None:
+    size = f"{image.width:,} × {image.height:,} pixels"
+    if image.width * image.height > MOST_PIXELS:
+        raise ValueError(f"{size}, where the limit is {MOST_PIXELS // 10**6} megapixels")
+    if max(image.size) > MOST_ASPECT * min(image.size):
+        raise ValueError(f"{size}, where the limit for the sides is {MOST_ASPECT} to 1")
 
 
 def _smaller(image: Image.Image, side: int) -> Image.Image:

@@ -29,17 +29,19 @@ def key(heading: object) -> str:
     return " ".join(normalize("NFC", str(heading)).casefold().split())
 
 
-def read(path: Path, expected: Collection[str]) -> tuple[str, Iterator[Row]]:
+def read(
+    path: Path, expected: Collection[str], as_written: bool = False
+) -> tuple[str, Iterator[Row]]:
     """The separator, and the header and every later row that is not blank.
 
     The header is the row that has one of the `expected` headings. Without one, it is the first
-    that is as wide as the table.
+    that is as wide as the table. With `as_written`, a cell keeps the spaces at its start.
     """
     if path.suffix.casefold() == ".xlsx":
         separator, rows = "", excel_rows(path, expected)
     else:
         separator = _separator(path, expected)
-        rows = _delimited(path, separator)
+        rows = _delimited(path, separator, as_written)
     sample = list(islice(rows, SAMPLE))
     if not sample:
         raise ZslkitError(f"{path} is empty.")
@@ -103,8 +105,10 @@ def _separator(path: Path, expected: Collection[str]) -> str:
     return best
 
 
-def _delimited(path: Path, separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
+def _delimited(path: Path, separator: str, as_written: bool) -> Iterator[Row]:
+    reader = csv.reader(
+        lines(path), delimiter=separator, skipinitialspace=not as_written, strict=True
+    )
     try:
         for cells in reader:
             if any(map(str.strip, cells)) and not all(map(MARKDOWN_LINE.fullmatch, cells)):
