@@ -10,7 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-Part = StrEnum("Part", "steps table images pool start shared workers imagenet classes")
+Part = StrEnum(
+    "Part",
+    "steps table images photographs rerun texts messages pool start shared workers imagenet "
+    "classes",
+)
 
 
 def main(
@@ -28,7 +32,7 @@ def main(
     import torch
 
     import zslkit as zk
-    from benchmarks import backbone, many_runs, measure, one_run, scale
+    from benchmarks import backbone, classify, many_runs, measure, one_run, scale
     from zslkit import hardware
 
     warnings.filterwarnings("ignore", ".*chance level")
@@ -47,6 +51,10 @@ def main(
         "steps": partial(one_run.steps, device),
         "table": partial(one_run.table, device, dataset, seeds),
         "images": partial(backbone.images, device, photos),
+        "photographs": classify.photographs,
+        "rerun": classify.rerun,
+        "texts": classify.texts,
+        "messages": classify.messages,
         "pool": partial(scale.pool, device),
         "start": many_runs.start,
         "shared": partial(many_runs.shared, device),

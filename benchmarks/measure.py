@@ -14,6 +14,7 @@ import torch
 from zslkit import hardware
 
 GB = 10**9
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
 
 
 def seconds(action: Callable[..., Any], *arguments: Any, **options: Any) -> float:
@@ -38,8 +39,7 @@ def peak_memory(device: str = "cpu") -> float:
     """In GB: of this process, with its libraries and data, or of its tensors on a GPU."""
     if device != "cpu":
         return torch.cuda.max_memory_allocated(device) / GB
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / GB
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT / GB
 
 
 def precisions(device: str) -> list[str]:

@@ -28,7 +28,7 @@ def test_rows(name: str) -> Labelled:
     return own_rows(name, "test")
 
 
-def own_rows(name: str, part: str, sentence_model: str = sentences.FOR_TEXTS) -> Labelled:
+def own_rows(name: str, part: str, sentence_model: str = sentences.MODEL) -> Labelled:
     """The "test" or "validation" part of some photographs or messages."""
     folder = folders.data_home() / name
     if name in PHOTOGRAPHS:

@@ -7,15 +7,20 @@ import pandas as pd
 import pytest
 from sklearn.svm import LinearSVC
 from toy import FEW_SHOT, Ridge, adapt, brief, fit, problem, small, suited, unseen, write_xlsa17
-from zslkit.methods.baselines.shared.refitting import Refitting
 
 import zslkit as zk
 from zslkit.estimator import scoring
 from zslkit.methods import registry
+from zslkit.methods.baselines.shared.closed_form import ClosedForm
+from zslkit.methods.baselines.shared.networks import NeuralBaseline
 from zslkit.protocol.task import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
-REFITTING = [name for name, cls in registry.METHODS.items() if cls._adapt is Refitting._adapt]
+REFITTING = [
+    name
+    for name, cls in registry.METHODS.items()
+    if cls._adapt in (ClosedForm._adapt, NeuralBaseline._adapt)
+]
 REFITTING += ["tstd", "zsl-ada"]  # their own adaptation is to unlabelled rows
 
 

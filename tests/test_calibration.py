@@ -105,4 +105,4 @@ def test_a_users_method_is_calibrated_from_the_command_line(cli, toy_folder):
     printed = json.loads(cli("run", "test_calibration:Partial", *options, "calibrate=true").stdout)
     assert printed["params"]["calibrate"] is True
     assert printed["mean"]["harmonic"] > 80
-    assert "true or false" in cli("run", "toy:Ridge", *options, "calibrate=2").stderr
+    assert "must be a boolean" in cli("run", "toy:Ridge", *options, "calibrate=2").stderr

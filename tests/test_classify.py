@@ -230,3 +230,41 @@ def test_a_thumbnail_that_fails_does_not_cost_the_answers(classify, monkeypatch)
 
     monkeypatch.setattr("zslkit.data.images.pictures.thumbnail", fail)
     assert len(table(classify("--report", "page.html"))) == 20
+
+
+def test_a_saved_classifier_stands_alone_and_takes_pil_images(classify, cli, photos):
+    first = table(classify("--examples", photos, "--reject", 0.2, "--save", "m"))
+    Path("names.txt").unlink()
+    again = table(cli("predict", "m", photos, "--sort-into", "sorted"))
+    assert list(again) == list(first)[:-1]
+    assert len(list(Path("sorted").glob("*/*"))) == 20
+    found = zk.predict(zk.load_model("m"), [Image.open(photos / image) for image in again["id"]])
+    assert list(found["predicted"]) == list(again["predicted"])
+    np.testing.assert_allclose(found["membership"], again["membership"].astype(float), atol=1e-3)
+
+
+def test_a_correction_overrules_an_example_and_an_unknown_one_is_refused(classify, photos):
+    shutil.copytree(photos, "examples")
+    Path("fixed.csv").write_text("id,class\nNA/0.png,007\n")
+    found = table(classify("--examples", "examples", "--examples", "fixed.csv")).set_index("id")
+    assert list(found["predicted"][["NA/0.png", "NA/1.png"]]) == ["007", "NA"]
+    for row, message in {"NA/9.png,NA": 'the id "NA/9.png"', "NA/0.png,N": 'the class "N"'}.items():
+        Path("fixed.csv").write_text(f"id,class\n{row}\n")
+        assert f"line 2 has {message}" in classify("--examples", "fixed.csv").stderr
+
+
+def test_classes_that_are_ids_with_attributes_need_no_names(cli, photos):
+    two_towers("CLIP")
+    for number, name in enumerate(NAMES):
+        (photos / name).rename(photos / str(number))
+    (photos / "classes.csv").write_text("class,x,y\n0,1.5,0\n1,0,1.5\n2,1.5,1.5\n3,0.5,2.5")
+    assert cli("extract", photos, "--out", "d", "--backbone", "CLIP").returncode == 0
+    assert list(zk.load("d").classes) == ["x", "y"]
+    assert cli("fit", "eszsl", "--data", "d", "--model", "m").returncode == 0
+    assert len(table(cli("predict", "m", photos, "--classes", photos / "classes.csv"))) == 20
+
+
+def test_it_has_a_version_and_knows_apples_gpu(classify, cli):
+    assert cli("--version").stdout == f"zslkit {zk.__version__}\n"
+    if not torch.backends.mps.is_available():
+        assert 'finds no device "mps"' in classify("--device", "mps").stderr

@@ -96,7 +96,7 @@ def test_a_mistake_is_status_2_and_one_message(arguments, message, cli, toy_fold
     ("code", "absent"),
     [
         ("import zslkit.commands.cli", ["torch", "pandas"]),
-        ("from zslkit import DETC, load, run", ["matplotlib", "papermill", "pydantic", "pooch"]),
+        ("from zslkit import DETC, load, run", ["matplotlib", "papermill", "pooch"]),
     ],
 )
 def test_imports_load_only_what_they_need(code, absent):

@@ -13,6 +13,7 @@ import zslkit as zk
 from studies import folders
 from studies.folders import Kind, Labelled
 from zslkit.data.demo import generated
+from zslkit.estimator import scoring
 from zslkit.maths import copies
 from zslkit.methods.text_gaussian import model as parts
 from zslkit.methods.text_gaussian import pool
@@ -37,7 +38,7 @@ def frames(rows, count):
 
 
 def confidences(model):
-    return model.probabilities(model.pool_scores_.to_numpy()).max(1)
+    return scoring.probabilities(model, model.pool_scores_.to_numpy()).max(1)
 
 
 @pytest.mark.parametrize("kind", folders.KINDS)

@@ -29,7 +29,7 @@ def test_a_session_takes_new_parameters_shows_tables_and_keeps_red_for_warnings(
         train,
         "seeds = 5",  # not the parameters cell
         train,
-        "datasets = datasets\nseeds = 2",
+        "datasets = [*datasets]\nseeds = 2",
         train,
         "_ = study.run({'TSTD': 'tstd'})",
         "study.example([])",
@@ -42,9 +42,8 @@ def test_a_session_takes_new_parameters_shows_tables_and_keeps_red_for_warnings(
     assert "±" in again[-1].data["text/html"]
     assert "TSTD is a transductive method" in text(warned, "stderr")
     [end] = ended
-    assert (end.ename, end.evalue) == ("SystemExit", "")  # which papermill takes as a clean end
     assert end.traceback == [
-        "Nothing was run, so there is nothing to look at. The notebook ends here."
+        "NothingRun: Nothing was run, so there is nothing to look at. The notebook ends here."
     ]
 
 

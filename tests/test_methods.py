@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from toy import ZERO_SHOT, First, adapt, brief, fit, small, suited, unseen
 
 import zslkit as zk
-from zslkit.estimator import base
+from zslkit.estimator import scoring
 from zslkit.methods.baselines.shared.generator import Generator
 from zslkit.methods.registry import METHODS
 
@@ -70,7 +70,7 @@ def test_a_score_depends_on_no_other_row_or_candidate(model, data, monkeypatch):
     candidates = slice(None) if isinstance(model, Generator) else [28]  # a softmax needs them all
     alone = model.decision_function(data.X[7:8], data.classes.iloc[candidates])
     np.testing.assert_allclose(alone, whole[7:8, candidates], atol=1e-4, rtol=1e-5)
-    monkeypatch.setattr(base, "SCORES_PER_CHUNK", 200)
+    monkeypatch.setattr(scoring, "SCORES_PER_CHUNK", 200)
     chunked = model.decision_function(data.X, data.classes.iloc[::-1])
     np.testing.assert_allclose(chunked, whole[:, ::-1], atol=1e-4, rtol=1e-5)
 

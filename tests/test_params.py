@@ -7,7 +7,7 @@ import yaml
 import zslkit as zk
 from zslkit import files
 from zslkit.protocol import notebook
-from zslkit.protocol.params import DataOptions, Params
+from zslkit.protocol.params import FOR_COMMANDS, DataOptions, Params
 
 
 def read(text):
@@ -146,8 +146,11 @@ def test_every_notebook_has_the_same_parameters_and_shares_its_runs_with_quick_y
     assert len(sources) == 1
     values = {}
     exec(sources.pop(), {}, values)
-    assert list(values) == [name for name in Params.model_fields if name != "only"]
-    assert notebook.params(values).overrides == Params.read(Path("quick.yaml")).overrides
+    assert list(values) == [name for name in Params.model_fields if name not in FOR_COMMANDS]
+    assert (
+        notebook.ParametersCell(values).read().overrides
+        == Params.read(Path("quick.yaml")).overrides
+    )
 
 
 def test_a_misspelt_papermill_parameter_is_an_error():

@@ -74,14 +74,14 @@ def test_notebook_10_runs_on_its_pretrained_models():
     for cell in notebook.cells:  # three pictures of each letter are enough for this
         cell.source = cell.source.replace("== letter][:16]", "== letter][:3]")
     papermill.execute_notebook(notebook, "done.ipynb", progress_bar=False)
-    assert "2048 features from microsoft/resnet-50" in Path("done.ipynb").read_text()
+    assert "384 features from facebook/dinov2-small" in Path("done.ipynb").read_text()
     assert Path("results/figures/own_data_predictions.png").exists()
 
 
 @pytest.mark.real_data
 @pytest.mark.slow
 def test_three_commands_name_new_birds_from_sentences(cli, real):
-    """Downloads the two default models. The sentences were written by a language model."""
+    """Downloads the default model. The sentences were written by a language model."""
     source, classes = real("bird-photos"), pd.read_csv(Path(__file__).parent / "fixtures/birds.csv")
     new = classes[3::4]
     for name in classes["class"]:
@@ -92,11 +92,11 @@ def test_three_commands_name_new_birds_from_sentences(cli, real):
     new.to_csv("new.csv", index=False)
 
     assert cli("extract", "known", "--out", "birds").returncode == 0
-    fit = cli("fit", "kernel-gaussian", "--data", "birds", "--model", "m")
+    fit = cli("fit", "text-gaussian", "--data", "birds", "--model", "m")
     found = pd.read_csv(io.StringIO(cli("predict", "m", "new", "--classes", "new.csv").stdout))
     right = found["predicted"] == found["id"].str.split("/").str[0]
     print(fit.stdout, right.mean(), found["confidence"].mean())
-    assert (len(found), right.mean() >= 0.3) == (100, True)
+    assert (len(found), right.mean() >= 0.8) == (100, True)
 
 
 def test_siglip_reads_a_hyphen_as_a_space_also_from_a_folder_of_save_pretrained(photos):

@@ -8,12 +8,17 @@ MOVED = {  # CHANGELOG.md gives each as an upgrade step
     "zslkit.experiments.result": "zslkit.protocol.result",
     "zslkit.experiments": "zslkit.reporting",
 }
+NOW_OPTIONAL = {  # the classes, for a model that `classify` saved
+    "zk.predict needs 3 arguments": "zk.predict needs 2 arguments",
+    "zk.predict(classes) at 2": "zk.predict(classes) at 2, optional",
+    "zslkit predict needs 3 arguments": "zslkit predict needs 2 arguments",
+}
 
 
 def test_all_that_a_release_offered_is_still_there():
     paths = (Path(__file__).parent / "fixtures").glob("interface_*.txt")
     text = "\n".join(path.read_text("utf-8").strip() for path in paths)
-    for old, new in MOVED.items():
+    for old, new in (MOVED | NOW_OPTIONAL).items():
         text = text.replace(old, new)
     promised = set(text.splitlines())
     assert "zslkit run --setting" in promised

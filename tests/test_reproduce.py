@@ -168,7 +168,7 @@ def test_plain_papermill_gives_what_reproduce_gives_and_refuses_a_misspelt_name(
     command = ["papermill", ROOT / "notebooks/04_detc_zero_shot.ipynb", "out.ipynb", "-f", "p.yaml"]
     shutil.copytree(toy_folder, "data/glyphs")  # the name that the notebook has overrides for
     Path("p.yaml").write_text("{datasets: [data/glyphs], methods: [devise]}")
-    assert python(*command, path="").returncode == 0
+    assert "The notebook ends here" in python(*command, path="").stderr  # DETC was not run
     by_papermill = Path("results/tables/detc_table1.csv").read_text("utf-8")
     [record] = Path("results/runs").iterdir()
     assert json.loads(record.read_bytes())["params"]["epochs"] == 45

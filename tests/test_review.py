@@ -1,15 +1,18 @@
 """The review page."""
 
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from pictures import NAMES, two_towers
 from PIL import Image
 
-from zslkit.applying import review, suggestions
+from zslkit.applying.answers import Answers
 from zslkit.applying.inputs import Items
+from zslkit.applying.review import page as review
 
 NASTY = '<img src=x onerror="document.title=1">{{ 7*7 }}' + "long" * 30
 CLASSES = pd.DataFrame(
@@ -24,11 +27,14 @@ def page():
     for image in ids:
         Path(image).parent.mkdir(exist_ok=True)
         Image.new("RGB", (400, 300), "teal").save(image)
-    inputs = Items("", ids, [i.partition("/")[0] for i in ids], [*map(Path, ids)], np.eye(5))
+    true = [image.partition("/")[0] for image in ids]
+    inputs = Items("", ids, true, [*map(Path, ids)], np.eye(5), unmatched={"cat": 1})
     ranks, sure = np.array([[0, 2], *[[1, 0]] * 4]), np.array([0.9, 0.8, 0.55, 0.7, 0.6])
     rejected, given = np.arange(5) == 4, np.zeros(5, dtype=bool)
-    answers = review.Answers(inputs, CLASSES, ranks, np.c_[sure, 1 - sure], rejected, given)
-    Path("page.html").write_text(review.page(answers, "Mine", 0.05), "utf-8")
+    answers = Answers(
+        inputs, CLASSES, "Mine", ranks, np.c_[sure, 1 - sure], 1.0 - rejected, rejected, given
+    )
+    Path("page.html").write_text(review.render(answers, 0.05), "utf-8")
     return "page.html"
 
 
@@ -37,16 +43,17 @@ def test_the_page_reads_on_a_phone_in_the_dark_and_names_stay_text(page, browser
     text = shown.inner_text("body")
     for expected in [NASTY, "50% are right", "duck taken for grebe (2 images)", "1 of the 1 known"]:
         assert expected in text
+    assert "These folders match no class: cat (1 image)." in text
     assert shown.title() == "Review of 5 images"
     assert shown.evaluate("document.documentElement.scrollWidth") == 390
     assert shown.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(21, 25, 29)"
     assert (
         shown.evaluate("document.images[0].decode().then(() => document.images[0].naturalWidth)")
-        == 160
+        == 384
     )
     grebes = shown.locator("#classes ~ .cards").last.locator("small").all_inner_texts()
     assert grebes == ["duck/<b>3.png", "grebe/4.png", "duck/2.png"]  # the least sure first
-    assert shown.locator("#rejected ~ .cards").first.locator("small").inner_text() == "cat/5.png"
+    assert shown.locator("#outsiders ~ .cards").first.locator("small").inner_text() == "cat/5.png"
 
 
 def test_a_pair_is_told_apart_by_the_attributes_that_differ_most_for_their_range():
@@ -61,26 +68,86 @@ def test_a_pair_is_told_apart_by_the_attributes_that_differ_most_for_their_range
 
 def test_ten_thousand_images_of_noise_give_a_sample_under_20_mb():
     rng = np.random.default_rng(0)
-    Image.fromarray(255 * rng.integers(2, size=(160, 160, 3), dtype=np.uint8)).save("noise.png")
+    Image.fromarray(255 * rng.integers(2, size=(176, 176, 3), dtype=np.uint8)).save("noise.png")
     classes, ranks = pd.DataFrame({"a": range(500)}), rng.integers(500, size=(10_000, 2))
     true = list(map(str, rng.integers(500, size=10_000)))
     inputs = Items(
         "", ["n"] * 10_000, true, [Path("noise.png")] * 10_000, rng.normal(size=(10_000, 8))
     )
     rejected, given = np.arange(10_000) < 900, np.zeros(10_000, dtype=bool)
-    answers = review.Answers(inputs, classes, ranks, rng.random((10_000, 2)), rejected, given)
-    text = review.page(answers, "Mine", 0.05)
+    answers = Answers(
+        inputs,
+        classes,
+        "Mine",
+        ranks,
+        rng.random((10_000, 2)),
+        1.0 - rejected,
+        rejected,
+        given,
+        ranks[:, 1],
+    )
+    text = review.render(answers, 0.05)
     assert len(text.encode()) < 20e6
-    assert "leaves out 8,500 others" in text
+    assert "(60 of 900 images)" in text
+    shown = set(re.findall(r'data-item="(\d+)"', text))
+    assert f"leaves out {10_000 - len(shown):,} others" in text
     assert len(re.findall(r"<h3><bdi>\d+</bdi> <span", text)) == 500
 
 
-def test_suggestions_go_to_each_doubtful_cluster_before_a_lone_outlier():
-    rng = np.random.default_rng(0)
-    X = np.eye(9)[np.r_[np.arange(4).repeat(10), 8]] + 0.01 * rng.normal(size=(41, 9))
-    confidence = np.r_[np.repeat([0.99, 0.6, 0.99, 0.65], 10), 0.55]
-    X[40] += X[0]
-    assert [row // 10 for row in suggestions.worth_labelling(X, confidence, 2, 2)] == [1, 3]
+def test_without_labels_the_confused_pairs_are_the_close_calls():
+    ranks, sure = np.array([[0, 1], [1, 0], [0, 2], [2, 1]]), np.array([0.6, 0.7, 0.99, 0.8])
+    no = np.zeros(4, dtype=bool)
+    items = Items("", [*"abcd"], texts=[*"abcd"], X=np.eye(4))
+    text = review.render(Answers(items, CLASSES, "", ranks, np.c_[sure, 1 - sure], None, no, no), 0)
+    assert '<bdi>duck</bdi> or <bdi>grebe</bdi> <span class="quiet">(2 texts)' in text
+    assert "(2 pairs)" in text
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_classify_correct_rerun_and_sort_take_two_runs_and_one_page(width, cli, photos, browser):
+    two_towers("CLIP")
+    Path("my names.txt").write_text("\n".join(NAMES), "utf-8")
+    (photos / "NA/0.png").rename(photos / '=a "b", <c>.png')
+    options = ["--backbone", "CLIP", "--report", "page.html", "--sort-into", "sorted"]
+    assert cli("classify", photos, "--classes", "my names.txt", *options).returncode == 0
+
+    shown = browser("page.html", width, has_touch=True)
+
+    def card(image):
+        return shown.locator("#classes ~ .cards .card", has_text=image)
+
+    card("<c>.png").tap()
+    assert shown.inner_text("#path") == str((photos / '=a "b", <c>.png').absolute())
+    assert shown.locator("#picture").bounding_box()["width"] > 300
+    shown.select_option("#relabel", "=SUM(A1)")
+    shown.tap("#close")
+    for image, key in {"007/0.png": "n", "007/1.png": "c"}.items():
+        card(image).press("Enter")
+        shown.keyboard.press(key)
+        shown.keyboard.press("Escape")
+    confirmed = card("007/1.png").locator("b bdi").inner_text()
+    shown.reload()
+    assert shown.inner_text("#count") == "3 marks"
+    with shown.expect_download() as download:
+        shown.tap("#save")
+    download.value.save_as(download.value.suggested_filename)
+    assert shown.evaluate("document.documentElement.scrollWidth") == width
+
+    _, *arguments, _, output = shlex.split(shown.inner_text("#command"))
+    Path(output).write_text(cli(*arguments).stdout, "utf-8")
+    given = pd.read_csv(output, dtype=str, na_filter=False).query("given == 'True'")
+    assert dict(zip(given["id"], given["predicted"].str.lstrip("'"), strict=True)) == {
+        """'=a "b", <c>.png""": "=SUM(A1)",
+        "007/0.png": "",
+        "007/1.png": confirmed,
+    }
+    assert len(list(Path("sorted").glob("*/*"))) == 20
+    assert Path("sorted/none of these/0.png").read_bytes() == (photos / "007/0.png").read_bytes()
+
+    shown = browser("page.html", width)  # a browser that has stored nothing
+    assert shown.inner_text("#count") == "3 marks"
+    assert "Your example" in card("007/1.png").inner_text()
+    assert "Your examples changed the answers for" in shown.inner_text("body")
 
 
 def test_a_page_replaces_an_earlier_one_and_no_other_file(cli, toy_folder, toy):

@@ -70,7 +70,7 @@ def test_a_run_makes_no_copy_of_the_features(monkeypatch):
 
 
 def test_predicting_never_holds_all_the_scores(toy, monkeypatch):
-    monkeypatch.setattr("zslkit.estimator.base.SCORES_PER_CHUNK", 2**17)
+    monkeypatch.setattr("zslkit.estimator.scoring.SCORES_PER_CHUNK", 2**17)
     model, random = fit(small("detc", epochs=1), toy), np.random.default_rng(0)
     X = random.random((8000, toy.X.shape[1]))
     classes = pd.DataFrame(random.random((2000, toy.classes.shape[1])), columns=toy.classes.columns)

@@ -92,7 +92,7 @@ def test_an_edit_repeats_exactly_the_runs_that_it_can_change(toy_folder):
     second = after(
         ("maths/losses.py", "def soft_margin(", "# A comment.\ndef soft_margin("),
         ("estimator/base.py", "A zero-shot classifier.", "Another docstring."),
-        ("estimator/base.py", "its fit diverged", "another message"),
+        ("estimator/scoring.py", "its fit diverged", "another message"),
         ("data/tables/sheets.py", '"yes": "1"', '"yes": "1", "ja": "1"'),
         ("methods/baselines/ale.py", "rank_weighted_triplets", "all_triplets"),
     )

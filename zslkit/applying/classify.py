@@ -73,7 +73,7 @@ def classify_text(
     examples: ExampleSource | None = None,
     *,
     column: str | None = None,
-    backbone: str = sentences.FOR_TEXTS,
+    backbone: str = sentences.MODEL,
     prompt: str | Sequence[str] = (),
     adapt: bool = True,
     reject: float | None = None,
@@ -170,7 +170,7 @@ def _settings(classes: Classes, encoder: Encoder, adapt: bool) -> list[str] | No
         return None
     words = ["--classes", os.fspath(classes)]
     name = encoder.origin["sentence_model"]
-    if name != (sentences.FOR_TEXTS if encoder.kind == "texts" else backbones.VISION_LANGUAGE):
+    if name != (sentences.MODEL if encoder.kind == "texts" else backbones.VISION_LANGUAGE):
         words += ["--backbone", name]
     if encoder.has_own_prompts:
         words += [word for prompt in encoder.origin["prompts"] for word in ("--prompt", prompt)]

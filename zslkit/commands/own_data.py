@@ -11,7 +11,7 @@ from typer import Argument, Option
 from zslkit.commands import options as opt
 from zslkit.errors import MissingData, ZslkitError, warn
 
-BACKBONE = "A Hugging Face model, a folder, or pixels. [default: microsoft/resnet-50]"
+BACKBONE = "A Hugging Face model, a folder, or pixels. [default: as for classify]"
 SHARED_SPACE = (
     "For images a CLIP or SigLIP model, and for texts a sentence model. [default: "
     "google/siglip-base-patch16-224, sentence-transformers/all-MiniLM-L6-v2]"
@@ -94,10 +94,10 @@ def extract(
 ) -> None:
     """Turn a folder of images into a dataset. Run it again to resume, or to add images.
 
-    Every class needs a description, those with images too. The class table has a "class" column,
+    With the default backbone, a class needs only its name. With one that is not CLIP or SigLIP,
+    every class needs a description, those with images too. The class table has a "class" column,
     and a "description" column of sentences or columns of numbers. It may also be JSON, or the text
-    files of AwA or CUB. With no table, a template is written. With a CLIP or SigLIP backbone, a
-    class needs only its name.
+    files of AwA or CUB. With no table, a template is written.
     """
     from zslkit import hardware
     from zslkit.data.images.extract import extract

@@ -48,10 +48,11 @@ def declare(cls: type) -> None:
         if name in annotations.keys() - reserved
         if name == name.strip("_") and isinstance(default, Hashable)
     }
-    written, cls.__annotations__ = inspect.get_annotations(cls), declared
-    cls.__doc__ = cls.__doc__ or cls.__name__  # or dataclass would write the signature there
-    dataclass(cls, kw_only=True, repr=False, eq=False)
-    cls.__annotations__ = written
+    cls._own_docstring = cls.__doc__ = cls.__doc__ or cls.__name__  # type: ignore[attr-defined]
+    if declared:
+        written, cls.__annotations__ = inspect.get_annotations(cls), declared
+        dataclass(cls, kw_only=True, repr=False, eq=False)  # it reads the annotations
+        cls.__annotations__ = written
     cls.__doc__ = _whole_docstring(cls)
 
 
@@ -66,7 +67,7 @@ def check(model: Any) -> None:
                 value.item() if isinstance(value, np.generic) else value
             )
         except ValidationError as error:
-            rule = error.errors()[0]["msg"].replace("Input should", "must")
+            rule = error.errors()[0]["msg"].replace("Input should", "must").replace("a valid", "a")
             raise ZslkitError(
                 f"{type(model).__name__}'s {name} {rule}, not {reprlib.repr(value)}."
             ) from None
@@ -96,7 +97,8 @@ def _whole_docstring(cls: type) -> str:
     """With the "Parameters" and "Attributes" of its bases too, so that `help()` explains all."""
     entries: dict[str, str] = {}
     for base in cls.__mro__:
-        found = re.findall(r"\n    (\w+): (.*(?:\n {8}.*)*)", inspect.cleandoc(base.__doc__ or ""))
+        docstring = inspect.cleandoc(vars(base).get("_own_docstring", base.__doc__ or ""))
+        found = re.findall(r"\n    (\w+): (.*(?:\n {8}.*)*)", docstring)
         entries |= {name: f"\n    {name}: {text}" for name, text in found if name not in entries}
     taken = "".join(entries.get(name, "") for name in inspect.signature(cls).parameters)
     fitted = "".join(text for name, text in entries.items() if name.endswith("_"))

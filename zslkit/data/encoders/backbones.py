@@ -14,7 +14,6 @@ from zslkit.errors import ZslkitError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-BACKBONE = "microsoft/resnet-50"
 VISION_LANGUAGE, PROMPT = "google/siglip-base-patch16-224", "a photo of a {}."
 PIXELS_SIDE = 24
 RESIZED_WHOLE = ("resnet", "dinov2", "timm_wrapper")  # kinds of model

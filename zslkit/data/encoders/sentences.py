@@ -20,7 +20,7 @@ from zslkit.data.tables.texts import digest
 from zslkit.errors import ZslkitError, warn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-FOR_TEXTS, PROMPT = "sentence-transformers/all-MiniLM-L6-v2", "{}"  # the defaults for texts
+PROMPT = "{}"  # around the name of a class, where texts are classified
 MULTILINGUAL_FOR_TEXTS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_FOR_IMAGES = "google/siglip2-base-patch16-224"
 STORED = "sentences.npz"

@@ -14,7 +14,7 @@ from zslkit.data.encoders.cache import Cache
 from zslkit.data.encoders.manifest import Origin
 from zslkit.data.encoders.pretrained import TWO_TOWERS, Pretrained
 from zslkit.data.images import image_files, labels
-from zslkit.data.tables import class_table, own_files
+from zslkit.data.tables import class_table, names, own_files
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, warn
 
@@ -60,11 +60,17 @@ def extract(
     if table:
         _copy(table, out, own)
     elif label_of:
-        _write_template(out, sorted(set(label_of.values())), named)
+        folders = sorted(set(label_of.values()))
+        _write_template(out, folders, named and not all(map(names.is_id, folders)))
         table = ClassTable.read(out / "classes.csv", named) if named else None
 
+    has_own_prompts = named and origin["prompts"] != [backbones.PROMPT]
+    if table and named and table.has_only_ids() and not has_own_prompts:
+        if not (table.sheet.columns or table.sheet.path.parent == out):
+            table.require_names(may_be_numbers=False)
+        table = None  # its numbers describe the classes, or it has yet to be filled in
     if table and named:
-        table.require_names(may_be_numbers=origin["prompts"] != [backbones.PROMPT])
+        table.require_names(may_be_numbers=has_own_prompts)
         print(table.summary(), file=sys.stderr)
     if not named and (sentence_model or (table and "description" in table.sheet.text)):
         chosen = sentence_model or origin.get("sentence_model", sentences.MODEL)
@@ -119,7 +125,7 @@ def _origin(
     except manifest.Damaged:
         warn(f"{out / manifest.NAME} is damaged, and is written again from today's options.")
         origin = {}
-    model = Pretrained.named(backbone or origin.get("backbone", backbones.BACKBONE))
+    model = Pretrained.named(backbone or origin.get("backbone", backbones.VISION_LANGUAGE))
     is_new = origin.get("backbone") != model.name
     if sentence_model and Pretrained.named(sentence_model) != model:
         if prompts:
@@ -156,8 +162,8 @@ def _copy(table: ClassTable, out: Path, own: Path | None) -> None:
     files.write(target, content, keep_old=True)
 
 
-def _write_template(out: Path, names: list[str], names_suffice: bool) -> None:
-    template = pd.DataFrame({"class": names, "description": ""})
+def _write_template(out: Path, labels: list[str], names_suffice: bool) -> None:
+    template = pd.DataFrame({"class": labels, "description": ""})
     files.write(out / "classes.csv", "\ufeff" + files.to_csv(template))  # marked, for Excel
     advice = (
         "Every class needs a description, those with images too: from them the model learns what "

@@ -10,7 +10,7 @@ import pandas as pd
 from zslkit import bookkeeping
 from zslkit.data import splits
 from zslkit.data.dataset import Dataset
-from zslkit.data.encoders import manifest, sentences
+from zslkit.data.encoders import backbones, manifest, sentences
 from zslkit.data.encoders.manifest import Origin
 from zslkit.data.tables import cells, class_table, lists, own_files, sheets
 from zslkit.data.tables.class_table import ClassTable
@@ -96,6 +96,10 @@ def _descriptions(
 ) -> tuple[str, pd.DataFrame]:
     """Their kind and their table. `origin` comes to name the sentence model, if one is used."""
     joined = table.names_suffice and asked != "att"
+    if joined and table.has_only_ids() and origin["prompts"] == [backbones.PROMPT]:
+        if origin["format"] >= 3 and not table.sheet.columns:
+            table.require_names(may_be_numbers=False)
+        joined = origin["format"] < 3  # those folders embedded the ids
     if asked == "sent" or not table.sheet.columns or joined:
         origin |= sentences.with_model(origin)
         text = sentences.of_classes(table, origin, folder)

@@ -171,6 +171,12 @@ class ClassTable(NamedTuple):
             labels = sorted(set(labels) - {text.label for text in described})
         return [Text(c, prompt, name(c)) for c in labels for prompt in prompts] + described
 
+    def has_only_ids(self) -> bool:
+        """Whether no class has a name or a sentence that a model could read."""
+        return all(map(names.is_id, self.labels)) and not any(
+            self.sheet.text.get("description", [])
+        )
+
     def require_names(self, may_be_numbers: bool) -> None:
         """Refuse a list whose labels say nothing of what its classes are."""
         texts = self.sheet.text.get("description", [""] * len(self.labels))
