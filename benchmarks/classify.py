@@ -1,4 +1,7 @@
-"""`zslkit classify` as a user runs it, beside the zero-shot pipelines of transformers."""
+"""`zslkit classify` as a user runs it, beside the zero-shot pipelines of transformers.
+
+Both sides use every core.
+"""
 
 import csv
 import io
@@ -14,8 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks import measure
+from zslkit import hardware
 from zslkit.data.encoders import backbones
 from zslkit.data.encoders.pretrained import Pretrained
 from zslkit.data.images import image_files
@@ -23,6 +28,7 @@ from zslkit.data.layouts.folders import data_home
 from zslkit.data.tables import names
 
 PIPELINE_IMAGES, PIPELINE_TEXTS = 6, 40  # it takes seconds for each, so it gets a sample
+CORES = os.cpu_count() or 1
 
 
 class Finished(NamedTuple):
@@ -48,7 +54,8 @@ def photographs() -> Iterator[dict[str, str]]:
     task = "zero-shot-image-classification"
     rival = pipeline(task, backbones.VISION_LANGUAGE, image_processor=processor, device="cpu")
     sample = [str(folder / image) for image in own.table["id"][:PIPELINE_IMAGES]]
-    theirs = measure.seconds(rival, sample, candidate_labels=[*map(names.name, labels)])
+    with hardware.isolated(0, torch.device("cpu"), CORES):
+        theirs = measure.seconds(rival, sample, candidate_labels=[*map(names.name, labels)])
     each, their_each = own.seconds / len(own.table), theirs / len(sample)
     yield {
         "Kit, s an image": f"{each:.2f}",
@@ -94,7 +101,8 @@ def texts() -> Iterator[dict[str, str]]:
                 found[code] = _classify(scratch, labels, folder / "test.csv", *more)
         sample = found["classify"].table.sample(PIPELINE_TEXTS, random_state=0)
         started = time.perf_counter()
-        answers = rival(list(sample["text"]), list(label_of), batch_size=len(labels))
+        with hardware.isolated(0, torch.device("cpu"), CORES):
+            answers = rival(list(sample["text"]), list(label_of), batch_size=len(labels))
         sample["predicted"] = [label_of[answer["labels"][0]] for answer in answers]
         found["pipeline"] = Finished(sample, time.perf_counter() - started, 0)
         for code, run in found.items():
@@ -129,6 +137,7 @@ def _classify(scratch: str, labels: list[str], *arguments: object) -> Finished:
     Path(scratch, "names.txt").write_text("\n".join(labels), "utf-8")
     command = [sys.executable, "-m", "zslkit", "classify", "--classes", "names.txt"]
     environment = os.environ | {"XDG_CACHE_HOME": scratch, "HF_HOME": HF_HOME}
+    environment |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(CORES))
     started = time.perf_counter()
     process = subprocess.Popen(
         [*command, *map(str, arguments)], cwd=scratch, env=environment, stdout=subprocess.PIPE

@@ -238,8 +238,9 @@ def test_a_saved_classifier_stands_alone_and_takes_pil_images(classify, cli, pho
     again = table(cli("predict", "m", photos, "--sort-into", "sorted"))
     assert list(again) == list(first)[:-1]
     assert len(list(Path("sorted").glob("*/*"))) == 20
-    found = zk.predict(zk.load_model("m"), [Image.open(photos / image) for image in again["id"]])
-    assert list(found["predicted"]) == list(again["predicted"])
+    images = [Image.open(photos / image) for image in again["id"].str.lstrip("'")]
+    found = zk.predict(zk.load_model("m"), images)
+    assert list(found["predicted"]) == list(again["predicted"].str.lstrip("'"))
     np.testing.assert_allclose(found["membership"], again["membership"].astype(float), atol=1e-3)
 
 

@@ -170,7 +170,7 @@ def test_one_row_a_class_is_enough(toy):
 
 
 def test_too_many_features_and_impossible_settings_are_refused(toy, monkeypatch):
-    with pytest.raises(zk.ZslkitError, match="shrinkage must be greater than or equal to 0.01"):
+    with pytest.raises(zk.ZslkitError, match=r"shrinkage must be greater than or equal to 0\.01"):
         fit(zk.KernelGaussian(shrinkage=0), toy)
     monkeypatch.setattr("zslkit.estimator.inputs.MOST_FEATURES", 20)
     with pytest.raises(zk.ZslkitError, match="at most 20 features, not 24"):

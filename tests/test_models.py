@@ -89,7 +89,7 @@ def test_a_subclass_has_its_own_loss_and_parameters_under_the_protocol(toy):
     assert (loaded.networks_.smoothing, loaded.networks_.classes.out_features) == (0.3, 32)
     assert loaded.networks_.scale != 1
     np.testing.assert_array_equal(*(m.decision_function(*unseen(toy)) for m in (method, loaded)))
-    with pytest.raises(zk.ZslkitError, match="smoothing must be a valid number"):
+    with pytest.raises(zk.ZslkitError, match="smoothing must be a number"):
         fit(SmoothVZSL(smoothing="much"), toy)
 
 

@@ -16,7 +16,7 @@ from zslkit.data.tables import names
 from zslkit.data.tables.class_table import ClassTable
 
 BIRDS = ["Gadwall", "White pelican", "House wren"]
-ORIGIN = {"format": 3, "sentence_model": "any", "prompts": [backbones.PROMPT]}
+ORIGIN = {"backbone": "any", "format": 3, "sentence_model": "any", "prompts": [backbones.PROMPT]}
 
 
 def read(file, content):

@@ -104,6 +104,11 @@ function save() {
   element("next").scrollIntoView();
 }
 
+function close() {
+  dialog.close();
+  cards[current].focus();
+}
+
 const actions = {
   confirm: () => markAndGoOn(itemOf(cards[current]).best),
   second: () => itemOf(cards[current]).second && markAndGoOn(itemOf(cards[current]).second),
@@ -111,7 +116,7 @@ const actions = {
   undo: () => setMark(null),
   previous: () => open(current - 1),
   forward: () => open(current + 1),
-  close: () => dialog.close(),
+  close,
   save,
 };
 const keys = {
@@ -119,6 +124,7 @@ const keys = {
   s: actions.second,
   n: actions.none,
   u: actions.undo,
+  escape: close,
   r: () => element("relabel").focus(),
   arrowleft: actions.previous,
   arrowright: actions.forward,
@@ -136,7 +142,6 @@ dialog.addEventListener("keydown", (event) => {
   event.preventDefault();
   action();
 });
-dialog.addEventListener("close", () => cards[current].focus());
 addEventListener("storage", () => {
   loadEdits();
   showMarks();
