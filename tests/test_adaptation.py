@@ -21,7 +21,7 @@ REFITTING = [
     for name, cls in registry.METHODS.items()
     if cls._adapt in (ClosedForm._adapt, NeuralBaseline._adapt)
 ]
-REFITTING += ["tstd", "zsl-ada"]  # their own adaptation is to unlabelled rows
+REFITTING += ["tstd", "dmap", "zsl-ada"]  # their own adaptation is to unlabelled rows
 
 
 @pytest.mark.parametrize(

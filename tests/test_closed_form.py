@@ -229,3 +229,22 @@ def test_tstd_gains_from_self_training_with_the_strongest_penalties_that_it_can_
         for setting in ("zsl", "transductive")
     )
     assert after > before + 5
+
+
+def test_dmap_replaces_the_descriptions_by_the_means_of_the_rows_that_each_class_wins(toy):
+    settings = {"feature_penalty": 0.5, "description_penalty": 0.3, "prototype_penalty": 2.0}
+    c = Case("dmap", toy, **settings)
+
+    def scores(seen, novel, penalty):
+        V = Ridge(penalty, fit_intercept=False).fit(seen, c.ridge(0.5, c.Y).coef_).coef_
+        return cosine_similarity(c.new_X @ V, novel)
+
+    expected = scores(c.A, c.new_A, 0.3)
+    np.testing.assert_allclose(c.scores, expected, atol=1e-3)
+    means = c.Y.T @ c.X / c.Y.sum(0)[:, None]
+    for _ in range(2):
+        won = [np.flatnonzero(expected.argmax(1) == k) for k in range(len(c.new_A))]
+        best = [rows[np.argsort(-expected[rows, k])[:4]] for k, rows in enumerate(won)]
+        expected = scores(means, [c.new_X[rows].mean(0) for rows in best], 2.0)
+    adapted = adapt(small("dmap", neighbours=4, **settings), toy, transductive=True)
+    np.testing.assert_allclose(adapted.decision_function(*unseen(toy)), expected, atol=1e-3)

@@ -23,7 +23,7 @@ METHODS: dict[str, type[Method]] = {"vzsl": VZSL, "detc": DETC, "kernel-gaussian
 METHODS |= {cls.display_name.lower(): cls for cls in attrgetter(*baselines.__all__)(baselines)}
 METHODS["text-gaussian"] = TextGaussian
 SLOW = ["cvae", "f-clswgan", "cada-vae", "e-pgn", "zsl-ada"]  # skipped in notebooks, unless asked
-TRANSDUCTIVE = ["tstd", "zsl-ada"]  # without unlabelled rows, only their first stage is left
+TRANSDUCTIVE = ["tstd", "dmap", "zsl-ada"]  # without unlabelled rows, only a first stage is left
 
 
 def lookup(name: str | type[Method]) -> type[Method]:

@@ -18,6 +18,7 @@ from zslkit.methods.baselines.cvae import CVAE as CVAE
 from zslkit.methods.baselines.f_clswgan import FCLSWGAN as FCLSWGAN
 from zslkit.methods.baselines.cada_vae import CADAVAE as CADAVAE
 from zslkit.methods.baselines.tstd import TSTD as TSTD
+from zslkit.methods.baselines.dmap import DMaP as DMaP
 from zslkit.methods.baselines.zsl_ada import ZSLADA as ZSLADA
 from zslkit.methods.baselines.clip import CLIP as CLIP
 from zslkit.methods.baselines.tip_adapter import TipAdapter as TipAdapter

@@ -13,12 +13,15 @@ as in Miyato and Koyama (2018):
 
     D(x, a) = v(a) · LeakyReLU(W x + u(a)),    with u and v affine
 
+On each batch the generator steps first. A critic that has just been fitted to the same batch gave
+a lower H on validation classes.
+
 The classifier p learns from real rows alongside, not beforehand. The generator has weight decay,
 and ends in no ReLU, since the features are centred.
 
 Such a small generator finds a class's mean, but few of the directions in which its rows vary.
-For the softmax, each generated row therefore gets a real row's deviation from its own class mean.
-`borrowed_spread=0` turns that off, and scored lower on CUB's validation classes.
+For the softmax, each generated row therefore gets twice a real row's deviation from its class mean.
+That also stands for the error of the generated mean. `borrowed_spread=0` turns it off.
 """
 
 from dataclasses import replace
@@ -62,7 +65,7 @@ class FCLSWGAN(Generator):
     epochs: Count = 30
     batch_size: BatchSize = 128
     lr: Positive = 2e-3
-    borrowed_spread: Weight = 1.0
+    borrowed_spread: Weight = 2.0
     samples: Count = 150
     ratio: Positive = 8.0
 
@@ -110,7 +113,7 @@ class FCLSWGAN(Generator):
         critics = self._group(self.lr, "critic_rows", "critic_classes", "classifier", betas=BETAS)
         decay = {"weight_decay": self.weight_decay, "decoupled_weight_decay": True}
         generator = self._group(self.lr, "generator", betas=BETAS, **decay)
-        return [Objective([critics], critic_terms), Objective([generator], generator_terms)]
+        return [Objective([generator], generator_terms), Objective([critics], critic_terms)]
 
     def _critic(self, X: Tensor, descriptions: Tensor) -> Tensor:
         """D(x, a). X: [..., batch, features] -> [..., batch]."""

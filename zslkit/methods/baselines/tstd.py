@@ -13,7 +13,7 @@ reduced by PCA, ‖C‖² is added, and the step for V has a ridge on the side o
 
 Ours: the score is the cosine between x and a V D, where that code scales each class's scores over
 the test set. We report the last round, and it the best on the test set. Atoms that are too long
-are shortened, with no ADMM. Validation chose 300 atoms and μ = 1, where that code has 100 for both.
+are shortened, with no ADMM. Validation chose 768 atoms, λ = 1 and μ = 0.1. That code has 100 atoms.
 """
 
 from dataclasses import replace
@@ -51,12 +51,12 @@ class TSTD(ClosedForm):
         map_: V, from descriptions to codes.
     """
 
-    atoms: Count = 300
+    atoms: Count = 768
     class_weight: Positive = 0.1
     penalty: Positive | None = None
     description_penalty: Positive | None = None
-    code_weight: Positive = 100.0
-    inertia: Positive = 1.0
+    code_weight: Positive = 1.0
+    inertia: Positive = 0.1
 
     # The choice scores the first stage alone. Penalties of 10 can tie there, and then make
     # self-training lose accuracy.
@@ -67,7 +67,8 @@ class TSTD(ClosedForm):
     )
 
     def search_space_for(self, setting: str, shots: int) -> dict[str, Any]:
-        return self.search_space | ({"inertia": (1e-3, 1e3)} if "transductive" in setting else {})
+        adapting = {"inertia": (1e-3, 1e3), "code_weight": (0.1, 100.0)}
+        return self.search_space | (adapting if "transductive" in setting else {})
 
     def _solver(self, X: Tensor, y: Tensor, descriptions: Tensor) -> Solve:
         """Every C is [X, Y] M for some M, so the steps need only the Gram matrix of [X, Y]."""

@@ -15,7 +15,8 @@ is the classifier, which was better on validation classes.
 Ours: the rows are reduced to whitened principal components, and an unlabelled row's class is
 guessed again in each round, from the mapped means. Without those two the GAN gained nothing. The
 networks have one narrower hidden layer, and a map adds to its input. A critic takes one step for
-each of the maps', not five, is clipped at 0.1, and learns no class from mapped rows.
+each of the maps', not five, is clipped at 0.1, and learns no class from mapped rows. The
+maps' cross-entropy has a weight of 1, where the authors' code scales it by 1e-6.
 """
 
 import math
