@@ -7,6 +7,7 @@ datasets: # CUB is first because the paper draws its t-SNE figure from it
   - {data: SUN, features: res101, embeddings: att, split: proposed, fetch: true}
 skip: [vzsl, svm] # the comparison methods run with their defaults
 seeds: 10 # ours: the paper gives one figure a cell
+splits: 5 # for the claims. The tables keep the paper's split
 overrides:
   detc:
     # Stated by the paper.

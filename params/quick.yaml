@@ -32,4 +32,5 @@ overrides: # small networks, chosen on the validation classes
   ale: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
   sje: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
   cmt: {glyphs: {hidden: 128, epochs: 8, lr: 0.01, dropout: 0.0}}
+  tstd: {glyphs: {atoms: 300}}
   cn-zsl: {glyphs: {hidden: 256, epochs: 6, lr: 0.003, dropout: 0.2}}

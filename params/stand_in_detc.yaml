@@ -5,5 +5,6 @@ datasets:
   - {data: CUB, features: res50, embeddings: sent, split: proposed}
 skip: [vzsl]
 seeds: 5
+splits: 4 # for the claims. Each has as many unseen classes as the dataset's own split
 jobs: 2
 only: [4, 5, 6, 7]

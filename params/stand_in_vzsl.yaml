@@ -5,5 +5,6 @@ datasets:
   - {data: CUB, features: res50, embeddings: att, split: standard}
 skip: [detc]
 seeds: 5
+splits: 4 # for the claims. Each has as many unseen classes as the dataset's own split
 jobs: 2
 only: [1, 2, 3, 6, 7]

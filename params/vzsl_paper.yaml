@@ -9,6 +9,7 @@ datasets:
   - {data: ImageNet} # notebook 08 alone trains on it, with the paper's latent size of 500
 skip: [detc, cvae, f-clswgan, cada-vae, e-pgn, zsl-ada] # the comparison methods run with their defaults
 seeds: 10
+splits: 5 # for the claims. The tables keep the paper's split
 overrides:
   vzsl:
     # Stated by the paper.

@@ -7,6 +7,7 @@ datasets:
   - {data: SUN, features: res101, embeddings: att, split: standard, fetch: true}
 skip: [detc, cvae, f-clswgan, cada-vae, e-pgn, zsl-ada] # the comparison methods run with their defaults
 seeds: 10
+splits: 5 # for the claims. The tables keep the paper's split
 overrides:
   vzsl:
     # Stated by the paper.

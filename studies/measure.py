@@ -34,6 +34,7 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
         "fingerprint": data.fingerprint,
         "seeds": params.seeds,
         "trials": params.trials,
+        "splits": params.splits,
         "source": SOURCE,
         **setup.workers.machine(params.device, "auto"),
         **(run_stated(plan, params) if plan.stated else {}),

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import jinja2
 import pandas as pd
 
 from studies.plans import PAPERS, PLANS
+from zslkit.maths.bootstrap import Interval
 from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims
 from zslkit.reporting.tables import leaderboard, published
@@ -43,15 +45,26 @@ class Paper:
         """Each cell has the verdict, the difference, and any published one on that dataset."""
         lines: dict[str, dict[str, str]] = {}
         for data, study in self.kept.items():
-            for row in study.read("claims"):
-                if row["paper"].lower() != self._name:
-                    continue
+            for row in self._verdicts(study):
                 start = {"Claim": row["claim"].partition(": ")[0], "Comparison": row["comparison"]}
                 text = f"{row['verdict']} {claims.interval_text(row)}".removesuffix(" –")
                 if "published_difference" in row:
                     text += f"; published {row['published_difference']:+.1f}"
-                lines.setdefault(row["comparison"], start)[data] = text
+                count = study.made.get("splits", 0)
+                heading = f"{data}, {count} splits" if count else f"{data}, one split"
+                lines.setdefault(row["comparison"], start)[heading] = text
         return _grid(lines.values())
+
+    def counts(self) -> str:
+        found = Counter(row["verdict"] for one in self.kept.values() for row in self._verdicts(one))
+        return ", ".join(f"{found[name]} {name}" for name in claims.VERDICTS)
+
+    def _verdicts(self, study: "Kept") -> list[dict[str, Any]]:
+        """Each follows from its interval, so that all the studies on the page share one rule."""
+        rows = [row for row in study.read("claims") if row["paper"].lower() == self._name]
+        for row in (row for row in rows if row["verdict"] != NOT_RUN):
+            row["verdict"] = claims.verdict(Interval(row["difference"], row["low"], row["high"]))
+        return rows
 
     def scores(self, table: str, metric: str = "top1") -> str:
         """Our rows, then any with the paper's settings, each beside its published namesake."""

@@ -76,14 +76,14 @@ DETC = Plan(
 )
 PAPERS = [
     VZSL.on("cub", CUB | {"features": "vgg", "embeddings": "att", "split": "standard"}),
-    VZSL.on("awa", AWA | {"split": "standard"}),
+    VZSL.on("awa", AWA | {"split": "standard"}, splits=5),
     VZSL.on("places", PLACES),
     DETC.on("cub", CUB | {"embeddings": "sent", "split": "proposed"}),
-    DETC.on("awa", AWA | {"split": "proposed"}),
+    DETC.on("awa", AWA | {"split": "proposed"}, splits=5),
     DETC.on("places", PLACES),
 ]
 ABLATIONS = replace(VZSL, tables=["vzsl_ablations"], figures=["peeking"], stated={}).on(
-    "ablations", PLACES, only=[6]
+    "ablations", PLACES, only=[6], splits=0
 )
 GAP = Plan("vzsl_gap", "vzsl", ["vzsl_gap"], changes={"seeds": 3})
 SPLITS = Plan("splits", "cub_att", ["splits"], changes={"trials": 0})

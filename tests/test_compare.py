@@ -1,17 +1,17 @@
 import json
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy import stats
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
-from toy import First, Ridge, problem, write_xlsa17
+from toy import BRIEF, First, Ridge, problem, write_xlsa17
 
 import zslkit as zk
+from zslkit.protocol.params import Params
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|drawn at random)")
 
@@ -53,7 +53,8 @@ def test_the_command_runs_each_split_once_and_writes_a_table(cli, noisy):
     first, second = cli(*command, "--json"), cli(*command)
     assert "9 of 9 runs were already stored" in second.stderr
     assert "[1/" not in second.stderr
-    assert len(list(Path("results/runs").iterdir())) == 9
+    assert len(list(Path("results/runs").iterdir())) == 9 + 2  # a user's two get a second seed
+    assert not Path("results/models").exists()
     alone = [zk.run("eszsl", zk.load(noisy, split=f"random:{k}")).mean["top1"] for k in range(3)]
     row = json.loads(first.stdout)["methods"][1]
     assert (row["method"], row["mean"]) == ("eszsl", pytest.approx(np.mean(alone)))
@@ -64,10 +65,17 @@ def test_the_command_runs_each_split_once_and_writes_a_table(cli, noisy):
     assert pd.read_csv(latex.with_suffix(".csv"))["p"][1] == pytest.approx(row["p"])
     assert rf"ESZSL & \textbf{{{np.mean(alone):.1f}}}" in latex.read_text()
     assert re.search(r"First & [\d.]+ & 3.0 & .*\]\$\^\\dagger", latex.read_text())
-    if shutil.which("pdflatex"):
-        start = r"\documentclass{article}\usepackage{booktabs, graphicx}\begin{document}"
-        Path("paper.tex").write_text(start + latex.read_text() + r"\end{document}")
-        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True)
+    assert latex.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    assert latex.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+    assert rf"\label{{tab:{latex.stem}}}" in latex.read_text()
+
+
+def test_the_latex_table_compiles_as_it_is(noisy, pdflatex):
+    zk.compare({"R&D_50%": Ridge, "ESZSL": "eszsl", "First": First}, noisy, out="out")
+    [latex] = (path.read_text("utf-8") for path in Path("out/comparisons").glob("*.tex"))
+    assert re.search(r"First & .* \$-\$\d", latex)  # a minus, and no hyphen
+    start = r"\documentclass{article}\usepackage{booktabs, graphicx}\begin{document}"
+    assert "Overfull" not in pdflatex(start + latex + r"\end{document}")
 
 
 def test_each_method_has_the_same_trials_on_each_splits_own_validation_classes(noisy):
@@ -92,6 +100,9 @@ def test_with_seen_classes_it_compares_h_and_can_calibrate_every_method(noisy):
     ("arguments", "message"),
     [
         (["sae"], "two methods"),
+        (["sae", "eszsl", "--set", "penalty=1"], "as in sae.penalty="),
+        (["sae", "eszsl", "--set", "ale.lr=1"], '"ale" is not among the methods'),
+        (["sae", "eszsl", "--set", "sae.lr=1"], 'sae has no parameter "lr"'),
         (["sae", "eszl"], 'Did you mean "eszsl"'),
         (["sae", "eszsl", "--metric", "harmonic"], 'zsl has no metric "harmonic"'),
         (["gfzsl", "eszsl", "--setting", "transductive"], "ESZSL cannot use unlabeled"),
@@ -122,3 +133,78 @@ def test_a_grid_search_by_class_scores_as_a_loop_does(noisy):
     options = {"cv": KFold(3, shuffle=True), "params": {"classes": data.classes}}
     with pytest.raises(zk.ZslkitError, match="GroupKFold"):
         cross_val_score(Ridge(), X, y, scoring=search.scoring, error_score="raise", **options)
+    with pytest.raises(ValueError, match=r"both sides of the split.*GroupKFold"):
+        search.set_params(cv=options["cv"]).fit(X, y, classes=data.classes)
+    with pytest.raises(ValueError, match=r"both sides of the split.*GroupKFold"):
+        cross_val_score(Ridge(), X, y, scoring=search.scoring, **options)
+    with pytest.raises(zk.ZslkitError, match="GroupKFold"):
+        search.scoring(Ridge().fit(X, y, data.classes), X, y)
+
+
+class Unchanged(zk.VZSL):
+    pass
+
+
+class NoMargin(zk.VZSL):
+    margin_weight = 0.0
+    extra: int = 1
+
+
+class Lucky(Ridge):
+    """It has no parameter for its seed."""
+
+    def _fit(self, X, y, descriptions):
+        super()._fit(X + 3 * torch.randn_like(X), y, descriptions)
+
+
+class AlsoLucky(Lucky):
+    def _fit(self, X, y, descriptions):
+        torch.rand(1)
+        super()._fit(X, y, descriptions)
+
+
+def test_a_subclass_runs_at_its_parents_size_and_keeps_its_own_change(cli, toy_folder):
+    Path("p.yaml").write_text(
+        json.dumps({"overrides": {"vzsl": BRIEF["vzsl"] | {"margin_weight": 1}}})
+    )
+    methods = ["vzsl", "test_compare:Unchanged", "test_compare:NoMargin"]
+    shown = cli("compare", *methods, "--data", toy_folder, "--params", "p.yaml").stdout
+    assert re.search(r"Unchanged .* \+0.0 \[\+0.0, \+0.0\]", shown)
+    assert "Unchanged differs from VZSL in no parameter." in shown
+    assert "NoMargin differs from VZSL in extra=1, margin_weight=0.0 (against 1.0)." in shown
+    assert "from 3 seeds" in shown
+
+
+def test_a_subclass_takes_its_own_overrides_last(toy):
+    overrides = {"test_compare:NoMargin": {"hidden": 5}, "vzsl": {"hidden": 9, "latent": 7}}
+    method = Params.of({"overrides": overrides}, "").method("test_compare:NoMargin", toy)
+    assert (method.hidden, method.latent) == (5, 7)
+
+
+def test_two_equal_random_methods_get_three_seeds_unless_told_otherwise(noisy):
+    def seeds(methods, **options):
+        return zk.compare(methods, noisy, **options).to_frame()["seeds"][0]
+
+    assert zk.compare([Lucky, AlsoLucky], noisy).to_dict()["methods"][1]["p"] > 0.05
+    assert [seeds([Ridge, Lucky]), seeds(["sae", "eszsl"], shots=1)] == [3, 3]
+    assert seeds([Ridge, "eszsl"]) == 1
+    with pytest.warns(zk.ZslkitWarning, match="under three seeds"):
+        assert seeds([Ridge, Lucky], seeds=1) == 1
+
+
+def test_set_reaches_one_method_and_a_second_comparison_keeps_the_first(cli, noisy):
+    for value in (1, 1000, 1000):
+        cli("compare", "toy:Ridge", "toy:Ridge", "--data", noisy, "--set", f"Ridge.penalty={value}")
+    tables = [pd.read_csv(path) for path in Path("results/comparisons").glob("*.csv")]
+    assert sorted(table["differs_in"].fillna("")[1] for table in tables) == [
+        "",
+        "penalty=1.0 (against 1000.0)",
+    ]
+
+
+def test_with_two_test_classes_it_says_so_and_stays_within_100_points():
+    folder = write_xlsa17(Path("few"), problem(unseen=2))
+    with pytest.warns(zk.ZslkitWarning, match="too few classes"):
+        found = zk.compare([Ridge, First], folder)
+    assert found.to_dict()["methods"][1]["interval"] == [-100, 100]
+    assert "too few classes" in repr(found)

@@ -171,6 +171,12 @@ def test_a_generators_softmax_gets_real_rows_of_seen_classes_alone(toy, monkeypa
         assert len(nearest[start::3].unique()) == 5
 
 
+def test_f_clswgans_generator_meets_a_batch_before_its_critic_does(toy):
+    model, X, y, A = batch("f-clswgan", toy)
+    first, _ = model._objectives(X, y, A)
+    assert "generator" in first.terms(torch.arange(len(X)), 0.0)
+
+
 def test_f_clswgan_lends_the_within_class_covariance_to_made_up_rows_alone(toy, monkeypatch):
     model = fit(small("f-clswgan", epochs=1, borrowed_spread=0.5), toy)
     monkeypatch.setattr(model, "_generate", lambda table, _: torch.zeros(len(table), 24))

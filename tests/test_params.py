@@ -156,3 +156,25 @@ def test_every_notebook_has_the_same_parameters_and_shares_its_runs_with_quick_y
 def test_a_misspelt_papermill_parameter_is_an_error():
     with pytest.raises(zk.ZslkitError, match='Did you mean "seeds"'):
         zk.Study({"In": ["", "# Parameters\nseed = 3\n"], "seed": 3, "seeds": 1})
+
+
+def test_a_list_of_overrides_changes_one_value_and_keeps_the_small_networks():
+    layers = ["quick.yaml", {"DETC": {"epochs": 5}, "vzsl": {"glyphs": {"latent": 3}}}]
+    params, data = notebook.ParametersCell({"overrides": layers}).read(), zk.load()
+    detc, vzsl = (params.method(name, data) for name in ("detc", "vzsl"))
+    assert (detc.epochs, detc.hidden, vzsl.latent, vzsl.hidden) == (5, 256, 3, 128)
+
+
+def test_a_study_of_shared_spaces_says_why_it_leaves_a_dataset_out(toy):
+    shown = repr(zk.Study({"datasets": ["glyphs", "glyps", toy]}, shared_space=True))
+    assert 'Did you mean "glyphs"' in shown
+    assert "toy (res101, att) will not be run. It has no shared space." in shown
+
+
+def test_a_missed_bound_stops_a_test_and_not_a_student(monkeypatch, capsys):
+    study = zk.Study({"overrides": "quick.yaml"})
+    with pytest.raises(AssertionError, match="should be above 33"):
+        study.check("Top-1", 20.0, above=33)
+    monkeypatch.setenv("JPY_SESSION_NAME", "01.ipynb")
+    study.check("Top-1", 20.0, above=33)
+    assert "In the unchanged notebook, that is above 33." in capsys.readouterr().out

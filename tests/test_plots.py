@@ -4,7 +4,9 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from toy import brief
 
+import zslkit as zk
 from zslkit.reporting import plots, tsne
 
 
@@ -19,3 +21,11 @@ def test_the_rings_of_close_classes_can_all_be_read():
     assert ax.texts[3].get_position() == (30, -30)
     for line, mean, text in zip(ax.lines, means, ax.texts, strict=True):
         assert line.get_xydata().tolist() == [mean.tolist(), list(text.get_position())]
+
+
+def test_lines_of_one_method_and_the_terms_of_a_loss_each_have_their_own_colour(toy):
+    result = [zk.run(brief("vzsl"), toy)]
+    [ax] = plots.curves({name: {1: result, 2: result} for name in "abc"}, "x").axes
+    assert len({line.get_color() for line in ax.lines}) == 3
+    [ax] = plots.loss_curves({"VZSL": result}).axes
+    assert len({line.get_color() for line in ax.get_legend().get_lines()}) == 2

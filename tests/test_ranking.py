@@ -8,7 +8,7 @@ from scipy import stats
 from toy import Ridge, fit, problem, write_xlsa17
 
 import zslkit as zk
-from zslkit.maths import seen_unseen
+from zslkit.maths import bootstrap, seen_unseen
 from zslkit.protocol.result import NotRun
 from zslkit.reporting import paired, plots
 from zslkit.reporting.tables import leaderboard, published
@@ -147,3 +147,19 @@ def test_a_table_takes_other_numbers_of_seeds_and_a_ranking_other_numbers_of_sho
     by_shots = {f"{n} shots": [zk.run("eszsl", toy, shots=n)] for n in (0, 2)}
     assert "not separated from" in study.ranking("shots", "", by_shots).finding
     assert list(pd.read_csv("results/tables/shots.csv"))[-2:] == ["fit_seconds", "outcome"]
+
+
+def test_among_twelve_equal_methods_any_separated_pair_is_rare():
+    rng, wrong = np.random.default_rng(0), []
+    for _ in range(100):
+        scores = bootstrap.resamples(list(rng.normal(50, 8, (12, 1, 20))))
+        wrong.append(bool(paired.separated(dict(enumerate(scores)))))
+    assert np.mean(wrong) <= 0.1  # with no adjustment it is about 0.7
+
+
+def test_the_finding_says_when_its_h_is_the_calibrated_one(toy):
+    for calibrate, name in {True: "highest calibrated H,", False: "highest H,"}.items():
+        rows = {m: (m, {"calibrate": calibrate}) for m in ("sae", "eszsl")}
+        assert name in leaderboard.finding(
+            zk.Study({"datasets": [toy]}).run(rows, setting="gzsl"), "harmonic"
+        )

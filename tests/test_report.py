@@ -53,6 +53,27 @@ def test_the_findings_quote_a_claim_whole():
     assert finding == "DETC on toy. Tests of its claims: 1 held. Held: “The best ratio is 1:2”."
 
 
+def test_a_claim_that_holds_in_part_is_not_listed_as_held():
+    row = {"paper": "VZSL", "where": "toy", "statement": "Shots help"}
+    [finding] = report._findings([row | {"verdict": one} for one in ("holds", "inconclusive")])
+    assert finding.endswith("1 held, 1 inconclusive. Held in part: “Shots help” (1 of 2 tests).")
+
+
+def test_each_verdict_names_its_data_and_the_claims_have_a_figure():
+    page, _ = written()
+    assert "On toy (res101, att)." in page
+    assert 'download="claims.pdf"' in page
+    written(seeds=2)  # no verdict is left
+    assert not Path("results/figures/claims.png").exists()
+
+
+def test_two_folders_of_one_name_get_a_block_each():
+    write_xlsa17(Path("other/toy"), problem(noise=3))
+    study = zk.Study({"datasets": ["toy", "other/toy"]})
+    lines = repr(study.table("both", "", study.run({"SAE": "sae"}), ["top1"])).splitlines()
+    assert lines[2::2] == ["toy (res101, att)", "toy (res101, att, entry 2 of the datasets)"]
+
+
 def test_a_table_names_the_records_of_its_own_runs():
     [key] = json.loads(Path("results/exhibits/tables/sae.json").read_bytes())["runs"]
     record = json.loads(Path(f"results/runs/sae-{key}.json").read_bytes())
@@ -135,18 +156,22 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     findings = shown.inner_text("#findings")
     assert "DETC on toy (res101, att). Tests of its claims" in findings
     assert "DETC on CUB (res101, att), a stand-in." in findings
-    assert "Of 2 methods on CUB" in findings
+    assert "Of the 2 methods that are ranked on CUB" in findings
 
     table = shown.locator('[id="tables/more"] table')
     assert not table.is_visible()
     shown.click("#verdicts a >> nth=0")
     assert table.is_visible()
+    shown.wait_for_function(
+        """document.getElementById("tables/more").getBoundingClientRect().top < 20"""
+    )
     with shown.expect_download() as download:
         shown.click('[download="more.csv"]')
     assert Path(download.value.path()).read_bytes() == Path("several/tables/more.csv").read_bytes()
 
     grid = shown.locator('[id="tables/leaderboard"] .grid')
     assert grid.evaluate("grid => { grid.scrollLeft = 999; return grid.scrollLeft }") > 0
+    assert "scrolls" in grid.evaluate("grid => getComputedStyle(grid, '::before').content")
     assert grid.locator("td").first.bounding_box()["x"] == grid.bounding_box()["x"]
 
 

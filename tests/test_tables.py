@@ -2,7 +2,6 @@ import csv
 import io
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -99,10 +98,10 @@ def test_text_stays_text_in_every_format():
 
 @pytest.mark.parametrize("on", ["test", "validation"])
 def test_a_study_writes_its_own_scores_and_never_sets_validation_against_a_paper(on, toy_folder):
-    shutil.copytree(toy_folder, "SUN")
+    data = replace(zk.load(toy_folder), name="SUN", split="proposed")
     overrides = {"detc": SMALL}
     study = zk.Study(
-        {"datasets": "SUN", "seeds": 2, "methods": ["detc", "toy:Ridge"], "overrides": overrides}
+        {"datasets": [data], "seeds": 2, "methods": ["detc", "toy:Ridge"], "overrides": overrides}
     )
     results = study.run({"DETC": ("detc", {})}, on=on, others=True)
     study.table("detc_table1", "Caption", results, ["top1"])
@@ -126,7 +125,7 @@ def test_what_all_rows_share_is_a_note_and_latex_prints_no_parameters(toy):
     assert "Method & Top-1 " in printed
     assert rf"Mine & \textbf{{{good}}} " in printed
     assert rf"First & {bad}$^\dagger$ " in printed
-    assert "features res101, embeddings att, split proposed, averaging over classes" in printed
+    assert "features res101, embeddings att, split custom, averaging over classes" in printed
     assert ("penalty" in latex, "penalty" in printed) == (True, False)
 
 
@@ -137,19 +136,17 @@ def test_a_figure_embeds_truetype_fonts(toy):
     assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_many_verdicts_compile_within_the_pages_and_are_hardly_shrunk():
+def test_many_verdicts_compile_within_the_pages_and_are_hardly_shrunk(pdflatex):
     row = {"paper": "VZSL", "dataset": "CUB (res50, att)", "where": "CUB, a stand-in"}
     row |= {"verdict": "inconclusive", "difference": 1.0, "low": -10.0, "high": 12.0}
+    row |= {"seeds": 3, "splits": 4}
     row |= {"published": "AWA1 +1.6, CUB +2.5, SUN +0.3", "comparison": "VZSL minus VZSL#, " * 5}
     panel = claims.table([row | {"claim": f"Claim_{number} & more"} for number in range(30)])
     save(Path(), "claims", pd.DataFrame(), [panel])
-    Path("paper.tex").write_text(
+    log = pdflatex(
         r"\documentclass{article}\usepackage{booktabs, graphicx}\let\fit\resizebox"
         r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{WIDTH \the\wd0}\fit{#1}{#2}{#3}}"
         r"\begin{document}\input{claims}\end{document}"
     )
-    command = ["pdflatex", "-halt-on-error", "paper.tex"]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "too large" not in log
     assert max(map(float, re.findall(r"WIDTH ([\d.]+)", log))) < 1.15 * 345  # an article's line

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
@@ -16,9 +17,8 @@ from zslkit.protocol.params import QUICK, Params
 from zslkit.protocol.result import INDUCTIVE, TRANSDUCTIVE, NotRun, Results, records
 from zslkit.protocol.sources import Large
 from zslkit.protocol.task import METRIC_NAMES
-from zslkit.reporting import claims, remarks
+from zslkit.reporting import claims, figure_files, remarks
 from zslkit.reporting.claims import Beats, Claim
-from zslkit.reporting.report import outputs
 from zslkit.reporting.report.outputs import Output
 from zslkit.reporting.tables import leaderboard, published, table
 from zslkit.reporting.tables.table import Table
@@ -140,14 +140,18 @@ class Study:
     def check(self, what: str, value: float, *, above: float) -> None:
         """Show a value. With a notebook's default data and networks, also assert it is `above`.
 
-        Other data has other figures, so there the bound would mean nothing.
+        Other data has other figures, so there the bound would mean nothing. In an editor, where
+        you may have changed the model, a value below the bound only gets a remark.
         """
         shown = value if isinstance(value, int) else f"{value:.{1 if abs(value) >= 1 else 3}f}"
         print(f"{what}: {shown}")
         given, quick = self._setup.given, Params.read(QUICK)
         usual = (given.datasets, given.overrides) == (quick.datasets, quick.overrides)
-        if usual and not given.trials:
-            assert value > above, f"{what} is {shown}, and should be above {above:.3g}."
+        if value > above or not usual or given.trials:
+            return
+        if not self._cell.is_being_edited():
+            raise AssertionError(f"{what} is {shown}, and should be above {above:.3g}.")
+        print(f"In the unchanged notebook, that is above {above:.3g}.")
 
     # Publishing. Each shows its output, and stores it under `out` for the report.
 
@@ -182,22 +186,31 @@ class Study:
     def figure(self, name: str, caption: str, figure: "Figure") -> Output:
         """Show a figure here and in the report. Also written to `out`/figures."""
         setup, stem = self._setup, _stem("figures", name)
-        content = outputs.save_figure(setup.out, stem, caption, figure)
+        content = figure_files.save(setup.out, stem, caption, figure)
         # A figure does not say what it shows, so it depends on every run so far.
         return Output.keep(setup, stem, caption, content, setup.runs)
 
     def claims(self, paper: str, *made: Claim | Beats) -> Output:
-        """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks."""
+        """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks.
+
+        With the parameter `splits`, the rows of each claim are first run again on that many class
+        splits, which together test every class.
+        """
+        setup, earlier = self._setup, len(self._setup.runs)
+        with self._cell.plain_progress():
+            judged = [claim.judge(paper, partial(runner.over_splits, setup)) for claim in made]
         rows = [
-            claims.locate(row, sides, self._setup.tables)
-            for claim in made
-            for row, sides in zip(claim.judge(paper), zip(*claim.sides, strict=True), strict=True)
+            claims.locate(row, sides, setup.tables)
+            for claim, own in zip(made, judged, strict=True)
+            for row, sides in zip(own, zip(*claim.sides, strict=True), strict=True)
         ]
-        runs = records(side for claim in made for side in claim.sides)
+        runs = records(side for claim in made for side in claim.sides) + setup.runs[earlier:]
         what = [c.comparison if isinstance(c, Claim) else [c.label, c.where] for c in made]
         name = f"claims/{files.digest([paper, what])}"
         content = table.by_mime_type([claims.table(rows)])
-        return Output.keep(self._setup, name, claims.CAPTION, content, runs, rows)
+        if figure := claims.figure(rows):
+            content |= figure_files.preview(figure)
+        return Output.keep(setup, name, claims.CAPTION, content, runs, rows)
 
     @property
     def _setup(self) -> Setup:

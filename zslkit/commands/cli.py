@@ -58,6 +58,9 @@ def reproduce(
     descriptions: opt.Descriptions = None,
     seeds: Annotated[int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1.")] = None,
     trials: opt.Budget = None,
+    splits: Annotated[
+        int | None, Option(min=0, metavar="N", help="Judge the claims over N class splits.")
+    ] = None,
 ) -> None:
     """Run the notebooks, and write their tables, figures and report.
 
@@ -68,7 +71,8 @@ def reproduce(
     from zslkit.protocol.params import QUICK, Params
 
     path = params or QUICK
-    chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler, seeds=seeds, trials=trials)
+    counts = {"seeds": seeds, "trials": trials, "splits": splits}
+    chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler, **counts)
     chosen = chosen.on_data(**opt.of_data(locals()))
     report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))
     print(report)
@@ -132,7 +136,9 @@ def compare(
     splits: Annotated[
         int | None, Option(min=1, metavar="N", help="Random class splits, in place of its own.")
     ] = None,
-    seeds: opt.Seeds = None,
+    seeds: Annotated[
+        int | None, Option(min=1, metavar="N", help="[default: 3 if a method is random, or else 1]")
+    ] = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
     metric: Annotated[
@@ -144,12 +150,16 @@ def compare(
         bool, Option("--calibrate", help="Give every method a seen-class offset.")
     ] = False,
     params: opt.ParamsFile = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="METHOD.NAME=VALUE", help="A method's parameter. Repeatable."),
+    ] = None,
     out: opt.Out = None,
     jobs: opt.Jobs = None,
     scheduler: opt.Scheduler = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Say whether methods differ by more than chance, and write a table for a paper."""
+    """Say whether methods differ by more than chance, and write a table and a figure."""
     from zslkit import comparison, files
     from zslkit.methods import registry
     from zslkit.protocol import sources
@@ -162,7 +172,7 @@ def compare(
         for name in methods:
             registry.lookup(name)
         dataset = sources.load(chosen.dataset(**opt.of_data(locals())), {})
-        options = splits, setting, shots, metric, on, calibrate
+        options = splits, setting, shots, metric, on, calibrate, opt.assignments(assignments)
         found = comparison.run(methods, dataset, chosen, files.expand(chosen.out), *options)
     print(json.dumps(found.to_dict()) if as_json else found)
 

@@ -31,7 +31,7 @@ class Kernel:
 
     def execute(self, source: Path, out: Path, values: dict[str, Any]) -> str | None:
         """Run one notebook into `out`/notebooks, and return the cause if it fails."""
-        logging.getLogger("papermill").setLevel(logging.ERROR)
+        logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the caller reports the cause
         try:
             notebook = nbformat.read(source, as_version=4)
         except Exception as error:  # nbformat raises a different type for each kind of damage

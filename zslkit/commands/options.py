@@ -18,7 +18,9 @@ Features = Annotated[str | None, Option(help="Reads FEATURES.mat. [default: res1
 Embeddings = Annotated[
     str | None, Option(help="Reads EMBEDDINGS_splits.mat; att+sent joins two. [default: att]")
 ]
-Split = Annotated[str | None, Option(help="proposed, standard, or random:K. [default: its own]")]
+Split = Annotated[
+    str | None, Option(help="proposed, standard, random:K or fold:K/N. [default: its own]")
+]
 Descriptions = Annotated[
     str | None, Option(metavar="FILE", help="Your class table, in place of the dataset's own.")
 ]

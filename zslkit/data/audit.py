@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from zslkit import checks
 from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
-from zslkit.data.benchmarks.xlsa17 import PUBLISHED, Sizes
+from zslkit.data.benchmarks.xlsa17 import PUBLISHED
 from zslkit.data.dataset import Dataset
 from zslkit.data.encoders import manifest
 from zslkit.errors import Unsupported, ZslkitError
@@ -106,11 +106,8 @@ def of_split_files(folder: Path) -> list[str]:
 def _release(data: Dataset) -> list[str]:
     if not data.release:
         return []
-    split = Sizes.of(data)[:6]  # whatever the features and descriptions
-    matches = [name for name, published in PUBLISHED.items() if published[:6] == split]
-    match = (
-        f"the published sizes of {matches[0]}'s proposed split" if matches else "no published sizes"
-    )
+    name = xlsa17.published_as(data)
+    match = f"the published sizes of {name}'s proposed split" if name else "no published sizes"
     return [f"Its split file is laid out like the {data.release}, and has {match}."]
 
 

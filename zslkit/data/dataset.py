@@ -49,6 +49,8 @@ class Dataset:
     """Whether each description starts with a text embedding in the space of the features."""
     image_files: list[Path] | None = field(default=None, repr=False)
     """Each row's image, in a dataset from `extract` whose images are still there."""
+    _distinction: tuple[str, ...] = field(default=(), repr=False)
+    """What its label adds, in a study where another dataset would have the same one."""
 
     def __post_init__(self) -> None:
         if "backbone" in self.origin or self.origin.get("sentence_model"):
@@ -103,8 +105,8 @@ class Dataset:
             parts = ["demonstration set", *self._changes()]
         else:
             parts = [self.features, self.embeddings, self.split]
-        usual = ("proposed", *splits.OWN)
-        return f"{self.name} ({', '.join(part for part in parts if part not in usual)})"
+        usual = ("proposed", splits.CUSTOM, *splits.OWN)
+        return self._named([part for part in parts if part not in usual])
 
     @property
     def title(self) -> str:
@@ -116,7 +118,10 @@ class Dataset:
             features = "its own" if self.features == "own" else self.features
             split = {"own": "its own", "drawn": "a drawn"}.get(self.split, self.split)
             parts = [f"{features} features", f"{self.embeddings} embeddings", f"{split} split"]
-        return f"{self.name} ({', '.join(parts)})"
+        return self._named(parts)
+
+    def _named(self, parts: list[str]) -> str:
+        return f"{self.name} ({', '.join([*parts, *self._distinction])})"
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,15 +1,21 @@
-"""`random:K`: the same dataset with other classes unseen, drawn with the seed K."""
+"""The same dataset with other classes unseen.
+
+`random:K` draws them with the seed K. `fold:K/N` divides all classes into N folds, and tests the
+K-th. So the N folds together test every class once.
+"""
 
 import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from zslkit.data import splits
 from zslkit.data.dataset import PARTS, Dataset
-from zslkit.errors import ZslkitError
+from zslkit.errors import Unsupported, ZslkitError
 
-PREFIX = "random:"
+RANDOM = re.compile(r"(?i)\s*random\s*:\s*([0-9]{1,9})\s*")
+FOLD = re.compile(r"(?i)\s*fold\s*:\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*")
 CAUTION = (
     "The unseen classes were drawn at random, so they may have been in the training data of the "
     "backbone that made the features. Such figures can be too high: do not rank them with those "
@@ -17,28 +23,57 @@ CAUTION = (
 )
 
 
-def seed_of(split: str | None) -> int | None:
-    """The K that `split` names, or None for any other kind of split."""
-    if not (split or "").strip().casefold().startswith("random"):
-        return None
-    if not (match := re.fullmatch(r"\s*random\s*:\s*([0-9]{1,9})\s*", split or "", re.IGNORECASE)):
-        raise ZslkitError(f'A random split needs a whole number, as in "random:0", not "{split}".')
-    return int(match[1])
+def is_drawn(split: str | None) -> bool:
+    """Whether `split` names one of these two kinds."""
+    text = split or ""
+    if not text.strip().casefold().startswith(("random", "fold")):
+        return False
+    if not (RANDOM.fullmatch(text) or FOLD.fullmatch(text)):
+        raise ZslkitError(
+            f'A random split needs a whole number, as in "random:0" or "fold:1/4", not "{split}".'
+        )
+    return True
+
+
+def named(data: Dataset, split: str) -> Dataset:
+    if match := FOLD.fullmatch(split):
+        return fold(data, int(match[1]), int(match[2]))
+    return draw(data, int(split.partition(":")[2]))
 
 
 def draw(data: Dataset, seed: int) -> Dataset:
-    """It has as many unseen and validation classes as `data`, and test rows of every seen class.
+    """It has as many unseen and validation classes as `data`."""
+    drawn, count = _shuffled(data, seed), len(data.unseen)
+    val = drawn[count:][: len(data.val_classes)]
+    return _with_classes(data, f"random:{seed}", drawn[:count], val)
 
-    A class that stays seen keeps its test rows. Any other seen class gives a fifth of its rows.
-    """
-    if seed_of(data.split) is not None:
+
+def fold(data: Dataset, number: int, count: int) -> Dataset:
+    """`number` counts from 1. The validation classes are those that follow the unseen ones."""
+    if count < 2 or not 1 <= number <= count:
+        raise ZslkitError(f'There is no "fold:{number}/{count}". The first of four is "fold:1/4".')
+    drawn = _shuffled(data, 0)
+    if len(drawn) < 2 * count:
+        raise Unsupported(
+            f"{data.label} has {len(drawn)} classes, which is too few for {count} splits."
+        )
+    start, end = (len(drawn) * edge // count for edge in (number - 1, number))
+    seen = drawn[end:].append(drawn[:start])
+    val = seen[: len(seen) * len(data.val_classes) // len(data.seen)]
+    return _with_classes(data, f"fold:{number}/{count}", drawn[start:end], val)
+
+
+def _shuffled(data: Dataset, seed: int) -> pd.Index:
+    if is_drawn(data.split):
         raise ZslkitError(f"{data.label} is a random split already. Give the dataset's own split.")
     data.check()
     labelled = data.seen.append(data.unseen)
     by_name = labelled[np.argsort([str(label) for label in labelled])]
-    drawn = by_name[np.random.default_rng(seed).permutation(len(by_name))]
-    unseen, val = drawn[: len(data.unseen)], drawn[len(data.unseen) :][: len(data.val_classes)]
+    return by_name[np.random.default_rng(seed).permutation(len(by_name))]
 
+
+def _with_classes(data: Dataset, split: str, unseen: pd.Index, val: pd.Index) -> Dataset:
+    """A class that stays seen keeps its test rows. Any other gives a fifth of its rows."""
     # A benchmark's rows go by number, so that all its feature files get the same split.
     order = splits.in_fixed_order(data.X) if data.split in splits.OWN else np.arange(len(data.X))
     rows = order[np.isin(order, np.concatenate([getattr(data, part) for part in PARTS]))]
@@ -50,7 +85,7 @@ def draw(data: Dataset, seed: int) -> Dataset:
     rows = np.sort(rows)
     return replace(
         data,
-        split=f"{PREFIX}{seed}",
+        split=split,
         train=rows[(~is_unseen & ~is_test)[rows]],
         test_seen=rows[(~is_unseen & is_test)[rows]],
         test_unseen=rows[is_unseen[rows]],

@@ -13,6 +13,7 @@ from zslkit import checks
 from zslkit.errors import ZslkitError
 
 OWN = ("own", "drawn")  # the splits of a user's data: as given, or made here
+CUSTOM = "custom"  # a split in a benchmark's layout whose sizes are not those of a published one
 
 
 class DrawnSplitNote(str):

@@ -13,8 +13,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 RESAMPLES = 10_000
+SOURCES = ("splits", "seeds", "classes")
 
 
 class Interval(NamedTuple):
@@ -28,12 +30,32 @@ class Interval(NamedTuple):
         """Within what an accuracy can be."""
         return Interval(*np.clip(self, 0, 100).tolist())
 
+    def points(self) -> "Interval":
+        """Within what a difference of two accuracies can be."""
+        return Interval(*np.clip(self, -100, 100).tolist())
 
-def interval(values: np.ndarray) -> Interval:
-    """Of one of `resamples`, or of any function of several."""
+
+def interval(values: np.ndarray, tests: int = 1) -> Interval:
+    """Of one of `resamples`, or of any function of several.
+
+    If the lowest upper limit of several `tests` will count, each is raised by Bonferroni's rule.
+    """
     values = values.round(9)  # so that rounding error decides no verdict
-    low, high = np.percentile(values[1:], [2.5, 97.5])
+    low, high = np.percentile(values[1:], [2.5, 100 - 2.5 / tests])
     return Interval(float(values[0]), float(low), float(high))
+
+
+def over_folds(by_class: Interval, by_fold: Interval, folds: int) -> Interval:
+    """For folds that share no test class, from the intervals that allow for each source alone.
+
+    The folds differ partly because their classes do, and a sum would count that twice. So only the
+    variance between the folds that the classes do not explain is added, as in an analysis of
+    variance. That is the chance in training, and in the choice of training classes.
+    """
+    widening = stats.t.ppf(0.975, folds - 1) / stats.norm.ppf(0.975)
+    classes, between = (np.subtract(one[1:], one.estimate) ** 2 for one in (by_class, by_fold))
+    below, above = np.sqrt(classes + (between - widening**2 * classes).clip(min=0)).tolist()
+    return Interval(by_class.estimate, by_class.estimate - below, by_class.estimate + above)
 
 
 def p_value(difference: np.ndarray) -> float:
@@ -54,6 +76,7 @@ def resamples(
     unseen: np.ndarray | None = None,
     combine: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     sizes: Sequence[np.ndarray] | None = None,
+    sources: Sequence[str] = SOURCES,
 ) -> list[np.ndarray]:
     """Each side's score, and then its score in each resample, which is the same for all sides.
 
@@ -73,8 +96,13 @@ def resamples(
             scores, kinds = (combine or _harmonic)(*both), [ever, size.any(0) & ~ever]
         whole, without = scores[..., 0], scores[..., 1:].mean((0, 1))
         by_class = [without[kind] * (1 - kind.sum()) for kind in kinds]  # Tukey's pseudo-values
-        sources = enumerate([whole.mean(1), whole.mean(0), *by_class])
-        chance = [(v - v.mean()) @ _multipliers(len(v), n) for n, v in sources if len(v) > 1]
+        spreads = [("splits", whole.mean(1)), ("seeds", whole.mean(0))]
+        spreads += [("classes", values) for values in by_class]
+        chance = [
+            (values - values.mean()) @ _multipliers(len(values), stream)
+            for stream, (source, values) in enumerate(spreads)
+            if source in sources and len(values) > 1
+        ]
         half = np.sum([np.zeros(RESAMPLES // 2), *chance], axis=0)
         found.append(whole.mean() + np.concatenate([[0], half, -half]))
     return found

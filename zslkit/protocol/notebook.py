@@ -6,16 +6,21 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from zslkit.errors import ZslkitError
 from zslkit.protocol.params import FOR_COMMANDS, INCIDENTAL, Params
 
 NAME_VARIABLE = "ZSLKIT_NOTEBOOK"  # `zslkit reproduce` sets it in each kernel
 
 
 class ParametersCell:
-    """`namespace` has the notebook's variables. There, `overrides` may name a params file."""
+    """`namespace` has the notebook's variables.
+
+    There, `overrides` may name a params file, or be a list of files and mappings.
+    """
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self._namespace = namespace
@@ -26,10 +31,11 @@ class ParametersCell:
         """A params file under papermill gives the result that it gives under `zslkit reproduce`."""
         names = (Params.model_fields.keys() - FOR_COMMANDS) | self._passed
         values = {name: self._namespace[name] for name in names if name in self._namespace}
-        if isinstance(values.get("overrides"), str):
-            is_replaced = "overrides" not in self._passed and self._passed - INCIDENTAL
-            file = Path(values["overrides"])
-            values["overrides"] = {} if is_replaced else Params.read(file).overrides
+        if isinstance(given := values.get("overrides"), str | list):
+            layers = [given] if isinstance(given, str) else given
+            if "overrides" not in self._passed and self._passed - INCIDENTAL:
+                layers = [layer for layer in layers if not isinstance(layer, str)]
+            values["overrides"] = reduce(_on_top, layers, dict[str, Any]())
         params = Params.of(values, "parameters")
         self._lists_read = self._lists()
         return params
@@ -39,6 +45,11 @@ class ParametersCell:
         return any(
             now is not then for now, then in zip(self._lists(), self._lists_read, strict=True)
         )
+
+    def is_being_edited(self) -> bool:
+        """Whether a person runs it, in JupyterLab or VS Code, and so may have changed any cell."""
+        in_editor = "JPY_SESSION_NAME" in os.environ or "__vsc_ipynb_file__" in self._namespace
+        return in_editor and NAME_VARIABLE not in os.environ and not self._passed
 
     @contextmanager
     def plain_progress(self) -> Iterator[None]:
@@ -58,6 +69,25 @@ class ParametersCell:
 
     def _lists(self) -> list[Any]:
         return [self._namespace.get(name) for name in ("datasets", "skip")]
+
+
+def _on_top(below: dict[str, Any], layer: Any) -> dict[str, Any]:
+    """A later value wins, also over an earlier one that was set for a single dataset."""
+    if isinstance(layer, str):
+        layer = Params.read(Path(layer)).overrides
+    if not (isinstance(layer, dict) and all(isinstance(one, dict) for one in layer.values())):
+        raise ZslkitError('A list of overrides is like ["quick.yaml", {"detc": {"epochs": 5}}].')
+    merged = {method.casefold(): block for method, block in below.items()}
+    for method, block in layer.items():
+        kept = {}
+        for name, value in merged.get(method.casefold(), {}).items():
+            if isinstance(value, dict):  # the parameters for one dataset
+                value = {key: one for key, one in value.items() if key not in block}
+                value |= block.get(name, {})
+            kept[name] = value
+        changed = {k: v for k, v in block.items() if not isinstance(kept.get(k), dict)}
+        merged[method.casefold()] = kept | changed
+    return merged
 
 
 def _passed_by_papermill(namespace: Mapping[str, Any]) -> set[str]:

@@ -89,6 +89,8 @@ class Params(_Model):
     overrides: dict[str, dict[str, Any] | None] = {}
     trials: pydantic.NonNegativeInt = 0
     """Of tuning, for each method and dataset."""
+    splits: pydantic.NonNegativeInt = 0
+    """The class splits over which a claim is judged. With 0, it is judged on the dataset's own."""
     only: list[str] = []
     """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"
@@ -144,7 +146,12 @@ class Params(_Model):
         values = self.model_dump(exclude=INCIDENTAL | FOR_COMMANDS)
         values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
         names = {key: registry.name_of(registry.lookup(key)) for key in self.overrides}
-        values["overrides"] = [v for k, v in sorted(self.overrides.items()) if names[k] in methods]
+        are_ours = all(name in registry.METHODS for name in methods)  # a user's may inherit any
+        values["overrides"] = [
+            block
+            for key, block in sorted(self.overrides.items())
+            if names[key] in methods or not are_ours
+        ]
         return {name: files.digest(value) for name, value in values.items()}
 
     def skipped(self) -> list[str]:
@@ -165,15 +172,35 @@ class Params(_Model):
         return registry.create(name, values)
 
     def pinned(self, name: str, data: Dataset) -> dict[str, Any]:
-        """What `overrides` sets for that method on that data. Tuning leaves it alone."""
+        """What `overrides` sets for that method on that data. Tuning leaves it alone.
+
+        A user's subclass inherits its parents' overrides, so that both run at the same size. A
+        default that the subclass sets itself stays.
+        """
+        cls, values = registry.lookup(name), dict[str, Any]()
+        lineage = [cls] if cls in registry.METHODS.values() else reversed(cls.__mro__)
+        for base in lineage:
+            values = {key: value for key, value in values.items() if key not in vars(base)}
+            values |= self._overrides_of(base, data)
+        taken = {"calibrate", *cls().get_params(deep=False)}
+        return {key: value for key, value in values.items() if key in taken}
+
+    def _overrides_of(self, cls: type, data: Dataset) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for key, block in self.overrides.items():
-            if registry.lookup(key) is registry.lookup(name):
+            if registry.lookup(key) is cls:
                 shared, by_dataset = _divide(block)
                 values |= shared
                 for scope in (data.name, f"{data.name}/{data.embeddings}"):
                     values |= by_dataset.get(_scope(scope), {})
         return values
+
+    @field_validator("splits")
+    @classmethod
+    def _several(cls, count: int) -> int:
+        if count == 1:
+            raise ValueError("one split cannot test every class. Give 0 for the dataset's own")
+        return count
 
     @field_validator("datasets", "methods", "skip", "only", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """The zero-shot score, in the form that scikit-learn's searches take."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -22,7 +23,21 @@ def scorer(classes: pd.DataFrame) -> Callable[[Method, Any, Any], float]:
         search.fit(X, y, groups=y, classes=classes)
     """
     checks.descriptions(classes)
-    return partial(_score, classes=classes)
+    return partial(_score_or_refusal, classes=classes)
+
+
+def _score_or_refusal(model: Method, X: Any, y: Any, classes: pd.DataFrame) -> Any:
+    """A search turns an error that is raised into a score of NaN, and goes on to pick a winner.
+
+    But it stops at a score that is no number, and prints it. So there the error is returned.
+    """
+    try:
+        return _score(model, X, y, classes)
+    except ZslkitError as error:
+        callers = [caller.frame.f_locals for caller in inspect.stack(0)[1:3]]
+        if all(names.get("error_score", "raise") == "raise" for names in callers):
+            raise
+        return error
 
 
 def _score(model: Method, X: Any, y: Any, classes: pd.DataFrame) -> float:

@@ -1,7 +1,7 @@
 """The datasets that a study lists: loaded, fetched first where that is allowed, or missing."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from zslkit.data.benchmarks import imagenet
@@ -74,8 +74,16 @@ def _refuse_unknown(found: Found) -> None:
 
 
 def with_shared_space(found: list[Source]) -> list[Source]:
-    """Those that have one, or else a made-up dataset."""
-    return [s for s in found if isinstance(s, Dataset) and s.shared_space] or [generated.build()]
+    """Those that have one, or else a made-up dataset. Any other says why it is left out."""
+    kept: list[Source] = [one for one in found if isinstance(one, Dataset) and one.shared_space]
+    left_out = [
+        one
+        if isinstance(one, Missing)
+        else Missing(one.name, one.features, one.embeddings, "", "It has no shared space.")
+        for one in found
+        if one not in kept and not one.demonstration
+    ]
+    return [*(kept or [generated.build()]), *left_out]
 
 
 def gather(listed: list[DataOptions]) -> Found:
@@ -84,11 +92,18 @@ def gather(listed: list[DataOptions]) -> Found:
     for options in listed:
         try:
             with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # kept as notes
-                sources[load(options, failures)] = options
+                sources[_distinct(load(options, failures), sources)] = options
         except MissingData as error:
             asked = options.features or "", options.embeddings or "", options.split or ""
             sources[Missing(folder_name(options.data), *asked, str(error))] = options
     return sources
+
+
+def _distinct(data: Dataset, earlier: Found) -> Dataset:
+    """Tables and figures know a dataset by its label, which two folders may share."""
+    if data.label not in [source.label for source in earlier]:
+        return data
+    return replace(data, _distinction=(f"entry {len(earlier) + 1} of the datasets",))
 
 
 def load(options: DataOptions, failures: dict[str, str]) -> Dataset:

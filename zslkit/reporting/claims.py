@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,20 +24,38 @@ from zslkit.reporting import paired, remarks
 from zslkit.reporting.tables import published
 from zslkit.reporting.tables.table import Table
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 CAPTION = "The papers' claims, and whether they hold here."
+FIGURE = "Each claim's difference, with its 95% interval. The band marks a negligible one."
 BEATS = "Beats those rerun"
 DEMONSTRATION, OTHER = "the demonstration set", "other data"
+MARGIN = 2  # points. It was fixed before any verdict was computed with it
+VERDICTS = ("holds", "negligible", "inconclusive", "reversed")
 METHOD = [
     "A difference is in points of accuracy. Its 95% interval is paired, and allows for other test "
-    "classes and other seeds.",
-    "A claim holds if the whole interval is above zero, is reversed if it is below, and is "
-    "otherwise inconclusive. No allowance is made for testing many claims.",
+    "classes and for the chance in training.",
+    f"A difference is negligible if its whole interval lies within {MARGIN} points of zero. "
+    "Otherwise a claim holds if the whole interval is above zero, is reversed if it is below, and "
+    "is inconclusive if it includes zero. No allowance is made for testing many claims.",
     "The paper's conditions are its dataset, features, descriptions and split. A verdict on "
     "anything else is no verdict on the paper's own experiment.",
     "A published difference is worked out from the paper's tables, under its own conditions.",
 ]
+OVER_SPLITS = (
+    "The class splits of a verdict together test every class once, each with a seed of its own. "
+    "The tables keep the dataset's own split, so their differences are not the same. Some classes "
+    "may have been in the backbone's training data, or among those that chose the defaults."
+)
 
 Row = dict[str, Any]
+Repeat = Callable[[Sequence[Result]], Sequence[Sequence[Outcome]]]
+"""For each of one dataset's results, the same on each class split."""
+
+
+def own_split(results: Sequence[Result]) -> list[list[Result]]:
+    return [[result] for result in results]
 
 
 @dataclass(frozen=True)
@@ -55,7 +73,7 @@ class Claim:
     contrast: Callable[..., np.ndarray] = np.subtract
     """If it gives several rows, the claim is that each is above zero."""
 
-    def judge(self, paper: str) -> list[Row]:
+    def judge(self, paper: str, repeat: Repeat = own_split) -> list[Row]:
         """One row for each dataset."""
         theirs = self._published()
         rows = []
@@ -64,31 +82,45 @@ class Claim:
             shown = {data.name: theirs[data.name]} if data.name in theirs else theirs
             row = {"paper": paper, "claim": self.statement, "comparison": self.comparison}
             row |= {"statement": self.statement, "dataset": data.label, "where": data.label}
-            row |= self._measure(paper, outcomes)
+            row |= self._measure(paper, outcomes, repeat)
             text = ", ".join(f"{name} {gap:+.1f}" for name, gap in shown.items())
             rows.append(row | {"published_difference": theirs.get(data.name), "published": text})
         return rows
 
-    def _measure(self, paper: str, outcomes: Sequence[Outcome]) -> Row:
+    def _measure(self, paper: str, outcomes: Sequence[Outcome], repeat: Repeat) -> Row:
         results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, NotRun)]
-        if reasons:
+        repeated = repeat(results) if len(results) == len(outcomes) else [outcomes]
+        if reasons := [one.reason for side in repeated for one in side if isinstance(one, NotRun)]:
             return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
-        gap = least(self.contrast(*paired.resamples([[one] for one in results], self.metric)))
-        task = results[0].task
+        sides = [[one for one in side if isinstance(one, Result)] for side in repeated]
+        gap, splits, task = self._interval(sides), len(sides[0]), results[0].task
         conditions = _conditions(paper, task.data)
-        on = ["validation"] if task.on != "test" else []
+        details = ["validation"] if task.on != "test" else []
+        if splits > 1:
+            details.append(f"over {splits} class splits")
+            conditions = conditions.replace("conditions", "features and descriptions")
         beyond_label = [] if conditions in (DEMONSTRATION, OTHER) else [conditions]
         return {
-            "verdict": "holds" if gap.low > 0 else "reversed" if gap.high < 0 else "inconclusive",
-            "measured_on": ", ".join([conditions, *on]),
-            "where": ", ".join([task.data.label, *beyond_label, *on]),
+            "verdict": verdict(gap),
+            "measured_on": ", ".join([conditions, *details]),
+            "where": ", ".join([task.data.label, *beyond_label, *details]),
             "difference": gap.estimate,
             "low": gap.low,
             "high": gap.high,
-            "seeds": len(results[0].runs),
+            "seeds": len(sides[0][0].runs),
+            "splits": splits,
+            "has_few_classes": paired.count_classes(sides[0]) < paired.ENOUGH_CLASSES,
             "tuning": remarks.tuning(results),
         }
+
+    def _interval(self, sides: Sequence[Sequence[Result]]) -> bootstrap.Interval:
+        if len(sides[0]) == 1:
+            return least(self.contrast(*paired.resamples(sides, self.metric)))
+        by_class, by_fold = (
+            self.contrast(*paired.resamples(sides, self.metric, [source]))
+            for source in ("classes", "splits")
+        )
+        return least(by_class, by_fold, len(sides[0]))
 
     def _published(self) -> dict[str, float]:
         """The same contrast of the printed figures, by dataset."""
@@ -119,7 +151,7 @@ class Beats:
     def sides(self) -> list[Sequence[Outcome]]:
         return [self.own, *self.rivals.values()]
 
-    def judge(self, paper: str) -> list[Row]:
+    def judge(self, paper: str, repeat: Repeat = own_split) -> list[Row]:
         rows = []
         rerun = [ran for _, ran in by_dataset(self.rivals)] or [{}] * len(self.own)
         for own, ran in zip(self.own, rerun, strict=True):
@@ -133,7 +165,7 @@ class Beats:
                 [[outcome] for outcome in [own, *others]],
                 metric=self.metric,
                 contrast=lambda first, *rest: first - np.array(rest),
-            ).judge(paper)
+            ).judge(paper, repeat)
             rows.append(row | {"statement": BEATS, "has_rivals": True})
         return rows
 
@@ -156,14 +188,30 @@ def locate(row: Row, sides: Sequence[Outcome], published_tables: Mapping[str, Re
     return row | {"table": name, "not_compared": left_out}
 
 
-def least(differences: np.ndarray) -> bootstrap.Interval:
+def least(
+    differences: np.ndarray, by_fold: np.ndarray | None = None, folds: int = 1
+) -> bootstrap.Interval:
     """Of the least of several differences: the least of their own estimates, and of each limit.
 
     The least within each resample would lie too low where several are close, and so would put a
-    method below rivals that are only its equals.
+    method below rivals that are only its equals. With several `folds`, `differences` are resampled
+    over the classes alone, and `by_fold` over the folds.
     """
-    intervals = [bootstrap.interval(row) for row in np.atleast_2d(differences)]
-    return bootstrap.Interval(*np.min(intervals, axis=0).tolist())
+    rows = np.atleast_2d(differences)
+    intervals = [bootstrap.interval(row, len(rows)) for row in rows]
+    if by_fold is not None:
+        between = [bootstrap.interval(row, len(rows)) for row in np.atleast_2d(by_fold)]
+        pairs = zip(intervals, between, strict=True)
+        intervals = [bootstrap.over_folds(*pair, folds) for pair in pairs]
+    return bootstrap.Interval(*np.min(intervals, axis=0).tolist()).points()
+
+
+def verdict(gap: bootstrap.Interval) -> str:
+    if gap.low > -MARGIN and gap.high < MARGIN:
+        return "negligible"
+    if gap.low > 0:
+        return "holds"
+    return "reversed" if gap.high < 0 else "inconclusive"
 
 
 def interval_text(row: Row) -> str:
@@ -174,10 +222,16 @@ def interval_text(row: Row) -> str:
 
 def notes(rows: Sequence[Row]) -> list[str]:
     """How the verdicts were reached, and why some are missing."""
-    few = any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows if "seeds" in row)
+    judged, found = [row for row in rows if "seeds" in row], list(METHOD)
+    if any(row["splits"] > 1 for row in judged):
+        found.append(OVER_SPLITS)
+    if any(row["seeds"] * row["splits"] < paired.ENOUGH_SEEDS for row in judged):
+        found.append(paired.FEW_SEEDS)
+    if any(row.get("has_few_classes") for row in judged):
+        found.append(paired.FEW_CLASSES)
     reasons = Counter((row["dataset"], row["reason"]) for row in rows if "reason" in row)
     absent = [f"Not run on {data} ({n} of the tests): {why}" for (data, why), n in reasons.items()]
-    return [*METHOD, paired.FEW_SEEDS, *absent] if few else [*METHOD, *absent]
+    return [*found, *absent]
 
 
 def details(row: Row) -> str:
@@ -204,10 +258,29 @@ def table(rows: Sequence[Row]) -> Table:
     return Table(CAPTION, pd.DataFrame(cells, columns=headings), notes(rows), "Claim")
 
 
+def figure(rows: Sequence[Row]) -> "Figure | None":
+    """A forest plot, if any of them was judged."""
+    from zslkit.reporting import forest  # matplotlib is slow to import
+
+    judged = [row for row in rows if row["verdict"] != NOT_RUN]
+    several = len({row["where"] for row in judged}) > 1
+    lines = [
+        forest.Line(
+            f"{row['paper']}: {row['statement']}",
+            f"{row['comparison']}; {row['where']}" if several else row["comparison"],
+            bootstrap.Interval(row["difference"], row["low"], row["high"]),
+            row["verdict"],
+        )
+        for row in judged
+    ]
+    title = "" if several or not judged else judged[0]["where"]
+    return forest.plot(lines, title, "Difference in favour of the claim", MARGIN) if lines else None
+
+
 def values(rows: Sequence[Row]) -> pd.DataFrame:
     names = ["paper", "claim", "comparison", "dataset", "verdict", "difference", "low", "high"]
     more = ["seeds", "measured_on", "published_difference", "published", "reason", "stale"]
-    more += ["tuning", "not_compared", "table"]
+    more += ["tuning", "not_compared", "table", "splits"]
     return pd.DataFrame(list(rows), columns=[*names, *more], dtype=object)
 
 

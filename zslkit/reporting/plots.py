@@ -1,7 +1,7 @@
 """Figures that more than one notebook draws, in one style."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
@@ -14,12 +14,15 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from zslkit.data.dataset import Dataset
 from zslkit.data.images import pictures
 from zslkit.methods.registry import METHODS
-from zslkit.protocol.result import NOT_RUN, Result, Results, by_dataset
+from zslkit.protocol.result import NOT_RUN, Outcome, Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
 
 PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
 SPREAD = ("pi", 100)  # from the lowest seed to the highest
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+DISTINCT = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999"]
+OWN_PLACES = {"vzsl": 0, "detc": 1, "kernel-gaussian": 2, "text-gaussian": 3}  # in that list
 COLUMNS = 3
 BELOW: dict[str, Any] = {"bbox_to_anchor": (0.5, -0.2), "frameon": False, "fontsize": 9}  # a legend
 MARKERS = "osD^vPX*<>p"  # one more than the colours, so that no pair of the two repeats
@@ -39,10 +42,12 @@ def title(axes: Axes, text: str) -> None:
     axes.set_title(text, fontsize=10, parse_math=False)
 
 
-def colour(method: str) -> tuple[float, float, float]:
-    """One colour per method in every figure: its place in the registry."""
-    names = list(METHODS)
-    return PALETTE[names.index(method) % len(PALETTE) if method in names else 5]
+def colour(method: str) -> str:
+    """A method's usual colour. The kit's four own methods share theirs with no other."""
+    others = DISTINCT[len(OWN_PLACES) :]
+    if method in OWN_PLACES:
+        return DISTINCT[OWN_PLACES[method]]
+    return others[list(METHODS).index(method) % len(others) if method in METHODS else -1]
 
 
 def bars(results: Results, metric: str = "top1") -> Figure:
@@ -70,6 +75,7 @@ def curves(
     places = list(dict.fromkeys(x for _, x in points))
     flat = {(name, None): row for name, row in (levels or {}).items()}
     figure, drawn = _dataset_panels(points | flat)
+    colours = _colours((name, one) for (name, _), row in (points | flat).items() for one in row)
     for ax, ran in drawn:
         for name in [*lines, *(levels or {})]:
             own = {x: result for (line, x), result in ran.items() if line == name}
@@ -79,7 +85,7 @@ def curves(
             if None in own:
                 own, style = {places[0]: first, places[-1]: first}, {"linestyle": "--"}
             scores = pd.concat({places.index(x): r.to_frame()[metric] for x, r in own.items()})
-            options = {"label": name, "color": _colour(first), "errorbar": SPREAD, **style}
+            options = {"label": name, "color": colours[name], "errorbar": SPREAD, **style}
             sns.lineplot(x=scores.index.get_level_values(0), y=scores.to_numpy(), ax=ax, **options)
         ax.set_xticks(range(len(places)), list(map(str, places)))
         ax.set(xlabel=xlabel, ylabel=_axis(metric))
@@ -101,7 +107,8 @@ def loss_curves(results: Results, adapting: bool = False) -> Figure:
             for step, value in enumerate(values, start=1)
             if term != "loss"
         )
-        options = {"style": "line", "color": _colour(next(iter(ran.values()))), "errorbar": SPREAD}
+        palette = dict(zip(losses["line"].unique(), cycle(DISTINCT)))
+        options = {"hue": "line", "style": "line", "palette": palette, "errorbar": SPREAD}
         sns.lineplot(losses, x=unit, y="Loss per image", ax=ax, **options)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
@@ -113,12 +120,13 @@ def loss_curves(results: Results, adapting: bool = False) -> Figure:
 def seen_unseen_curves(results: Results) -> Figure:
     """A panel per dataset, and for each row the curve of seed 0, with a dot where it stands."""
     figure, drawn = _dataset_panels(results, height=4.2)
+    colours = _colours((label, one) for label, row in results.items() for one in row)
     for ax, ran in drawn:
         for label, result in ran.items():
             curve, scores = result.runs[0]["curve"], result.runs[0]["metrics"]
             name = f"{label}: area {scores['ausuc']:.1f}"
-            ax.plot(curve["unseen"], curve["seen"], color=_colour(result), label=name)
-            ax.scatter(scores["unseen"], scores["seen"], color=_colour(result), zorder=3)
+            ax.plot(curve["unseen"], curve["seen"], color=colours[label], label=name)
+            ax.scatter(scores["unseen"], scores["seen"], color=colours[label], zorder=3)
         ax.set(xlabel="Unseen accuracy U (%)", ylabel="Seen accuracy S (%)")
         ax.set(xlim=(0, 102), ylim=(0, 102))
         ax.legend(frameon=False, fontsize=9)
@@ -249,8 +257,18 @@ def _dataset_panels(
     return figure, drawn
 
 
-def _colour(result: Result) -> tuple[float, float, float]:
+def _colour(result: Result) -> str:
     return colour(result.runs[0]["method"])
+
+
+def _colours(lines: Iterable[tuple[Any, Outcome]]) -> dict[Any, str]:
+    """By its label, a line's colour: that of its method, unless an earlier line has taken it."""
+    usual = {label: _colour(one) for label, one in lines if isinstance(one, Result)}
+    spare = cycle([one for one in reversed(DISTINCT) if one not in usual.values()] or DISTINCT)
+    colours: dict[Any, str] = {}
+    for label, own in usual.items():
+        colours[label] = next(spare) if own in colours.values() else own
+    return colours
 
 
 def _axis(metric: str) -> str:

@@ -39,7 +39,7 @@ def on_data(data: Dataset) -> Iterator[str]:
             f"{data.label} is not strictly zero-shot: the model behind its features has read "
             "about its classes. Do not rank its figures with those on other features."
         )
-    if random_split.seed_of(data.split) is not None:
+    if random_split.is_drawn(data.split):
         yield random_split.CAUTION
 
 
@@ -108,6 +108,18 @@ def parameters(results: Results) -> Iterator[str]:
         parts = [_changed(usual, defaults), *(f"{k} has {text}" for k, text in own.items() if text)]
         if text := "; ".join(filter(None, parts)):
             yield f"Parameters of {method} on {data} beyond the defaults: {text}."
+
+
+def differing(result: Result, first: Result) -> str | None:
+    """Its parameters that `first` has otherwise, with those values. None for unrelated methods."""
+    own, base = (_texts(one.runs[0]["params"]) for one in (result, first))
+    if not (own.keys() <= base.keys() or base.keys() <= own.keys()):
+        return None
+    return ", ".join(
+        f"{name}={value} (against {base[name]})" if name in base else f"{name}={value}"
+        for name, value in sorted(own.items())
+        if value != base.get(name)
+    )
 
 
 def _texts(values: dict[str, Any]) -> dict[str, str]:

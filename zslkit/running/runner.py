@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from zslkit.data import random_split
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
@@ -30,6 +31,17 @@ class Experiment(NamedTuple):
     on: str = "test"
     choose: tuple[str, Sequence[Any]] | None = None
     peek: bool = False
+
+
+class Recipe(NamedTuple):
+    """How one result is made."""
+
+    label: Any
+    name: str
+    fixed: Mapping[str, Any]
+    experiment: Experiment
+    data: Dataset
+    first_seed: int = 0
 
 
 def checked(rows: Mapping[Any, Any]) -> Variants:
@@ -70,40 +82,81 @@ def run(setup: Setup, variants: Variants, extra: Variants, experiment: Experimen
     """The `variants` run if `methods` lists any of them, and the `extra` ones in any case."""
     wanted = any(setup.lists(name) for name, _ in variants.values())
 
-    @cache  # its checks read every row
-    def task_on(data: Dataset) -> Task:
-        task = Task.of(data, experiment.setting, experiment.on, experiment.shots)
-        return replace(task, peeks=experiment.peek)
-
-    def plan(label: Any, name: str, fixed: Mapping[str, Any], data: Source) -> Job | NotRun:
+    def plan(label: Any, name: str, fixed: Mapping[str, Any], data: Source) -> Recipe | NotRun:
         if isinstance(data, Missing):
             return NotRun(data, data.reason)
         if label in variants and not wanted:
             return NotRun(data, f"{name} is not among the methods.")
         if setup.skips(name):
             return NotRun(data, setup.params.skip_note())
-        try:
-            task = task_on(data)
-            task.check(setup.params.method(name, data, **fixed))  # before any tuning
-            return Job.of(_method(setup, name, data, fixed), task, label)
-        except Unsupported as error:
-            return NotRun(data, str(error))
+        return Recipe(label, name, fixed, experiment, data)
 
     plans = {
         label: [plan(label, name, fixed, data) for data in setup.sources]
         for label, (name, fixed) in {**variants, **extra}.items()
     }
-    jobs = [one for row in plans.values() for one in row if isinstance(one, Job)]
-    if experiment.choose:
-        jobs = tuning.choose(jobs, *experiment.choose, setup.workers, setup.store)
-    attempts = sweep.attempt_all(jobs, setup.params.seeds, setup.workers, setup.store)
-    done = (_outcome(setup, job, attempt) for job, attempt in zip(jobs, attempts, strict=True))
-    table = {
-        label: [next(done) if isinstance(one, Job) else one for one in row]
+    recipes = [one for row in plans.values() for one in row if isinstance(one, Recipe)]
+    done = iter(_make(setup, recipes, setup.params.seeds))
+    return Outcomes(
+        (label, [next(done) if isinstance(one, Recipe) else one for one in row])
         for label, row in plans.items()
-    }
-    setup.runs += records(table.values())
-    return Outcomes(table)
+    )
+
+
+def over_splits(setup: Setup, results: Sequence[Result]) -> list[list[Outcome]]:
+    """For each of one dataset's results, the same on each class split that `splits` asks for.
+
+    Each split has one seed of its own, and is tuned on its own validation classes. The results
+    stay as they are if they are not on the test classes of a dataset's own split in this study.
+    """
+    data = results[0].task.origin
+    are_repeatable = all(id(one) in setup.recipes and one.task.on == "test" for one in results)
+    if not (setup.params.splits and are_repeatable) or random_split.is_drawn(data.split):
+        return [[result] for result in results]
+    try:
+        folds = setup.folds(data)
+    except Unsupported as error:
+        return [[NotRun(data, str(error))] for _ in results]
+    recipes = [
+        setup.recipes[id(result)][1]._replace(data=fold, first_seed=seed)
+        for result in results
+        for seed, fold in enumerate(folds)
+    ]
+    done = iter(_make(setup, recipes, seeds=1))
+    return [[next(done) for _ in folds] for _ in results]
+
+
+def _make(setup: Setup, recipes: Sequence[Recipe], seeds: int) -> list[Outcome]:
+    """All their runs go side by side."""
+
+    @cache  # its checks read every row
+    def task_on(data: Dataset, setting: str, on: str, shots: int) -> Task:
+        return Task.of(data, setting, on, shots)
+
+    def plan(recipe: Recipe) -> Job | NotRun:
+        label, name, fixed, experiment, data, first_seed = recipe
+        try:
+            task = task_on(data, experiment.setting, experiment.on, experiment.shots)
+            task.check(setup.params.method(name, data, **fixed))  # before any tuning
+            method = _method(setup, name, data, fixed)
+            job = Job.of(method, replace(task, peeks=experiment.peek), label)
+        except Unsupported as error:
+            return NotRun(data, str(error))
+        return job._replace(first_seed=first_seed)
+
+    plans = [plan(recipe) for recipe in recipes]
+    jobs = {number: one for number, one in enumerate(plans) if isinstance(one, Job)}
+    choices = {number: recipes[number].experiment.choose for number in jobs}
+    for choice in {repr(choice): choice for choice in choices.values() if choice}.values():
+        own = {number: job for number, job in jobs.items() if repr(choices[number]) == repr(choice)}
+        chosen = tuning.choose([*own.values()], *choice, setup.workers, setup.store)
+        jobs |= dict(zip(own, chosen, strict=True))
+    attempts = iter(sweep.attempt_all([*jobs.values()], seeds, setup.workers, setup.store))
+    outcomes = [_outcome(setup, p, next(attempts)) if isinstance(p, Job) else p for p in plans]
+    setup.runs += records([outcomes])
+    for outcome, recipe in zip(outcomes, recipes, strict=True):
+        setup.recipes[id(outcome)] = outcome, recipe  # an id is unique only while its object lives
+    return outcomes
 
 
 def model(setup: Setup, name: str, data: Dataset, setting: str, fixed: Mapping[str, Any]) -> Method:

@@ -23,6 +23,7 @@ class Job(NamedTuple):
     method: Method
     task: Task
     label: str
+    first_seed: int = 0
 
     @classmethod
     def of(cls, method: Method, task: Task, label: object = None) -> "Job":

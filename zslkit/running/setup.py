@@ -1,11 +1,14 @@
 """A set of parameters, with the datasets, workers and store that they name."""
 
+from typing import Any
+
 from zslkit import files
+from zslkit.data import random_split
 from zslkit.data.dataset import Dataset
 from zslkit.errors import Unsupported
 from zslkit.methods import registry
 from zslkit.protocol import sources
-from zslkit.protocol.params import Params
+from zslkit.protocol.params import DataOptions, Params
 from zslkit.protocol.result import Results
 from zslkit.protocol.sources import Missing
 from zslkit.running import sweep, tuning
@@ -24,7 +27,7 @@ class Setup:
         self.store = Store(self.out)
         self.workers = sweep.start_workers(given.jobs, given.scheduler)
         self.params, self.options = sources.for_study(given, large)
-        self.sources = list(self.options)
+        self.sources = self._listed = list(self.options)
         if shared_space:
             self.sources = sources.with_shared_space(self.sources)
         self.datasets = [source for source in self.sources if isinstance(source, Dataset)]
@@ -34,6 +37,19 @@ class Setup:
         self.tables: dict[str, Results] = {}
         """Those that have been published so far, by their files."""
         self.searches: dict[tuple[type, Dataset], tuning.Search | Unsupported] = {}
+        self.recipes: dict[int, Any] = {}
+        """By the `id` of each result, that result and its recipe, for a claim to repeat."""
+        self._folds: dict[Dataset, list[Dataset]] = {}
+
+    def folds(self, data: Dataset) -> list[Dataset]:
+        """The `splits` class splits of that dataset, which together test every class."""
+        if data not in self._folds:
+            count = self.params.splits
+            options = self.options.get(data) or DataOptions(data=data.name)
+            self._folds[data] = [random_split.fold(data, n + 1, count) for n in range(count)]
+            for fold in self._folds[data]:
+                self.options[fold] = options.model_copy(update={"split": fold.split})
+        return self._folds[data]
 
     def lists(self, method: str) -> bool:
         """Whether the parameter `methods` allows it."""
@@ -45,7 +61,7 @@ class Setup:
 
     def fingerprints(self) -> list[str]:
         """Of the data that was read from files, or looked for there."""
-        read = [s for s in self.sources if not s.demonstration and s is not sources.UNLISTED]
+        read = [s for s in self._listed if not s.demonstration and s is not sources.UNLISTED]
         return [source.fingerprint for source in read]
 
     def __str__(self) -> str:

@@ -82,7 +82,7 @@ def attempt_all(
     """Each job's result, or the first failure among its seeds."""
     if not isinstance(seeds, Integral) or seeds < 1:
         raise ZslkitError(f"seeds must be a whole number, 1 or more, not {seeds!r}.")
-    groups = [[Run(job, seed, workers) for seed in range(seeds)] for job in jobs]
+    groups = [[Run(job, job.first_seed + n, workers) for n in range(seeds)] for job in jobs]
     runs = {run.key: run for group in groups for run in group}
     records = {key: record for key, run in runs.items() if (record := store.record(run.head))}
     if records:

@@ -172,7 +172,7 @@ def choose(
 ) -> list[Job]:
     """The jobs, each with the value of `name` that has the best top-1 on validation."""
     groups, values = list[Candidates](), [*{str(value): value for value in values}.values()]
-    for method, task, label in jobs:
+    for method, task, label, _ in jobs:
         candidates = {f"{label} with {name}={value}": {name: value} for value in values}
         groups.append((method, [Task.of(task.origin, "zsl", "validation")], candidates))
     # A job that this data cannot support keeps any value, and its own run then says why.

@@ -10,7 +10,7 @@ import pandas as pd
 from zslkit.data.benchmarks import standard
 from zslkit.data.benchmarks.matlab import OTHER_LAYOUT, MatFile
 from zslkit.data.dataset import Dataset
-from zslkit.data.splits import draw_val_classes
+from zslkit.data.splits import CUSTOM, draw_val_classes
 from zslkit.errors import MissingData, ZslkitError
 
 SPLITS = "_splits"
@@ -76,7 +76,7 @@ def read(
         name=name,
         features=features_path.stem,
         embeddings=embeddings,
-        split="proposed",
+        split=CUSTOM,
         X=np.ascontiguousarray(matrix.T, dtype=np.float32),
         y=y,
         classes=classes,
@@ -93,7 +93,13 @@ def read(
         return replace(data, split="standard", release="")
     if split and split.casefold() == "standard":
         return standard.split(replace(data, notes=tuple(notes), release=""))
-    return data
+    return replace(data, split="proposed") if published_as(data) else data
+
+
+def published_as(data: Dataset) -> str | None:
+    """The benchmark whose proposed split has these sizes, whatever its features."""
+    sizes = Sizes.of(data)[:6]
+    return next((name for name, published in PUBLISHED.items() if published[:6] == sizes), None)
 
 
 def read_joined(

@@ -2,10 +2,11 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from zslkit import files
-from zslkit.data import random_split
+from zslkit.data import random_split, splits
 from zslkit.data.benchmarks import awa2_text, imagenet, vgg19, xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.dataset import Dataset
@@ -35,8 +36,8 @@ def load(
     In an xlsa17 folder, `features` names FEATURES.mat (default `"res101"`) and `embeddings` names
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
     `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN, or
-    `"random:K"` for other classes, drawn with the seed K. `descriptions` names a class table of
-    your own, which takes the place of the dataset's.
+    `"random:K"` for other classes, drawn with the seed K, or `"fold:K/N"` for the K-th of N folds
+    of all classes. `descriptions` names a class table of your own, in place of the dataset's.
     """
     return read(data, features, embeddings, split, descriptions).checked()
 
@@ -49,11 +50,11 @@ def read(
     descriptions: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """`load`, with the split unchecked: to audit it, or to fit on all rows."""
-    seed = random_split.seed_of(split)
-    dataset = _as_stored(data, features, embeddings, split if seed is None else None)
+    is_drawn = random_split.is_drawn(split)
+    dataset = _as_stored(data, features, embeddings, None if is_drawn else split)
     if descriptions is not None:
         dataset = own_descriptions.attach(dataset, files.expand(descriptions))
-    return dataset if seed is None else random_split.draw(dataset, seed)
+    return random_split.named(dataset, split) if split and is_drawn else dataset
 
 
 def _as_stored(
@@ -67,6 +68,9 @@ def _as_stored(
         raise _absent(data, features, embeddings)
     else:
         dataset = _in_layout(folder, folder_name(folder), features, embeddings, split)
+    if dataset.split == splits.CUSTOM and (split or "").strip().casefold() == "proposed":
+        note = 'Its split does not have the published sizes, so it is not called "proposed".'
+        dataset, split = replace(dataset, notes=(*dataset.notes, note)), None
     for option, wanted in {"features": features, "embeddings": embeddings, "split": split}.items():
         actual = getattr(dataset, option)
         if wanted and wanted.casefold().replace(" ", "") != actual.casefold().replace(" ", ""):

@@ -1,15 +1,13 @@
 """A table, a figure or a set of verdicts, stored with what it was made from."""
 
-import base64
 import html
-import io
 import json
 import os
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from zslkit import files
 from zslkit.errors import ZslkitError
@@ -17,9 +15,6 @@ from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.running import keys
 from zslkit.running.setup import Setup
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FOLDER, FORMAT = "exhibits", 1
 CODE = ("method", "source", "torch", "libraries")
@@ -71,9 +66,10 @@ class Output:
     def read(cls, path: Path) -> Self | None:
         with suppress(OSError, ValueError, TypeError, KeyError):
             stored = cls(**json.loads(path.read_bytes()))
-            for row in stored.claims:  # earlier releases did not store these two
+            for row in stored.claims:  # earlier releases did not store these
                 row.setdefault("statement", row["claim"])
                 row.setdefault("where", row["dataset"])
+                row.setdefault("splits", 1)
             return stored
         return None
 
@@ -107,26 +103,9 @@ class Output:
     def _ipython_display_(self) -> None:
         from IPython.display import display  # IPython is what calls this
 
-        display({"text/plain": self.caption} | self.content, raw=True)
-        if "image/png" in self.content:
-            caption = (
-                f'<p class="tex2jax_ignore mathjax_ignore"><i>{html.escape(self.caption)}</i></p>'
-            )
-            display({"text/html": caption, "text/plain": self.caption}, raw=True)
-
-
-def save_figure(out: Path, stem: str, caption: str, figure: "Figure") -> dict[str, str]:
-    """Write it as .png and .pdf, and its caption as .txt. Returns an output's `content`."""
-    import matplotlib
-
-    def render(kind: str, dpi: int) -> bytes:
-        buffer = io.BytesIO()
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
-            figure.savefig(buffer, format=kind, dpi=dpi)
-        figure.set_layout_engine("none")  # it is laid out now, and that takes half the time
-        return buffer.getvalue()
-
-    files.write_output(out, f"{stem}.txt", f"{caption}\n")
-    for kind in ("png", "pdf"):
-        files.write_output(out, f"{stem}.{kind}", render(kind, dpi=200))
-    return {"image/png": base64.b64encode(render("png", dpi=100)).decode()}
+        content = {"text/plain": self.caption} | self.content
+        picture = content.pop("image/png", None)
+        if picture:
+            display({"image/png": picture, "text/plain": self.caption}, raw=True)
+        caption = f'<p class="tex2jax_ignore mathjax_ignore"><i>{html.escape(self.caption)}</i></p>'
+        display({"text/html": caption} | content, raw=True)

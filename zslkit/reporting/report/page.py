@@ -4,6 +4,7 @@ import base64
 import json
 import platform
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,15 +17,15 @@ import zslkit
 from zslkit import files
 from zslkit.protocol.params import INCIDENTAL
 from zslkit.protocol.result import NOT_RUN
-from zslkit.reporting import claims
+from zslkit.reporting import claims, figure_files
 from zslkit.reporting.report.outputs import FOLDER, Output
 from zslkit.reporting.tables import table
 from zslkit.running.keys import SOURCE
 from zslkit.running.setup import Setup
 
-STALE = "tables/STALE.txt"
+STALE, FOREST = "tables/STALE.txt", "figures/claims"
 MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$)")  # the others start folded
-VERDICTS = ("holds", "inconclusive", "reversed")
+HEADINGS = {"holds": "Held", "negligible": "Negligible", "reversed": "Reversed"}
 DOWNLOADS = {
     "csv": ("CSV", "text/csv"),
     "tex": ("LaTeX", "application/x-tex"),
@@ -50,7 +51,7 @@ def write(
     outputs.sort(key=lambda pair: pair[0].notebook or "")
     current = [one for one, why in outputs if not why]
     made = sorted([*out.glob("tables/*.csv"), *out.glob("figures/*.png")])
-    reasons = {one.name: why for one, why in outputs} | {"tables/claims": ""}
+    reasons = {one.name: why for one, why in outputs} | {"tables/claims": "", FOREST: ""}
     stems = [f"{path.parent.name}/{path.stem}" for path in made]
     stale = {stem: why for stem in stems if (why := reasons.get(stem, "left by an earlier run"))}
     (out / STALE).unlink(missing_ok=True)
@@ -73,6 +74,14 @@ def write(
     judged = [row for row in verdicts if row["verdict"] != NOT_RUN]
     for row in judged:
         by_claim.setdefault((row["paper"], row["claim"]), []).append(row)
+    forest = {}
+    if not pending:  # it takes a second to draw
+        for name in (f"{FOREST}.{suffix}" for suffix in ("png", "pdf", "txt")):
+            if files.is_unedited(out, name):
+                (out / name).unlink()
+        if figure := claims.figure(judged):
+            forest = figure_files.save(out, FOREST, claims.FIGURE, figure)
+            forest["caption"] = claims.FIGURE
     shown = [one for one in current if not one.claims]
     main = [one.name for one in shown if MAIN.search(one.name)]
     machine = setup.workers.machine(params.device, "auto")
@@ -83,7 +92,8 @@ def write(
     page = pages.from_string(template).render(
         seeds=params.seeds,
         trials=params.trials,
-        several=len({row["where"] for row in judged}) > 1,
+        splits=params.splits,
+        forest=forest,
         datasets=setup.datasets,
         missing=setup.missing,
         skipped=params.skip_note() if params.skipped() else "",
@@ -113,17 +123,25 @@ def write(
 
 
 def _findings(verdicts: list[claims.Row]) -> Iterator[str]:
-    """A sentence for each paper and dataset. A claim may have been tested in several ways."""
-    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
+    """Sentences for each paper and dataset. A claim may have been tested in several ways."""
+    groups: dict[tuple[str, str], dict[str, Counter[str]]] = {}
     for row in verdicts:
         own = groups.setdefault((row["paper"], row["where"]), {})
-        own.setdefault(row["verdict"], []).append(row["statement"])
+        own.setdefault(row["statement"], Counter())[row["verdict"]] += 1
     for (paper, where), own in groups.items():
-        counts = ", ".join(f"{len(own[name])} {name}" for name in VERDICTS if name in own)
+        total = sum(own.values(), Counter())
+        counts = ", ".join(f"{total[name]} {name}" for name in claims.VERDICTS if total[name])
         text = f"{paper} on {where}. Tests of its claims: {counts.replace('holds', 'held')}."
-        for name, heading in {"holds": "Held", "reversed": "Reversed"}.items():
-            if statements := dict.fromkeys(own.get(name, [])):
-                text += f" {heading}: {'; '.join(f'“{s}”' for s in statements)}."
+        for name, heading in HEADINGS.items():
+            whole = [f"“{claim}”" for claim, tests in own.items() if tests.keys() == {name}]
+            in_part = [
+                f"“{claim}” ({tests[name]} of {tests.total()} tests)"
+                for claim, tests in own.items()
+                if 0 < tests[name] < tests.total()
+            ]
+            for start, listed in {heading: whole, f"{heading} in part": in_part}.items():
+                if listed:
+                    text += f" {start}: {'; '.join(listed)}."
         yield text
 
 

@@ -5,19 +5,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from zslkit import files
 from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import METRIC_NAMES
-from zslkit.reporting import paired, remarks
+from zslkit.reporting import figure_files, paired, remarks
 from zslkit.reporting.tables import table
 from zslkit.reporting.tables.table import Bold, Table
 
-LEVEL = 0.05
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_IN_NAME = 160  # characters
+SETTINGS = {
+    "zsl": "zero-shot",
+    "gzsl": "generalized",
+    "transductive": "transductive",
+    "transductive-gzsl": "transductive generalized",
+}
 KEY = (
     "Accuracies are in percent. A difference is paired, and is taken from "
     "{first}. Its 95% interval allows for other {sources}. p is adjusted for the number of rivals "
@@ -32,6 +42,8 @@ class Comparison:
     results: Mapping[str, Sequence[Result]]
     """By method, one result for each split."""
     metric: str
+    cautions: Sequence[str] = ()
+    """Why its intervals say little, if they do."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `zslkit compare --json` prints."""
@@ -51,23 +63,32 @@ class Comparison:
                 | {"split": " ".join(result.task.origin.split for result in own)}
                 | {"setting": first.task.name, "on": first.task.on}
                 | {"seeds": len(first.runs), "trials": first.trials}
+                | {"differs_in": remarks.differing(first, self._first()[0])}
             )
         return pd.DataFrame(rows)
 
     def save(self, folder: Path) -> Path:
-        """Write the table as .csv, .md and .tex, named after what was run. Returns the last."""
+        """Write the table as .csv, .md and .tex, and the figure as .pdf and .png.
+
+        Their name says what was run, and ends in a digest of the table. So another comparison
+        replaces none of them. Returns the path of the .tex file.
+        """
         first = self._first()
         task, data = first[0].task, first[0].task.origin
         split = data.split if len(first) == 1 else f"{len(first)} splits"
         words = [*self.results, data.name, data.features, data.embeddings, split, task.name]
         words += [task.on, self.metric]
-        stem = "comparisons/" + re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[-200:]
-        table.save(folder, stem, self.to_frame(), [self._table()])
+        name = re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[-MOST_IN_NAME:]
+        shown, values = self._table(), self.to_frame()
+        stem = f"comparisons/{name}-{files.digest([shown.to_markdown(), values.to_csv()])[:8]}"
+        table.save(folder, stem, values, [shown])
+        caption = f"{shown.caption} A line is the 95% interval of a paired difference."
+        figure_files.save(folder, stem, caption, self._figure())
         return folder / f"{stem}.tex"
 
     def __repr__(self) -> str:
         shown = self._table()
-        return "\n".join([shown.to_text(), "", *shown.notes])
+        return "\n".join([shown.to_text(), "", *shown.notes, *shown.parameters])
 
     def _repr_html_(self) -> str:
         return self._table().to_html()
@@ -88,9 +109,25 @@ class Comparison:
         ]
         p_values = bootstrap.adjusted([bootstrap.p_value(score - first) for score in rest])
         for row, score, p in zip(rows[1:], rest, p_values, strict=True):
-            gap = bootstrap.interval(score - first)
+            gap = bootstrap.interval(score - first).points()
             row |= {"difference": gap.estimate, "interval": [gap.low, gap.high], "p": p}
         return rows
+
+    def _figure(self) -> "Figure":
+        from zslkit.reporting import forest  # matplotlib is slow to import
+
+        first, *names = self._names()
+        lines = [
+            forest.Line(
+                "",
+                name,
+                bootstrap.Interval(row["difference"], *row["interval"]),
+                "p < 0.05" if row["p"] < paired.LEVEL else "p ≥ 0.05",
+            )
+            for name, row in zip(names, self._rows[1:], strict=True)
+        ]
+        quantity = f"{METRIC_NAMES[self.metric]} minus that of {first}"
+        return forest.plot(lines, self._first()[0].task.origin.label, quantity)
 
     def _table(self) -> Table:
         frame, first = self.to_frame(), self._first()
@@ -111,14 +148,17 @@ class Comparison:
         if len(first) > 1:
             sources.append("splits")
             title = replace(data, split=f"random:0 to random:{len(first) - 1}").title
+        shots = f" with {task.shots} shots" if task.shots else ""
         caption = (
-            f"{METRIC_NAMES[self.metric]} on {title}: {task.name}, {task.on} classes, "
-            f"{seeds} seed{'s' if seeds > 1 else ''}."
+            f"{METRIC_NAMES[self.metric]} on the {task.on} classes of {title}, in the "
+            f"{SETTINGS[task.setting]} setting{shots}, from {seeds} seed{'s' if seeds > 1 else ''}."
         )
         by_name = dict(zip(names, self.results.values(), strict=True))
         notes = [KEY.format(first=names[0], sources=" and ".join(sources))]
-        if seeds < paired.ENOUGH_SEEDS:
-            notes.append(paired.FEW_SEEDS)
+        notes += self.cautions
+        for name, text in zip(names[1:], frame["differs_in"][1:], strict=True):
+            if isinstance(text, str):
+                notes.append(f"{name} differs from {names[0]} in {text or 'no parameter'}.")
         notes += [remarks.tuning(own[0] for own in by_name.values())]
         calibrated = [n for n, own in by_name.items() if own[0].runs[0]["params"].get("calibrate")]
         if calibrated and task.generalized:
@@ -141,5 +181,5 @@ class Comparison:
 
 def _difference(row: dict[str, Any]) -> str:
     low, high = row["interval"]
-    mark = "†" if row["p"] < LEVEL else ""
+    mark = "†" if row["p"] < paired.LEVEL else ""
     return f"{row['difference']:+.1f} [{low:+.1f}, {high:+.1f}]{mark}"

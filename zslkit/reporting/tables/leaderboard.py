@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from zslkit.maths import bootstrap
-from zslkit.protocol.result import Result, Results, by_dataset
+from zslkit.protocol.result import Result, Results, by_dataset, records
 from zslkit.protocol.task import METRIC_NAMES
 from zslkit.reporting import paired, remarks
 from zslkit.reporting.tables import published
@@ -23,8 +23,8 @@ KEY = (
 )
 RANKING_KEY = (
     "An interval has 95% confidence, over other test classes and seeds. Two ranks are not "
-    "separated if the interval of their paired difference includes zero, with no allowance for "
-    "making many comparisons. The seconds are those of one fit, with its own choice of parameters."
+    "separated if a paired test cannot tell them apart. The tests of all pairs are adjusted "
+    "together, to a false discovery rate of 5%. The seconds are those of one fit."
 )
 PAPERS = ("VZSL", "DETC")
 HEADINGS = METRIC_NAMES | {new: f"{METRIC_NAMES[old]} cal." for old, new in CALIBRATED.items()}
@@ -67,10 +67,9 @@ def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
     )
     places = pd.Series({k: round(v[0], 9) for k, v in scores.items()})
     places = places.rank(method="min", ascending=False).astype(int).sort_values(kind="stable")
-    rows = []
+    rows, separated = [], paired.separated(scores)
     for label, place in places.items():
-        gaps = {o: bootstrap.interval(scores[label] - scores[o]) for o in scores if o != label}
-        others = [o for o, gap in gaps.items() if gap.low <= 0 <= gap.high]
+        others = [one for one in scores if one != label and {label, one} not in separated]
         near = sorted({int(places[o]) for o in others})
         own = bootstrap.interval(scores[label]).percent()
         rows.append(
@@ -104,11 +103,14 @@ def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, 
                 f"{row['fit_seconds']:.1f}",
             ]
         )
-    headings = ["Dataset", "Method", "Rank", f"{METRIC_NAMES[metric]} [95%]"]
+    headings = ["Dataset", "Method", "Rank", f"{_score_name(results, metric)} [95%]"]
     table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
     notes = [RANKING_KEY]
     if any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows):
         notes.append(paired.FEW_SEEDS)
+    tested = [paired.count_classes([r]) for _, ran in by_dataset(results) for r in ran.values()]
+    if any(count < paired.ENOUGH_CLASSES for count in tested):
+        notes.append(paired.FEW_CLASSES)
     notes += dict.fromkeys(remarks.on(results, spread=False))
     values = published.values(rows).drop(columns="near", errors="ignore")
     return values, Table(caption, table, notes, "Dataset")
@@ -122,12 +124,19 @@ def finding(results: Results, metric: str) -> str:
         near = [row["method"] for row in rest if row["method"] in first["near"]]
         lead = f"not separated from {', '.join(near)}" if near else "separated from all the others"
         sentences.append(
-            f"Of {len(ran)} methods on {data.label}, {first['method']} has the highest "
-            f"{METRIC_NAMES[metric]}, {first[metric]:.1f}, and is {lead}."
+            f"Of the {len(ran)} methods that are ranked on {data.label}, {first['method']} has the "
+            f"highest {_score_name(results, metric)}, {first[metric]:.1f}, and is {lead}."
         )
         own = [row for row in rest if row["method"] in PAPERS]
         sentences += [f"{r['method']} has {r[metric]:.1f} and rank {r['rank']}." for r in own]
     return " ".join(sentences)
+
+
+def _score_name(results: Results, metric: str) -> str:
+    """A table may hold both kinds of H, so the calibrated one is named as such."""
+    calibrated = [run["params"].get("calibrate") for run in records(results.values())]
+    is_calibrated = metric in CALIBRATED and calibrated and all(calibrated)
+    return f"calibrated {METRIC_NAMES[metric]}" if is_calibrated else METRIC_NAMES[metric]
 
 
 def _in_words(ranks: str) -> str:

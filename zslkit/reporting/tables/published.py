@@ -9,7 +9,6 @@ import pandas as pd
 from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
-from zslkit.maths import bootstrap
 from zslkit.protocol.result import (
     INDUCTIVE,
     NOT_RUN,
@@ -31,8 +30,8 @@ NOT_RERUN = "published, not rerun"
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 BEST, BELOW = "best", "†"
 MARKS = (
-    "Bold is the best of our rows that share a dataset and a setting. † is below that one: the 95% "
-    "interval of their paired difference excludes zero."
+    "Bold is the best of our rows that share a dataset and a setting. † is below that one, by a "
+    "paired test that allows for comparing all the rows."
 )
 
 Row = dict[str, Any]
@@ -115,11 +114,14 @@ def _marks(results: Mapping[Any, Result], metric: str) -> dict[Any, str]:
         tasks.setdefault(key, {})[label] = result
     found = {}
     for rows in (rows for rows in tasks.values() if len(rows) > 1):
-        scores = paired.resamples([[result] for result in rows.values()], metric)
-        best = max(scores, key=lambda score: score[0])
-        for label, score in zip(rows, scores, strict=True):
-            gap = bootstrap.interval(best - score)
-            found[label] = BEST if gap.estimate == 0 else BELOW if gap.low > 0 else ""
+        resampled = paired.resamples([[result] for result in rows.values()], metric)
+        scores = dict(zip(rows, resampled, strict=True))
+        best, separated = max(scores, key=lambda label: scores[label][0]), paired.separated(scores)
+        for label, score in scores.items():
+            if round(scores[best][0] - score[0], 9) == 0:
+                found[label] = BEST
+            else:
+                found[label] = BELOW if {label, best} in separated else ""
     return found
 
 

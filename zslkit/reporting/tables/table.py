@@ -14,6 +14,7 @@ from zslkit import files
 LONG = 28  # characters. A column with a longer cell wraps
 LINES_ON_A_PAGE = 32  # in LaTeX. The rest goes into another table
 SPANNED = "\0"  # in LaTeX, a cell that a heading spans
+PAPERS_NUMBER = re.compile(r"^(VZSL|DETC) Table (\d)[:,] (.+)")
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -84,7 +85,7 @@ class Table:
             f'<div class="grid" style="overflow-x: auto">{styler.to_html()}</div>{notes}</{outer}>'
         )
 
-    def to_latex(self) -> str:
+    def to_latex(self, label: str = "") -> str:
         """Long cells wrap, and a long table is continued, so that the type stays readable."""
         long = self._long_columns()
         share = 0.3 / max(1, sum(long)) ** 0.5
@@ -92,14 +93,16 @@ class Table:
         columns = "".join(wrapped if is_long else "l" for is_long in long)
         heading = rf"\multicolumn{{{len(long)}}}{{{self._heading_column()}}}{{\emph{{TEXT}}}}"
         pages, parts = list(self._pages()), []
+        title = PAPERS_NUMBER.sub(_number_last, self.caption)
         for number, page in enumerate(pages, start=1):
             styler = _styled(page, _latex, r"\textbf{TEXT}", heading, spanned=SPANNED)
             tabular = styler.to_latex(hrules=True, column_format=columns)
-            caption = self.caption if number == 1 else f"{self.caption} (Continued.)"
+            caption = title if number == 1 else f"{title} (Continued.)"
+            anchor = rf"\label{{tab:{label}}}" if label and number == 1 else ""
             notes = " ".join(self.notes) if number == len(pages) else ""
             parts += [
                 r"\begin{table}\centering\small\setlength{\tabcolsep}{4pt}",
-                rf"\caption{{{_latex(caption)}}}",
+                rf"\caption{{{_latex(caption)}}}{anchor}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 tabular.replace(f" & {SPANNED}", "").rstrip() + "}",
                 rf"\par\smallskip\raggedright\footnotesize {_latex(notes)}",
@@ -122,7 +125,7 @@ class Table:
 
     def to_text(self) -> str:
         """For a terminal."""
-        lines = self._lines()
+        lines = self._lines().fillna("")
         rows = [list(lines.columns), *lines.to_numpy().tolist()]
         aligned = [row for row in rows if not isinstance(row[0], Heading)]
         widths = [max(len(str(cell)) for cell in column) for column in zip(*aligned, strict=True)]
@@ -184,7 +187,9 @@ def save(out: Path, stem: str, values: pd.DataFrame, tables: list[Table]) -> Non
     preamble = "% Needs \\usepackage{booktabs, graphicx}\n"
     files.write_output(out, f"{stem}.csv", files.to_csv(values))
     files.write_output(out, f"{stem}.md", "\n".join(table.to_markdown() for table in tables))
-    files.write_output(out, f"{stem}.tex", preamble + "\n".join(t.to_latex() for t in tables))
+    label = re.sub(r"[^\w-]", "-", Path(stem).name, flags=re.ASCII)
+    latex = [tables[0].to_latex(label), *(table.to_latex() for table in tables[1:])]
+    files.write_output(out, f"{stem}.tex", preamble + "\n".join(latex))
 
 
 def _styled(
@@ -218,4 +223,11 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
+    signed = re.sub(r"(?<![^\s\[(])-(?=\d)", "−", " ".join(text.split()))
+    return "".join(LATEX.get(character, character) for character in signed)
+
+
+def _number_last(match: re.Match[str]) -> str:
+    """LaTeX puts its own "Table 1:" before a caption."""
+    paper, number, rest = match.groups()
+    return f"{rest[0].upper()}{rest[1:]} It corresponds to {paper}'s Table {number}."
