@@ -53,15 +53,36 @@ def real():
     return find
 
 
+def program(*names):
+    """The first that is installed. With none, the test is skipped, but under CI it fails."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+@pytest.fixture
+def pdflatex():
+    """Compiles a document, and returns the log."""
+    command = [program("pdflatex"), "-halt-on-error", "paper.tex"]
+
+    def compile_text(text):
+        Path("paper.tex").write_text(text, "utf-8")
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    return compile_text
+
+
 @pytest.fixture
 def browser():
     """Opens a file in Chromium, at a phone's width unless told otherwise."""
     from playwright.sync_api import sync_playwright
 
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
+    path = program("chromium", "google-chrome")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program)
+        chromium = playwright.chromium.launch(executable_path=path)
 
         def show(path, width=390, **options):
             page = chromium.new_page(
