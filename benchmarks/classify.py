@@ -23,7 +23,6 @@ from benchmarks import measure
 from zslkit import hardware
 from zslkit.data.encoders import backbones
 from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.images import image_files
 from zslkit.data.layouts.folders import data_home
 from zslkit.data.tables import names
 
@@ -68,7 +67,7 @@ def photographs() -> Iterator[dict[str, str]]:
 def rerun() -> Iterator[dict[str, str]]:
     """2,000 photographs, and then the same with 20 corrections. Both runs write the page."""
     folders = [data_home() / name for name in ("groceries", "clothes")]
-    paths = [folder / image for folder in folders for image in image_files.listed(folder)][:2000]
+    paths = [path for folder in folders for path in sorted(folder.glob("*/*/*"))][:2000]
     labels = sorted({path.parent.name for path in paths})
     with tempfile.TemporaryDirectory() as scratch:
         listed, corrections = Path(scratch, "paths.txt"), Path(scratch, "corrections.csv")
@@ -126,7 +125,8 @@ def messages() -> Iterator[dict[str, str]]:
         with tempfile.TemporaryDirectory() as scratch:
             lines = (f"{first} {second.split()[-1]} {n}" for n, (first, second) in enumerate(pairs))
             Path(scratch, "texts.txt").write_text("\n".join(lines), "utf-8")
-            run = _classify(scratch, labels, "texts.txt", "--report", "page.html")
+            # A command that this process started would count this process's memory as its own.
+            run = measure.alone(_classify, scratch, labels, "texts.txt", "--report", "page.html")
         yield {"Messages": f"{count:,}", "s": f"{run.seconds:.0f}", "GB": f"{run.gigabytes:.1f}"}
 
 
