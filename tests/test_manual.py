@@ -17,6 +17,7 @@ from zslkit.protocol.result import Result
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+PAGES |= {path: path.read_text("utf-8") for path in ROOT.glob("docs/tutorials/*.md")}
 README = PAGES[ROOT / "README.md"]
 
 

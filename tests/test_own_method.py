@@ -11,7 +11,7 @@ import papermill
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/own-method.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
-SUBCLASS, LOOP, DEFINITION, TRIAL, LISTING, PARAMS, COMMAND = BLOCKS
+LOOP, DEFINITION, TRIAL, LISTING, PARAMS, COMMAND = BLOCKS
 
 
 def assert_ranked():
@@ -19,11 +19,6 @@ def assert_ranked():
     assert set(table.index) == {"Ridge", "ESZSL", "KernelGaussian"}
     assert table.loc["Ridge", "top1"] > 40
     assert "Ridge" in Path("results/tables/leaderboard.tex").read_text()
-
-
-def test_the_subclass_of_vzsl_learns(capsys):
-    exec(SUBCLASS, {"__name__": "toy"})
-    assert float(capsys.readouterr().out.splitlines()[-1].split()[2]) > 20  # chance: 1.5
 
 
 def test_the_loop_gives_a_score_for_each_unseen_class():

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from zslkit.running.sweep import run as run
     from zslkit.study import Study as Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `zslkit --help` does not wait for torch.
 _HOMES = {
