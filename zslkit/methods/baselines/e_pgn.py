@@ -13,9 +13,9 @@ classes to refine on, as the authors have on CUB.
 
 Ours: the refining steps alternate with the others, and do not follow them. The networks are
 narrower than 1,800 units, and end in no ReLU, since their targets are centred. The critic takes one
-step for each of theirs, and training drops some of the features. The authors' code has a logarithmic
-GAN loss with no gradient penalty, and gives it a step of its own. Ours is the Wasserstein loss with
-a penalty, which joins the other terms with a weight of 0.001.
+step for each of theirs, and training drops some of the features. The authors' code has a
+logarithmic GAN loss with no gradient penalty, and gives it a step of its own. Ours is the
+Wasserstein loss with a penalty, which joins the other terms with a weight of 0.001.
 """
 
 import math
