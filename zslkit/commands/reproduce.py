@@ -19,6 +19,7 @@ from zslkit.reporting.report.outputs import Output
 from zslkit.running.setup import Setup
 
 REPORT_EVERY = 10  # seconds, or more if no notebook ends
+SLOWEST = ("06_ablations", "09_leaderboard")  # more than half of the work
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
@@ -58,8 +59,8 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
 class _Reproduction:
     """Each kernel takes the next notebook, and then writes the report as far as it goes.
 
-    With two, one trains while the other draws. They start at the two ends of the list, so that they
-    seldom need the same fit at once. If they do, both make it, with the same result.
+    With two, one trains while the other draws. They start with the slowest notebooks, so that they
+    end together. If they need the same fit at once, both make it, with the same result.
     """
 
     def __init__(
@@ -71,12 +72,16 @@ class _Reproduction:
         reuse: bool,
     ) -> None:
         self._setup, self._every, self._values, self._reuse = setup, every, values, reuse
-        self._queue, self._count = deque(enumerate(chosen, start=1)), len(chosen)
+        self._queue, self._count = deque(chosen), len(chosen)
         self._pending, self._failed = [notebook.stem for notebook in chosen], dict[str, str]()
         self._lock, self._reported = threading.Lock(), -math.inf
 
     def run(self, count: int) -> dict[str, str]:
         """Returns why each failed notebook failed."""
+        if count > 1:
+            self._queue = deque(
+                sorted(self._queue, key=lambda notebook: notebook.stem not in SLOWEST)
+            )
         with (
             tempfile.TemporaryDirectory(prefix="zslkit-") as scratch,
             ThreadPoolExecutor(count) as pool,
@@ -84,7 +89,7 @@ class _Reproduction:
             environment = {"TQDM_DISABLE": "1"} if count > 1 else {}
             kernels = [Kernel(Path(scratch, str(number)), environment) for number in range(count)]
             try:
-                list(pool.map(self._work, kernels, [False, True]))
+                list(pool.map(self._work, kernels))
             finally:  # also after Ctrl-C
                 self._pending.clear()
                 self._queue.clear()
@@ -92,9 +97,9 @@ class _Reproduction:
                     kernel.stop()
         return self._failed
 
-    def _work(self, kernel: Kernel, from_the_end: bool) -> None:
+    def _work(self, kernel: Kernel) -> None:
         try:
-            while notebook := self._next(from_the_end):
+            while notebook := self._next():
                 started = time.perf_counter()
                 cause = kernel.execute(notebook, self._setup.out, self._values)
                 self._finish(notebook.stem, cause, time.perf_counter() - started)
@@ -103,11 +108,12 @@ class _Reproduction:
         finally:
             kernel.stop()
 
-    def _next(self, from_the_end: bool) -> Path | None:
+    def _next(self) -> Path | None:
         with self._lock:
             if not self._queue:
                 return None
-            number, notebook = self._queue.pop() if from_the_end else self._queue.popleft()
+            notebook = self._queue.popleft()
+            number = self._count - len(self._queue)
             print(f"\nNotebook {number} of {self._count}: {notebook.stem}", file=sys.stderr)
             for path, output in Output.stored(self._setup.out).items():
                 if output.notebook == notebook.stem:
