@@ -112,7 +112,7 @@ class DMaP(ClosedForm):
 
 def _inverse(K: Tensor, penalty: float) -> Tensor:
     """K (KᵀK + penalty I)⁻¹, by a system whose size is the number of classes."""
-    return solve_ridge(K @ K.T, penalty, K)
+    return solve_ridge(K @ K.T, penalty, K).contiguous()  # as it is after saving and loading
 
 
 def _prototypes(rows: Tensor, scores: Tensor, most: int) -> Tensor:
