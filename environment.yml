@@ -11,7 +11,7 @@ dependencies:
   - h5py>=3.10
   - ipykernel>=6.29
   - jinja2>=3.1
-  - joblib>=1.4
+  - joblib>=1.5
   - jupyter_core
   - jupyter_client>=8.6
   - jupyterlab>=4

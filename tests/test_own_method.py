@@ -1,5 +1,6 @@
 """The code of docs/own-method.md, run as the page says."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import papermill
+import pytest
+
+import zslkit as zk
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/own-method.md").read_text(encoding="utf-8")
@@ -48,3 +52,16 @@ def test_from_a_notebook_it_joins_the_leaderboard_under_jobs(toy_folder):
     values = {"datasets": [str(toy_folder)], "jobs": 2}
     papermill.execute_notebook("mine.ipynb", "out.ipynb", values, progress_bar=False)
     assert_ranked()
+
+
+@pytest.mark.filterwarnings("ignore:.*chance level")
+def test_workers_run_a_module_as_it_is_after_an_edit_and_a_reload(toy, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    code = Path(__file__).with_name("toy.py").read_text("utf-8")
+    Path("edited.py").write_text(code, "utf-8")
+    module = importlib.import_module("edited")
+    before = zk.run(module.First(), toy, seeds=2, jobs=2)
+    Path("edited.py").write_text(code.replace("-torch.arange", "torch.arange"), "utf-8")
+    after = zk.run(importlib.reload(module).First(), toy, seeds=2, jobs=2)
+    answers = [set(result.predictions()["predicted"]) for result in (before, after)]
+    assert answers == [{toy.unseen[0]}, {toy.unseen[-1]}]

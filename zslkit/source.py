@@ -43,6 +43,12 @@ def of_class(cls: type, read_again: bool = False) -> str | None:
     return None
 
 
+def of_users_modules() -> str:
+    """Of those that methods have used so far, as they were last imported or reloaded."""
+    own = (name for name in _first_read if name.partition(".")[0] != "zslkit")
+    return files.digest({name: _parse(_first_read[name][1])[0] for name in own})
+
+
 def _of_class(cls: type, read_again: bool) -> str | None:
     pending = [base.__module__ for base in cls.__mro__]
     if "__main__" in pending or any("<locals>" in base.__qualname__ for base in cls.__mro__):

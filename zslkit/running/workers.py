@@ -12,7 +12,7 @@ import sklearn
 import torch
 from joblib import Parallel, delayed, parallel_config
 
-from zslkit import hardware
+from zslkit import hardware, source
 from zslkit.errors import ZslkitError
 from zslkit.training import loop
 
@@ -66,7 +66,9 @@ class Workers:
         if not self.place(count):
             yield from enumerate(function(*arguments) for arguments in calls)
             return
-        with parallel_config("loky", inner_max_num_threads=1):
+        # Workers keep what they have imported. joblib starts new ones if these arguments change.
+        code = {"initializer": str, "initargs": (source.of_users_modules(),)}
+        with parallel_config("loky", inner_max_num_threads=1, **code):
             pool = Parallel(min(self._jobs, count), return_as="generator_unordered", batch_size=1)
         try:
             yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
