@@ -181,20 +181,25 @@ def test_plain_papermill_gives_what_reproduce_gives_and_refuses_a_misspelt_name(
     assert 'Did you mean "seeds"' in outcome.stderr
 
 
+def write_notebook(path, code):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+    files.write(Path(path), nbformat.writes(notebook))
+
+
 def test_the_users_own_python3_kernel_is_not_used(cli, toy_folder, monkeypatch, tmp_path):
     spec = {"argv": ["false", "{connection_file}"], "display_name": "Other", "language": "python"}
     files.write(tmp_path / "jupyter/kernels/python3/kernel.json", json.dumps(spec))
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     write_params(toy_folder)
-    assert cli("reproduce", "p.yaml", "--only", "00").returncode == 0
+    write_notebook("mine/00_tiny.ipynb", "pass")
+    assert cli("reproduce", "p.yaml", "--notebooks", "mine").returncode == 0
 
 
 def test_each_notebook_keeps_its_own_outcome_and_is_chosen_by_its_whole_name(cli, toy_folder):
     write_params(toy_folder)
     for name, code in {"11_tiny": "1 / 0", "11_tiny-Copy1": "pass"}.items():
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
-        files.write(Path(f"mine/{name}.ipynb"), nbformat.writes(notebook))
+        write_notebook(f"mine/{name}.ipynb", code)
     Path("mine/12_damaged.ipynb").write_text("{")
     command = ["reproduce", "p.yaml", "--notebooks", "mine", "--only"]
     assert cli(*command, "11_tiny,12").returncode == 1
@@ -265,9 +270,7 @@ def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder,
 def test_a_kernel_keeps_its_imports_and_forgets_its_variables(tmp_path):
     kernel, causes = Kernel(tmp_path / "kernel", {}), []
     for code in ["import this; x = 1", "import sys; sys.modules['this']", "x"]:
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
-        nbformat.write(notebook, "one.ipynb")
+        write_notebook("one.ipynb", code)
         causes.append(kernel.execute(Path("one.ipynb"), Path("out"), {}))
     kernel.stop()
     assert causes == [None, None, "NameError: name 'x' is not defined"]

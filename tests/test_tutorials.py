@@ -34,7 +34,7 @@ def test_reproduce_a_table_and_read_its_verdicts(cli):
     assert "DETC Table 1" in page
     table = pd.read_csv("results/tables/detc_table1.csv").dropna(subset="seeds")
     assert set(table["method"]) == {"DETC", "ESZSL", "SAE"}
-    [claim] = pd.read_csv("results/tables/claims.csv").dropna(subset="splits").itertuples()
+    [claim] = pd.read_csv("results/tables/claims.csv").dropna(subset="difference").itertuples()
     assert (claim.splits, claim.verdict) == (3, "holds")
 
 
@@ -72,5 +72,6 @@ def test_classify_correct_and_sort(cli, real, browser):
     list(commands)
     assert Path("sorted/none of these/hat-0.jpg").exists()
     tickets = pd.read_csv("tickets-answered.csv", dtype=str)
-    assert list(tickets["predicted"]) == Path("topics.txt").read_text().splitlines() * 2
-    assert tickets["number"][0] == "001"
+    is_wrong = tickets["predicted"] != Path("topics.txt").read_text().splitlines() * 2
+    assert list(tickets["number"][is_wrong]) == ["004"]
+    assert tickets["confidence"].astype(float).idxmin() == 3
