@@ -1,4 +1,4 @@
-# The default of `zslkit reproduce`: about 6 minutes on two cores, and no download.
+# The default of `zslkit reproduce`: a few minutes on two cores, and no download.
 # glyphs is a rendered demonstration set, not a benchmark of the papers.
 datasets: [glyphs]
 seeds: 3
