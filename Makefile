@@ -10,7 +10,6 @@ reproduce: .venv/ready
 
 # Two tests run at once, and idle threads of one would spin on the other's core.
 test: export OMP_NUM_THREADS = 1
-test: export PYTHONPATH = $(CURDIR)/tests/site
 test: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
