@@ -47,6 +47,15 @@ def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
     assert (places, stale) == (sorted(places), {})
 
 
+def test_a_notebook_with_no_results_is_named_once_and_has_no_section():
+    notebooks = [Path(f"{name}.ipynb") for name in ("10_other", "11_mine")]
+    path, _ = report.write(Setup(Params.of({"datasets": "toy"}, "test")), notebooks)
+    page = path.read_text("utf-8")
+    assert page.count("10_other") == 1
+    assert 'from these notebooks: <span class="quiet">10_other.' in page
+    assert '<h2 id="n11_mine">' in page
+
+
 def test_the_findings_quote_a_claim_whole():
     row = {"paper": "DETC", "where": "toy", "verdict": "holds"}
     [finding] = report._findings([row | {"statement": "The best ratio is 1:2"}])

@@ -69,7 +69,8 @@ def write(
     table.save(out, "tables/claims", claims.values(rows), [shown_claims])
 
     failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
-    names = dict.fromkeys([*titles, *failures, *(one.notebook for one in current if one.notebook)])
+    begun = [*pending, *failures, *(one.notebook for one in current if one.notebook)]
+    names = [name for name in dict.fromkeys([*titles, *begun]) if name in begun]
     by_claim: dict[tuple[str, str], list[claims.Row]] = {}
     judged = [row for row in verdicts if row["verdict"] != NOT_RUN]
     for row in judged:
@@ -105,6 +106,7 @@ def write(
         claim_notes=claims.notes(verdicts),
         interval=claims.interval_text,
         sections={name: titles.get(name, name) for name in names},
+        absent=[name for name in titles if name not in names],
         failures=failures,
         outputs=shown,
         stale=stale,
