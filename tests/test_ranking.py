@@ -59,6 +59,12 @@ def test_equal_scores_share_a_rank_and_each_dataset_is_ranked_by_itself(results)
     ]
 
 
+def test_the_finding_names_those_near_the_best_unless_they_are_all_the_others(results):
+    assert "is not separated from close." in leaderboard.finding(results, "top1")
+    level = {"best": results["best"]} | dict.fromkeys("abc", results["close"])
+    assert "is not separated from any of the others." in leaderboard.finding(level, "top1")
+
+
 def test_neighbouring_ranks_are_written_as_a_span():
     assert leaderboard.spans([1, 2, 3, 5, 7, 8]) == "1 to 3, 5, 7 to 8"
 

@@ -122,6 +122,8 @@ def finding(results: Results, metric: str) -> str:
     for data, ran in (pair for pair in by_dataset(results) if len(pair[1]) > 1):
         first, *rest = rank(ran, metric)
         near = [row["method"] for row in rest if row["method"] in first["near"]]
+        if len(near) == len(rest) > 2:
+            near = ["any of the others"]
         lead = f"not separated from {', '.join(near)}" if near else "separated from all the others"
         sentences.append(
             f"Of the {len(ran)} methods that are ranked on {data.label}, {first['method']} has the "
