@@ -184,6 +184,16 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     assert grid.locator("td").first.bounding_box()["x"] == grid.bounding_box()["x"]
 
 
+def test_on_a_phone_no_list_of_ranks_is_cut_off(page):
+    shown = page()
+    shown.click('[id="tables/ranking"] > summary')
+    grid = shown.locator('[id="tables/ranking"] .grid')
+    cell = grid.locator("td.col3").last
+    cell.evaluate("cell => cell.innerHTML = '<span>ranks 1 to 10, 12 to 18</span>'")
+    edge, box = grid.bounding_box(), cell.locator("span").bounding_box()
+    assert box["x"] + box["width"] <= edge["x"] + edge["width"]
+
+
 def test_it_has_a_dark_theme_and_prints_every_table_whole(page):
     shown = page(700, color_scheme="dark")  # the width of a printed page
     colour = "getComputedStyle(document.body).backgroundColor"

@@ -26,6 +26,7 @@ RANKING_KEY = (
     "separated if a paired test cannot tell them apart. The tests of all pairs are adjusted "
     "together, to a false discovery rate of 5%. The seconds are those of one fit."
 )
+NEAR = "Not separated from"
 PAPERS = ("VZSL", "DETC")
 HEADINGS = METRIC_NAMES | {new: f"{METRIC_NAMES[old]} cal." for old, new in CALIBRATED.items()}
 
@@ -104,7 +105,7 @@ def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, 
             ]
         )
     headings = ["Dataset", "Method", "Rank", f"{_score_name(results, metric)} [95%]"]
-    table = pd.DataFrame(lines, columns=[*headings, "Not separated from", "Seconds"])
+    table = pd.DataFrame(lines, columns=[*headings, NEAR, "Seconds"])
     notes = [RANKING_KEY]
     if any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows):
         notes.append(paired.FEW_SEEDS)
@@ -113,7 +114,7 @@ def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, 
         notes.append(paired.FEW_CLASSES)
     notes += dict.fromkeys(remarks.on(results, spread=False))
     values = published.values(rows).drop(columns="near", errors="ignore")
-    return values, Table(caption, table, notes, "Dataset")
+    return values, Table(caption, table, notes, "Dataset", wrapped=NEAR)
 
 
 def finding(results: Results, metric: str) -> str:

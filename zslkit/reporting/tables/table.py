@@ -65,6 +65,8 @@ class Table:
     """A column whose values become headings above their rows."""
     parameters: list[str] = field(default_factory=list)
     """Notes that a page folds away, and that LaTeX does not print."""
+    wrapped: str | None = None
+    """A column that wraps even if its cells are short, because a part of one would mislead."""
 
     def to_html(self, folded: bool = False) -> str:
         lines = self._lines()
@@ -145,8 +147,9 @@ class Table:
 
     def _long_columns(self) -> list[bool]:
         return [
-            any(len(str(cell)) > LONG for cell in column if not isinstance(cell, Heading))
-            for _, column in self._lines().items()
+            name == self.wrapped
+            or any(len(str(cell)) > LONG for cell in column if not isinstance(cell, Heading))
+            for name, column in self._lines().items()
         ]
 
     def _heading_column(self) -> str:
