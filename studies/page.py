@@ -15,6 +15,7 @@ from zslkit.maths.bootstrap import Interval
 from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims
 from zslkit.reporting.tables import leaderboard, published
+from zslkit.reporting.tables.rows import OURS, figure
 from zslkit.reporting.tables.table import Table
 
 
@@ -71,7 +72,7 @@ class Paper:
         lines: dict[str, dict[str, str]] = {}
         for data, study in self.kept.items():
             rows = study.read(table)
-            ours = [row for row in rows if row["source"] == published.OURS]
+            ours = [row for row in rows if row["source"] == OURS]
             ours += study.read(f"{table}_stated") if table in study.plan.stated else []
             theirs = {
                 row["method"]: row
@@ -149,8 +150,7 @@ class Kept:
 def _cells(row: dict[str, Any], metrics: list[str]) -> dict[str, str]:
     row = {metrics[0]: NOT_RUN} | row
     return {
-        leaderboard.HEADINGS[name]: published.figure(row.get(name), row.get(f"{name}_sd"))
-        for name in metrics
+        leaderboard.HEADINGS[name]: figure(row.get(name), row.get(f"{name}_sd")) for name in metrics
     }
 
 

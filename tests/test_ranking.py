@@ -11,7 +11,8 @@ import zslkit as zk
 from zslkit.maths import bootstrap, seen_unseen
 from zslkit.protocol.result import NotRun
 from zslkit.reporting import paired, plots
-from zslkit.reporting.tables import leaderboard, published
+from zslkit.reporting.tables import leaderboard
+from zslkit.reporting.tables.rows import _marks
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)
@@ -136,13 +137,13 @@ def test_a_metric_that_the_setting_lacks_is_refused(results):
 
 
 def test_a_table_marks_the_best_and_those_surely_below_it(results):
-    marks = published._marks({k: row[0] for k, row in results.items() if k != "absent"}, "top1")
+    marks = _marks({k: row[0] for k, row in results.items() if k != "absent"}, "top1")
     assert marks == {"last": "†", "close": "", "best": "best", "behind": "†"}
 
 
 def test_rows_of_other_settings_are_not_marked_against_each_other(toy):
     rows = {shots: zk.run("eszsl", toy, shots=shots) for shots in (0, 2)}
-    assert published._marks(rows, "top1") == {}
+    assert _marks(rows, "top1") == {}
 
 
 def test_a_table_takes_other_numbers_of_seeds_and_a_ranking_other_numbers_of_shots(toy):

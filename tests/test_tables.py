@@ -12,6 +12,7 @@ import zslkit as zk
 from zslkit import files
 from zslkit.reporting import claims, plots
 from zslkit.reporting.tables import published
+from zslkit.reporting.tables.rows import our_row
 from zslkit.reporting.tables.table import Table, save
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
@@ -20,7 +21,7 @@ USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 def compare(toy, table="detc_table2", method="DETC", metrics=USH, **conditions):
     like_paper = {"name": "CUB", "features": "res101", "embeddings": "sent", "split": "proposed"}
     data = replace(toy, **like_paper | conditions)
-    ours = published.our_row(data, method, dict.fromkeys(metrics, 50.0))
+    ours = our_row(data, method, dict.fromkeys(metrics, 50.0))
     return published.compare(table, "Caption", [ours], metrics, [])
 
 

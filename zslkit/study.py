@@ -21,6 +21,7 @@ from zslkit.reporting import claims, figure_files, remarks
 from zslkit.reporting.claims import Beats, Claim
 from zslkit.reporting.report.outputs import Output
 from zslkit.reporting.tables import leaderboard, published, table
+from zslkit.reporting.tables.rows import rows_of
 from zslkit.reporting.tables.table import Table
 from zslkit.running import runner
 from zslkit.running.runner import Experiment, Variants
@@ -160,7 +161,7 @@ class Study:
         for metric in metrics:
             if metric not in METRIC_NAMES:
                 raise ZslkitError(f'There is no metric "{metric}". {suggest(metric, METRIC_NAMES)}')
-        rows = published.rows_of(results, metrics)
+        rows = rows_of(results, metrics)
         self._setup.tables[_stem("tables", name)] = results
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
         values, tables = published.compare(name, caption, rows, headings, [*remarks.on(results)])

@@ -10,7 +10,7 @@ from zslkit.maths import bootstrap
 from zslkit.protocol.result import Result, Results, by_dataset, records
 from zslkit.protocol.task import METRIC_NAMES
 from zslkit.reporting import paired, remarks
-from zslkit.reporting.tables import published
+from zslkit.reporting.tables.rows import MARKS, cell, for_csv, row_of, rows_of, without_missing
 from zslkit.reporting.tables.table import Bold, Table
 
 PLAIN = ["unseen", "seen", "harmonic"]
@@ -35,10 +35,10 @@ def of_both_settings(
     caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
 ) -> tuple[pd.DataFrame, Table]:
     """The numbers, one row per method and dataset, and the table. All take the same labels."""
-    offset = {(r["label"], r["method"]): r for r in published.rows_of(calibrated, PLAIN)}
-    zero_shot = published.rows_of({label: zsl[label] for label in gzsl}, ["top1"])
+    offset = {(r["label"], r["method"]): r for r in rows_of(calibrated, PLAIN)}
+    zero_shot = rows_of({label: zsl[label] for label in gzsl}, ["top1"])
     rows = []
-    for plain, general in zip(zero_shot, published.rows_of(gzsl, [*PLAIN, "ausuc"]), strict=True):
+    for plain, general in zip(zero_shot, rows_of(gzsl, [*PLAIN, "ausuc"]), strict=True):
         row = plain | general | {"marks": plain["marks"] | general["marks"]}
         rows.append(row)
         if extra := offset.get((row["label"], row["method"])):
@@ -47,18 +47,15 @@ def of_both_settings(
                 row["marks"][new] = extra["marks"][old]
     lines = [
         {"Dataset": row["label"], "Method": row["method"]}
-        | {
-            HEADINGS[m]: published.cell(row, m)
-            for m in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]
-        }
-        for row in published.without_missing(rows)
+        | {HEADINGS[m]: cell(row, m) for m in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]}
+        for row in without_missing(rows)
     ]
-    all_notes = [KEY, published.MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
+    all_notes = [KEY, MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
     all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]
     table = Table(caption, pd.DataFrame(lines), list(dict.fromkeys(all_notes)), "Dataset")
     order = list(map(str, gzsl))
     last = [f"{kind}_calibrated{sd}" for kind in ("unseen", "seen") for sd in ("", "_sd")]
-    return published.values(sorted(rows, key=lambda row: order.index(row["method"])), last), table
+    return for_csv(sorted(rows, key=lambda row: order.index(row["method"])), last), table
 
 
 def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
@@ -74,7 +71,7 @@ def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
         near = sorted({int(places[o]) for o in others})
         own = bootstrap.interval(scores[label]).percent()
         rows.append(
-            published.row_of(str(label), results[label], [metric])
+            row_of(str(label), results[label], [metric])
             | {"rank": place, "low": own.low, "high": own.high, "not_separated_from": spans(near)}
             | {"fit_seconds": results[label].to_frame()["fit_seconds"].mean()}
             | {"near": list(map(str, others))}
@@ -113,7 +110,7 @@ def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, 
     if any(count < paired.ENOUGH_CLASSES for count in tested):
         notes.append(paired.FEW_CLASSES)
     notes += dict.fromkeys(remarks.on(results, spread=False))
-    values = published.values(rows).drop(columns="near", errors="ignore")
+    values = for_csv(rows).drop(columns="near", errors="ignore")
     return values, Table(caption, table, notes, "Dataset", wrapped=NEAR)
 
 
