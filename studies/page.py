@@ -11,7 +11,6 @@ import jinja2
 import pandas as pd
 
 from studies.plans import PAPERS, PLANS
-from zslkit.maths.bootstrap import Interval
 from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims
 from zslkit.reporting.tables import leaderboard, published
@@ -51,8 +50,7 @@ class Paper:
                 text = f"{row['verdict']} {claims.interval_text(row)}".removesuffix(" –")
                 if "published_difference" in row:
                     text += f"; published {row['published_difference']:+.1f}"
-                count = study.made.get("splits", 0)
-                heading = f"{data}, {count} splits" if count else f"{data}, one split"
+                heading = f"{data}, {study.made['splits']} splits"
                 lines.setdefault(row["comparison"], start)[heading] = text
         return _grid(lines.values())
 
@@ -61,11 +59,7 @@ class Paper:
         return ", ".join(f"{found[name]} {name}" for name in claims.VERDICTS)
 
     def _verdicts(self, study: "Kept") -> list[dict[str, Any]]:
-        """Each follows from its interval, so that all the studies on the page share one rule."""
-        rows = [row for row in study.read("claims") if row["paper"].lower() == self._name]
-        for row in (row for row in rows if row["verdict"] != NOT_RUN):
-            row["verdict"] = claims.verdict(Interval(row["difference"], row["low"], row["high"]))
-        return rows
+        return [row for row in study.read("claims") if row["paper"].lower() == self._name]
 
     def scores(self, table: str, metric: str = "top1") -> str:
         """Our rows, then any with the paper's settings, each beside its published namesake."""
