@@ -65,7 +65,8 @@ def test_detc_paper_fills_detcs_tables_under_the_papers_conditions(cli):
     assert top1[:, "DETC"].min() > 25  # chance: 1.4 to 10
     assert len(ours("detc_table2", "harmonic")) == 3 * 12
     assert len(ours("detc_table3", "harmonic")) == 3 * 2
-    assert set(verdicts("DETC")["measured_on"]) == {"the paper's conditions"}
+    expected = "the paper's features and descriptions, over 5 class splits"
+    assert set(verdicts("DETC")["measured_on"]) == {expected}
 
 
 def test_vzsl_resnet_fills_vzsls_tables_and_calls_its_features_a_stand_in(cli):
@@ -74,7 +75,7 @@ def test_vzsl_resnet_fills_vzsls_tables_and_calls_its_features_a_stand_in(cli):
         top1 = ours(table, "top1")[:, "VZSL"]
         assert {"AWA1", "CUB", "SUN"} <= set(top1.index)
         assert top1.min() > 25
-    assert set(verdicts("VZSL")["measured_on"].dropna()) == {"a stand-in"}
+    assert set(verdicts("VZSL")["measured_on"].dropna()) == {"a stand-in, over 5 class splits"}
 
 
 def test_benchmarks_tunes_and_scores_each_method_on_each_dataset(cli):
