@@ -166,21 +166,28 @@ def test_per_row_weights_give_the_papers_sum_over_seen_and_unlabelled_rows(toy):
     assert ratios == pytest.approx({"margin": 1, "reconstruction": 1} | unlabelled, rel=1e-3)
 
 
-@pytest.mark.parametrize(("classes", "competing", "rows"), [("all", 30, 64), ("novel", 6, 32)])
-def test_the_papers_few_shot_trains_on_the_novel_classes_alone(
-    classes, competing, rows, toy, monkeypatch
+@pytest.mark.parametrize(
+    ("classes", "expected"), [("all", [(30, 32, 32)]), ("novel", [(24, 32, 0), (6, 0, 32)])]
+)
+def test_the_seen_rows_stay_in_training_whichever_classes_compete_for_a_shot(
+    classes, expected, toy, monkeypatch
 ):
-    steps, original = [], zk.VZSL._loss_terms
+    """`expected` has the classes, the seen rows and the shots of each loss in one step."""
+    losses, original = [], zk.VZSL._loss_terms
 
     def noted(model, X, y, descriptions, progress):
-        steps.append((len(descriptions), len(X), X))
+        losses.append((len(descriptions), X))
         return original(model, X, y, descriptions, progress)
+
+    def among(X, rows):
+        [scaled] = scoring.scaled_chunks(model, toy.X[rows])
+        return sum(bool((row == scaled).all(1).any()) for row in X)
 
     monkeypatch.setattr(zk.VZSL, "_loss_terms", noted)
     model = adapt(small("vzsl", epochs=1, few_shot_classes=classes), toy, shots=2)
-    [shots] = scoring.scaled_chunks(model, toy.X[toy.test_unseen.reshape(6, -1)[:, :2].ravel()])
-    assert steps[-1][:2] == (competing, rows)
-    assert sum((row == shots).all(1).any() for row in steps[-1][2]) == 32
+    shots = toy.test_unseen.reshape(6, -1)[:, :2].ravel()
+    last = losses[-len(expected) :]
+    assert [(count, among(X, toy.train), among(X, shots)) for count, X in last] == expected
 
 
 def test_in_transductive_gzsl_a_users_method_gets_every_test_row_without_its_label(toy):

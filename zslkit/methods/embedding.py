@@ -95,9 +95,6 @@ class GaussianEmbedding(Neural):
 
         The seen rows keep the networks from forgetting how descriptions map to classes.
         """
-        shot_y = novel.y + len(descriptions)
-        if len(novel.X):  # labelled rows then compete among all classes
-            descriptions = torch.cat([descriptions, novel.descriptions])
         size = max(2, self.batch_size // 2)
         unlabeled_terms = None
 
@@ -111,11 +108,11 @@ class GaussianEmbedding(Neural):
 
         def loss_terms(batch: Tensor, progress: float) -> Terms:
             seen, shots, unlabeled = batch.T
-            rows, labels = X[seen], y[seen]
             if len(novel.X):
-                rows = torch.cat([rows, novel.X[shots]])
-                labels = torch.cat([labels, shot_y[shots]])
-            terms = self._loss_terms(rows, labels, descriptions, 1.0)
+                drawn = novel._replace(X=novel.X[shots], y=novel.y[shots])
+                terms = self._few_shot_terms(X[seen], y[seen], descriptions, drawn)
+            else:
+                terms = self._loss_terms(X[seen], y[seen], descriptions, 1.0)
             return terms | unlabeled_terms(unlabeled) if unlabeled_terms else terms
 
         self.adapt_history_ = train(
@@ -125,6 +122,12 @@ class GaussianEmbedding(Neural):
             schedule=self.schedule,
             name=f"{type(self).__name__} adapting, seed {self.seed}",
         )
+
+    def _few_shot_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, shots: Novel) -> Terms:
+        """One loss for the seen rows and the shots, in which all classes compete."""
+        rows = torch.cat([X, shots.X])
+        labels = torch.cat([y, shots.y + len(descriptions)])
+        return self._loss_terms(rows, labels, torch.cat([descriptions, shots.descriptions]), 1.0)
 
     def _unlabeled_loss(self, novel: Novel, labelled: int) -> Callable[[Tensor], Terms]:
         """For one round: from some row numbers of the pool to their loss."""

@@ -34,8 +34,8 @@ class VZSL(GaussianEmbedding):
         balanced: Gives each class an equal share of the unlabelled rows. It is not in the paper.
         unlabeled_weight: "equal" gives all unlabelled rows together the weight of all labelled
             ones. "per_row" gives every row the same weight, as the paper does.
-        few_shot_classes: With shots, "all" keeps the seen rows and classes in training. "novel"
-            trains on the novel classes alone, as the paper does.
+        few_shot_classes: The classes that compete for a shot: "all", or the "novel" ones, as in
+            the paper. The seen rows stay in training either way.
     """
 
     hidden: Count = 1000
@@ -96,12 +96,13 @@ class VZSL(GaussianEmbedding):
                 "VZSL cannot use unlabeled rows with neither reconstruction nor sharpen."
             )
 
-    def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
-        """The paper's few-shot learning is Eq. 6 on the novel classes, with no seen class."""
-        if len(novel.X) and self.few_shot_classes == "novel":
-            X, y, descriptions = novel.X, novel.y, novel.descriptions
-            novel = novel._replace(X=novel.X[:0], y=novel.y[:0])
-        super()._adapt(X, y, descriptions, novel)
+    def _few_shot_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, shots: Novel) -> Terms:
+        """The paper adds Eq. 6 on the novel classes to its objective on the seen ones."""
+        if self.few_shot_classes == "all":
+            return super()._few_shot_terms(X, y, descriptions, shots)
+        seen = self._loss_terms(X, y, descriptions, 1.0)
+        novel = self._loss_terms(shots.X, shots.y, shots.descriptions, 1.0)
+        return seen | {f"{name} of the shots": term for name, term in novel.items()}
 
     def _unlabeled_loss(self, novel: Novel, labelled: int) -> Callable[[Tensor], Terms]:
         targets = self._targets(novel) if self.sharpen else None
