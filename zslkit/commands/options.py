@@ -22,7 +22,8 @@ Split = Annotated[
     str | None, Option(help="proposed, standard, random:K or fold:K/N. [default: its own]")
 ]
 Descriptions = Annotated[
-    str | None, Option(metavar="FILE", help="Your class table, in place of the dataset's own.")
+    str | None,
+    Option(metavar="FILE", help="Your class table or word vectors, in place of the dataset's own."),
 ]
 SETTING = (
     "zsl; gzsl adds the seen classes; transductive and transductive-gzsl also fit on the test rows,"

@@ -1,4 +1,4 @@
-"""A user's class table in place of a dataset's own descriptions, matched by class name."""
+"""A user's class table or word vectors in place of a dataset's own descriptions."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,35 +7,46 @@ import pandas as pd
 
 from zslkit.data.dataset import Dataset
 from zslkit.data.encoders import manifest, sentences
-from zslkit.data.tables import names
+from zslkit.data.tables import cells, names, word_vectors
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.errors import ZslkitError, suggest
 
+FORMS = "Give a class table as CSV or .xlsx, or word vectors as an unpacked text file."
+
 
 def attach(data: Dataset, path: Path) -> Dataset:
-    """The table's numbers, or else its sentences. The rows and the split stay as they are."""
+    """The rows and the split stay as they are."""
     if not path.is_file():
         raise ZslkitError(f"There is no file {path} to read descriptions from.")
+    cells.refuse_binary(path, FORMS)
     if not len(data.classes):
         data.check()
-    table = ClassTable.read(path).without_bookkeeping()
+    origin = {"format": manifest.FORMAT} | data.origin
+    origin |= {"descriptions": f"from {path.name}", "descriptions_replaced": True}
     labels = data.classes.index[data.classes.index.isin(data.y)]
+    data = replace(data, embeddings=path.name, origin=origin, shared_space=False)
+    if not word_vectors.holds(path):
+        return _with_table(data, labels, path)
+    classes = word_vectors.of_classes(path, list(map(str, labels)))
+    return replace(data, classes=classes.set_axis(labels), origin=origin | {"sentence_model": None})
+
+
+def _with_table(data: Dataset, labels: pd.Index, path: Path) -> Dataset:
+    """The table's numbers, or else its sentences."""
+    table = ClassTable.read(path).without_bookkeeping()
     rows, notes = _rows_for(labels, table.labels.unique(), path), [*table.sheet.notes]
     if extra := table.labels.nunique() - len(set(rows)):
         notes.append(f"{path.name} also describes {extra} classes that have no rows here.")
 
-    origin = {"format": manifest.FORMAT} | data.origin
-    origin |= {"descriptions": f"from {path.name}", "descriptions_replaced": True}
     if table.sheet.columns:
-        classes, origin["sentence_model"] = table.attributes(), None
+        classes, origin = table.attributes(), data.origin | {"sentence_model": None}
         if "description" in table.sheet.text:
             notes.append(f"{path.name}'s numbers are used. Remove them to use its sentences.")
     else:
-        origin = sentences.with_model(origin)
+        origin = sentences.with_model(data.origin)
         classes = sentences.of_classes(table, origin)
     return replace(
         data,
-        embeddings=path.name,
         classes=classes.loc[rows].set_axis(labels),
         notes=(*data.notes, *notes),
         origin=origin,

@@ -37,7 +37,8 @@ def load(
     EMBEDDINGS_splits.mat (default `"att"`, or the only one there; `"att+sent"` joins two).
     `split` defaults to the dataset's own, and can be `"standard"` for AwA, CUB and SUN, or
     `"random:K"` for other classes, drawn with the seed K, or `"fold:K/N"` for the K-th of N folds
-    of all classes. `descriptions` names a class table of your own, in place of the dataset's.
+    of all classes. `descriptions` names a class table of your own, or a text file of word vectors,
+    in place of the dataset's.
     """
     return read(data, features, embeddings, split, descriptions).checked()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zslkit import checks
-from zslkit.data.tables import cells, sheets
+from zslkit.data.tables import cells, sheets, word_vectors
 from zslkit.data.tables.sheets import Sheet
 from zslkit.errors import ZslkitError
 
@@ -42,7 +42,7 @@ def matrix_for(path: Path) -> Path | None:
     near = [*path.parent.glob("*.txt"), *path.parent.glob("attributes/*.txt")]
     near = [p for p in sorted(near) if p.is_file() and p.stat().st_size < MOST_BYTES]
     images = {p.stem for p in path.parent.iterdir() if cells.IMAGE_NAME.search(p.name)}
-    found = [p for p in near if _looks_like(p, NUMBERS) and p.stem not in images]
+    found = [p for p in near if _is_matrix(p) and p.stem not in images]
     count = len(names(path)) if found else 0
     found = [p for p in found if "continuous" in p.name or _has_rows(p, count)]
     if len(found := [p for p in found if "continuous" in p.name] or found) > 1:
@@ -56,14 +56,15 @@ def class_table(path: Path) -> Sheet | None:
         return None
     if path.name.casefold() == NAMES and (beside := matrix_for(path)):
         listed, path = path, beside
-    elif _looks_like(path, NUMBERS):
+    elif word_vectors.holds(path):
+        raise ZslkitError(
+            f"{path} has word vectors, and is no list of classes. To describe the classes of a "
+            "dataset by them, give it to --descriptions."
+        )
+    elif _is_matrix(path):
         places = [path.with_name(NAMES), path.absolute().parent.with_name(NAMES)]
         if not (listed := next((place for place in places if place.is_file()), places[0])).exists():
             raise ZslkitError(f"{path} has only numbers. List its classes beside it, in {NAMES}.")
-    elif _looks_like(path, rf"[^\s,;]+ +{NUMBERS}"):
-        raise ZslkitError(
-            f"{path} is in the text format of word vectors, which is not read. {cells.CLASS_FORM}"
-        )
     else:
         return None
     labels, numbers, notes = names(listed), matrix(path), []
@@ -83,9 +84,9 @@ def _has_rows(path: Path, count: int) -> bool:
     return len(rows) == count and not all(BOX.fullmatch(row) and "." in row for row in rows)
 
 
-def _looks_like(path: Path, pattern: str) -> bool:
-    """The second line tells more than the first, where word2vec's format has its sizes."""
+def _is_matrix(path: Path) -> bool:
+    """The second line tells more than the first, which may be a header."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = iter(lambda: file.readline(cells.MOST_IN_LINE), "")
         first = [*islice((text.strip() for text in lines if text.strip()), 2)]
-    return bool(first and re.fullmatch(pattern, f"{first[-1]} ", re.IGNORECASE))
+    return bool(first and re.fullmatch(NUMBERS, f"{first[-1]} ", re.IGNORECASE))
