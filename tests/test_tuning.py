@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from toy import SMALL, Ridge, problem, small, write_xlsa17
+from toy import BRIEF, SMALL, Ridge, problem, small, write_xlsa17
 
 import zslkit as zk
 from zslkit.methods import registry
+from zslkit.protocol import notebook
+from zslkit.protocol.params import Params
 from zslkit.running import tuning
 from zslkit.running.workers import Workers
 
@@ -140,3 +142,43 @@ def test_a_parameter_that_a_params_file_pins_is_not_searched(cli, toy_folder):
     outcome = cli("tune", "eszsl", "--data", toy_folder, "--params", "p.yaml", "--trials", 2)
     trials = pd.read_csv(Path(outcome.stdout.strip()).with_suffix(".csv"))
     assert list(trials) == ["trial", "description_penalty", "score"]
+
+
+LISTED = {"vzsl": BRIEF["vzsl"] | {"search_space": {"lr": ["1e-2"], "adapt_lr_factor": [0.5]}}}
+
+
+def test_a_search_space_in_the_overrides_is_searched_from_their_values(toy):
+    study = zk.Study({"datasets": [toy], "overrides": LISTED, "trials": 2})
+    [result] = study.run({"VZSL": "vzsl"}, on="validation")["VZSL"]
+    [trials] = map(pd.read_csv, Path("results/tuned").glob("*.csv"))
+    assert trials.drop(columns="score").to_dict("list") == {"trial": [0, 1], "lr": [2e-3, 1e-2]}
+    assert result.runs[0]["params"]["lr"] == trials["lr"][trials["score"].idxmax()]
+
+
+def test_a_listed_parameter_of_adaptation_is_searched_only_where_the_model_adapts(toy):
+    params = Params.of({"overrides": LISTED}, "test")
+    assert params.search_space(zk.VZSL(), toy, shots=3) == {"lr": [0.01], "adapt_lr_factor": [0.5]}
+
+
+def test_a_value_that_a_later_layer_or_a_subclass_sets_leaves_the_listed_space(toy):
+    class Slow(zk.VZSL):
+        lr = 1e-5
+
+    layered = notebook.ParametersCell({"overrides": [LISTED, {"vzsl": {"lr": 0.1}}]}).read()
+    inherited = Params.of({"overrides": LISTED}, "test")
+    for params, method in [(layered, zk.VZSL()), (inherited, Slow())]:
+        assert params.search_space(method, toy, shots=3) == {"adapt_lr_factor": [0.5]}
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ({"epoch": [3]}, 'Did you mean "epochs"'),
+        ({"epochs": [3, 0]}, "epochs must be"),
+        ({"epochs": 3}, "lists the values to try"),
+        (["epochs"], "lists the values to try"),
+    ],
+)
+def test_a_mistake_in_a_listed_space_shows_before_any_training(space, message):
+    with pytest.raises(zk.ZslkitError, match=message):
+        Params.of({"overrides": {"vzsl": {"search_space": space}}}, "test")

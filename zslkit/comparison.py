@@ -85,16 +85,18 @@ def run(
     tasks = [Task.of(split, setting, on, shots) for split in _splits(data, splits)]
     if (metric := metric or tasks[0].metric) not in (known := tasks[0].metrics):
         raise ZslkitError(f'{setting} has no metric "{metric}". {suggest(metric, known)}')
-    jobs, pins, more = [], [], {"calibrate": True} if calibrate else {}
+    jobs, spaces, more = [], [], {"calibrate": True} if calibrate else {}
     for label, (name, fixed) in rows.items():
         method = params.method(name, data, **{**fixed, **more, **assigned[label]})
         jobs += [Job.of(method, task, label) for task in tasks]
         usual = registry.lookup(name)().get_params(deep=False)
         changed = [key for key, value in fixed.items() if repr(value) != repr(usual.get(key))]
-        pins += [[*params.pinned(name, data), *changed, *more, *assigned[label]]] * len(tasks)
+        held = {*changed, *more, *assigned[label]}
+        space = params.search_space(method, data, setting, shots)
+        spaces += [{key: space[key] for key in space if key not in held}] * len(tasks)
 
     workers = sweep.start_workers(params.jobs, params.scheduler)
-    tuned = [_tuned(*pair, params.trials, workers, out) for pair in zip(jobs, pins, strict=True)]
+    tuned = [_tuned(*pair, params.trials, workers, out) for pair in zip(jobs, spaces, strict=True)]
     store, jobs = Store(out, keeps_models=False), [job for job, _ in tuned]
     seeds, is_random = params.seeds, partial(_is_random, workers=workers, store=store)
     lacks_seeds = seeds < paired.ENOUGH_SEEDS and any(map(is_random, jobs[:: len(tasks)]))
@@ -165,14 +167,14 @@ def _splits(data: Dataset, count: int | None) -> list[Dataset]:
 
 
 def _tuned(
-    job: Job, pinned: list[str], trials: int, workers: Workers, out: Path | None
+    job: Job, space: dict[str, Any], trials: int, workers: Workers, out: Path | None
 ) -> tuple[Job, int]:
     """With the trials that it had. Another split's validation classes may be this one's unseen."""
     method, task = job.method, job.task
     if trials:
         with suppress(Unsupported):  # the table says who was not tuned
             found = tuning.search(
-                method, task.origin, trials, workers, out, task.setting, task.shots, pinned
+                method, task.origin, trials, workers, out, task.setting, task.shots, space
             )
             return job._replace(method=clone(method).set_params(**found.chosen)), trials
     return job, 0

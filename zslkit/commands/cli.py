@@ -196,8 +196,8 @@ def tune(
 ) -> None:
     """Search a method's parameters on validation classes, and write a params file.
 
-    Prints the file's path. A parameter that --set or your own params file gives is not searched.
-    Run it again to resume, or with more trials to continue.
+    Prints the file's path. A parameter that --set gives is not searched. Nor is one in your params
+    file, unless its search_space lists it. Run it again to resume, or with more trials to continue.
     """
     from zslkit import files
     from zslkit.methods import registry
@@ -213,9 +213,10 @@ def tune(
         dataset, folder = sources.load(options, {}), files.expand(chosen.out)
         workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
         start = chosen.method(method, dataset, **values)
-        pinned = values | ({} if chosen.tuned else chosen.pinned(method, dataset))
+        space = chosen.search_space(start, dataset, setting, shots)
+        space = {name: space[name] for name in space if name not in values}
         search = tuning.search(
-            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, pinned
+            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, space
         )
         print(*search.summary(), sep="\n")
     print(search.save(folder, options))

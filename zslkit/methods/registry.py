@@ -75,7 +75,7 @@ def parameters_of(method: Method) -> dict[str, Any]:
     return json.loads(text)
 
 
-def create(name: str, values: Mapping[str, Any]) -> Method:
+def create(name: str | type[Method], values: Mapping[str, Any]) -> Method:
     """An unfitted method, with parameters as a command line or a params file gives them."""
     cls = lookup(name)
     taken = cls().get_params(deep=False)

@@ -22,6 +22,7 @@ from zslkit.protocol import params_file
 
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
 FOR_COMMANDS = {"only", "tuned"}  # a params file may have them, but a notebook does not
+SEARCH_SPACE = "search_space"  # among a method's overrides: the values that tuning may try
 QUICK = files.shipped("params") / "quick.yaml"  # the notebooks' own defaults
 
 
@@ -63,7 +64,7 @@ class DataOptions(_Model):
     fetch: bool = False
     """Whether to download what is missing."""
     descriptions: str | None = None
-    """A class table of the user's, in place of the dataset's own."""
+    """A class table or word vectors of the user's, in place of the dataset's own."""
     _dataset: Dataset | None = PrivateAttr(None)
     """In a notebook, `datasets` may hold a `Dataset` itself."""
 
@@ -166,24 +167,38 @@ class Params(_Model):
         """Defaults, then overrides for the method, the dataset and its embeddings, then `fixed`."""
         cls = registry.lookup(name)
         values: dict[str, Any] = {"device": self.device} if "device" in cls().get_params() else {}
-        values |= self.pinned(name, data) | fixed
+        taken = {"calibrate", *cls().get_params(deep=False)}
+        values |= {k: v for k, v in self._inherited(cls, data).items() if k in taken} | fixed
         if "seed" in values:
             raise ZslkitError("A run sets seed itself, from 0 to seeds - 1. Set seeds instead.")
         return registry.create(name, values)
 
-    def pinned(self, name: str, data: Dataset) -> dict[str, Any]:
-        """What `overrides` sets for that method on that data. Tuning leaves it alone.
+    def search_space(
+        self, method: Method, data: Dataset, setting: str = "zsl", shots: int = 0
+    ) -> dict[str, Any]:
+        """What tuning searches: the space in `overrides`, or else all that they leave unset."""
+        own, given = method.search_space_for(setting, shots), self._inherited(type(method), data)
+        if SEARCH_SPACE not in given:
+            return {name: own[name] for name in own if self.tuned or name not in given}
+        for_other_settings = method.search_space_for("transductive-gzsl", 1).keys() - own.keys()
+        listed = _checked_space(type(method), given[SEARCH_SPACE])
+        return {name: listed[name] for name in listed if name not in for_other_settings}
+
+    def _inherited(self, cls: type[Method], data: Dataset) -> dict[str, Any]:
+        """What `overrides` sets for that method on that data.
 
         A user's subclass inherits its parents' overrides, so that both run at the same size. A
         default that the subclass sets itself stays.
         """
-        cls, values = registry.lookup(name), dict[str, Any]()
+        values: dict[str, Any] = {}
         lineage = [cls] if cls in registry.METHODS.values() else reversed(cls.__mro__)
         for base in lineage:
             values = {key: value for key, value in values.items() if key not in vars(base)}
+            if SEARCH_SPACE in values:
+                inherited = values[SEARCH_SPACE].items()
+                values[SEARCH_SPACE] = {k: v for k, v in inherited if k not in vars(base)}
             values |= self._overrides_of(base, data)
-        taken = {"calibrate", *cls().get_params(deep=False)}
-        return {key: value for key, value in values.items() if key in taken}
+        return values
 
     def _overrides_of(self, cls: type, data: Dataset) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -217,6 +232,7 @@ class Params(_Model):
         names = [BUILT_IN, *BENCHMARKS, *(folder_name(entry.data) for entry in self.datasets)]
         for name, block in self.overrides.items():
             shared, by_dataset = _divide(block)
+            _checked_space(name, shared.pop(SEARCH_SPACE, {}))
             registry.create(name, shared)
             for scope, values in by_dataset.items():
                 dataset, slash, embeddings = scope.partition("/")
@@ -249,6 +265,16 @@ class Params(_Model):
         return {*_scope("+".join([*listed, *found, *usual])).split("+")} - {""}
 
 
+def _checked_space(method: str | type[Method], space: Any) -> dict[str, list[Any]]:
+    """Each value as the method takes it: YAML reads 1e-4 as text."""
+    if not (isinstance(space, dict) and all(isinstance(v, list) and v for v in space.values())):
+        raise ZslkitError(f"{SEARCH_SPACE} lists the values to try, as in {{epochs: [10, 30]}}.")
+    return {
+        name: [getattr(registry.create(method, {name: value}), name) for value in values]
+        for name, values in space.items()
+    }
+
+
 def _scope(name: str) -> str:
     return re.sub(r"\s*([/+])\s*", r"\1", str(name).casefold())
 
@@ -256,6 +282,7 @@ def _scope(name: str) -> str:
 def _divide(block: dict[str, Any] | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """One method's overrides: its parameters, and the mappings, which are parameters by dataset."""
     scopes = {name: value for name, value in (block or {}).items() if isinstance(value, dict)}
+    scopes.pop(SEARCH_SPACE, None)
     shared = {name: value for name, value in (block or {}).items() if name not in scopes}
     by_scope = {_scope(name): value for name, value in scopes.items()}
     if twice := [name for name in scopes if by_scope[_scope(name)] is not scopes[name]]:

@@ -170,11 +170,10 @@ def search(setup: Setup, name: str, data: Dataset) -> tuning.Search | Unsupporte
     """Once for a method and a dataset, so that its variants differ only in what they fix."""
     key, params = (registry.lookup(name), data), setup.params
     if key not in setup.searches:
-        start, pinned = params.method(name, data), params.pinned(name, data)
+        start = params.method(name, data)
+        space = params.search_space(start, data)
         try:
-            found = tuning.search(
-                start, data, params.trials, setup.workers, setup.out, pinned=pinned
-            )
+            found = tuning.search(start, data, params.trials, setup.workers, setup.out, space=space)
         except Unsupported as error:
             setup.searches[key] = error
         else:

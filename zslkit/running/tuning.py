@@ -8,7 +8,7 @@ import re
 import statistics
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import count, islice
@@ -125,9 +125,9 @@ def search(
     out: Path | None,
     setting: str = "zsl",
     shots: int = 0,
-    pinned: Collection[str] = (),
+    space: Mapping[str, Any] | None = None,
 ) -> Search:
-    """Try `trials` points of the method's own space, without the `pinned` parameters."""
+    """Try `trials` points of `space`, or else of the method's own."""
     try:
         with warnings.catch_warnings():  # in a notebook, of widgets for a bar that is never shown
             warnings.filterwarnings("ignore", "IProgress not found")
@@ -135,7 +135,7 @@ def search(
     except ImportError:
         raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
     name = registry.name_of(type(method))
-    space = {k: v for k, v in method.search_space_for(setting, shots).items() if k not in pinned}
+    space = method.search_space_for(setting, shots) if space is None else space
     if not space:
         raise Unsupported(f"{name} has nothing to tune: its search_space is empty, or all set.")
     if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
