@@ -160,6 +160,20 @@ def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
     ]
 
 
+def test_the_leaderboard_keeps_a_calibrated_score_out_of_its_plain_columns(toy):
+    zsl, gzsl = ({"Ours": [zk.run("kernel-gaussian", toy, setting=s)]} for s in ("zsl", "gzsl"))
+    values, panel = leaderboard.of_both_settings("Caption", zsl, gzsl, gzsl, [])
+    assert pd.isna(values.loc[0, "harmonic"])
+    assert values.loc[0, "harmonic_calibrated"] == gzsl["Ours"][0].mean["harmonic"]
+    assert any('"calibrate": False' in note for note in panel.notes)
+
+
+def test_our_own_method_joins_a_papers_generalized_table_without_its_offset(toy):
+    made = study(toy, methods=["eszsl", "kernel-gaussian"])
+    [joined] = made.run({"ESZSL": "eszsl"}, setting="gzsl", others=True)["KernelGaussian"]
+    assert joined.runs[0]["params"]["calibrate"] is False
+
+
 @pytest.mark.parametrize("name", ["method", "source", "format", "on", "torch", "columns", "data"])
 def test_a_parameter_named_like_a_part_of_the_key_still_tells_two_rows_apart(name, toy):
     exec(

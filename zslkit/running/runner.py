@@ -74,7 +74,9 @@ def others(names: Sequence[str], taken: Variants, experiment: Experiment) -> Var
             print(f"No row for {name}: {error}", file=sys.stderr)
             continue
         label = name if cls.display_name in [*taken, *found] else cls.display_name
-        found[label] = name, {}
+        # The papers' rows have no seen-class offset, so a method's default gives it none either.
+        is_favoured = cls.calibrate and "gzsl" in experiment.setting
+        found[label] = name, {"calibrate": False} if is_favoured else {}
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from zslkit.maths import bootstrap
-from zslkit.protocol.result import Result, Results, by_dataset, records
+from zslkit.protocol.result import NotRun, Outcome, Result, Results, by_dataset, records
 from zslkit.protocol.task import METRIC_NAMES
 from zslkit.reporting import paired, remarks
 from zslkit.reporting.tables.rows import MARKS, cell, for_csv, row_of, rows_of, without_missing
@@ -18,8 +18,8 @@ CALIBRATED = {metric: f"{metric}_calibrated" for metric in PLAIN}
 KEY = (
     "Top-1 is zero-shot accuracy. U, S and H are the generalized setting's unseen and seen "
     "accuracies and their harmonic mean, and AUSUC the area under its seen-unseen curve. All are "
-    "means over classes. With cal., a seen-class offset was chosen on held-out classes. Compare "
-    "within a dataset only."
+    "means over classes. With cal., a seen-class offset was chosen on held-out classes. Without "
+    "it, no method has an offset. Compare within a dataset only."
 )
 RANKING_KEY = (
     "An interval has 95% confidence, over other test classes and seeds. Two ranks are not "
@@ -35,6 +35,7 @@ def of_both_settings(
     caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
 ) -> tuple[pd.DataFrame, Table]:
     """The numbers, one row per method and dataset, and the table. All take the same labels."""
+    gzsl = {label: list(map(_without_offset, row)) for label, row in gzsl.items()}
     offset = {(r["label"], r["method"]): r for r in rows_of(calibrated, PLAIN)}
     zero_shot = rows_of({label: zsl[label] for label in gzsl}, ["top1"])
     rows = []
@@ -56,6 +57,14 @@ def of_both_settings(
     order = list(map(str, gzsl))
     last = [f"{kind}_calibrated{sd}" for kind in ("unseen", "seen") for sd in ("", "_sd")]
     return for_csv(sorted(rows, key=lambda row: order.index(row["method"])), last), table
+
+
+def _without_offset(outcome: Outcome) -> Outcome:
+    """A calibrated score would win the plain columns on other terms than its rivals."""
+    if isinstance(outcome, Result) and outcome.runs[0]["params"].get("calibrate"):
+        name = remarks.display_name(outcome)
+        return NotRun(outcome.data, f'{name} has U, S and H only if run with "calibrate": False.')
+    return outcome
 
 
 def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
