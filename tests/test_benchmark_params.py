@@ -40,7 +40,8 @@ def reproduce(cli, name, **changes):
     values = yaml.safe_load((files.shipped("params") / name).read_text())
     values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
     stated = values.get("overrides", {})
-    values["overrides"] = {method: stated.get(method, {}) | BRIEF[method] for method in BRIEF}
+    shared = {m: {k: v for k, v in stated[m].items() if not isinstance(v, dict)} for m in stated}
+    values["overrides"] = {method: shared.get(method, {}) | BRIEF[method] for method in BRIEF}
     values["overrides"]["detc"]["warmup"] = 0.5  # with none, BRIEF's high lr collapses on SUN
     Path("p.yaml").write_text(json.dumps(values | {"seeds": 1} | changes))
     outcome = cli("reproduce", "p.yaml")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -6,6 +7,7 @@ import yaml
 
 import zslkit as zk
 from zslkit import files
+from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.protocol.params import FOR_COMMANDS, DataOptions, Params
 
@@ -112,21 +114,40 @@ def test_options_pick_a_dataset_from_the_file_or_name_another():
             params.dataset(**options)
 
 
+VZSL_STATES = {"hidden": 1000, "latent": 100, "margin_weight": 1, "dropout": 0.2, "temperature": 1}
+VZSL_STATES |= {"unlabeled_weight": "per_row", "few_shot_classes": "novel", "balanced": False}
+DETC_STATES = {"lr": 1e-5, "batch_size": 64, "margin": 1, "dropout": 0.5, "class_dropout": 0.1}
+DETC_STATES |= {"input_dropout": 0, "schedule": "constant", "warmup": 0, "log_var_bound": None}
+
+
 @pytest.mark.parametrize(
-    ("name", "stated"),
-    [
-        ("detc", {"lr": 1e-5, "batch_size": 64, "margin": 1, "dropout": 0.5, "class_dropout": 0.1}),
-        ("vzsl", {"hidden": 1000, "latent": 100, "margin_weight": 1, "dropout": 0.2}),
-    ],
+    ("file", "stated"),
+    [("detc_paper", DETC_STATES), ("vzsl_paper", VZSL_STATES), ("vzsl_resnet", VZSL_STATES)],
 )
-def test_the_paper_files_hold_the_stated_settings_and_none_of_our_additions(name, stated, toy):
-    settings = Params.read(Path(f"{name}_paper.yaml")).method(name, toy).get_params()
-    expected = stated | {"input_dropout": 0, "class_lr_factor": 1, "schedule": "constant"}
-    assert expected.items() <= settings.items()
-    assert not settings.get("warmup")
-    assert settings.get("log_var_bound") is None
-    assert settings.get("unlabeled_weight", "per_row") == "per_row"
-    assert settings.get("few_shot_classes", "novel") == "novel"
+@pytest.mark.parametrize("dataset", ["AWA1", "AWA2", "CUB", "SUN", "ImageNet"])
+def test_a_papers_file_holds_what_it_states_and_lets_tuning_search_the_rest(
+    file, stated, dataset, toy
+):
+    params, data = Params.read(Path(f"{file}.yaml")), replace(toy, name=dataset)
+    method = params.method(file[:4], data)
+    assert stated.items() <= method.get_params().items()
+    space = params.search_space(method, data, "transductive", shots=3)
+    assert "epochs" in space
+    assert not space.keys() & stated.keys()
+    assert all(getattr(method, name) in values for name, values in space.items())
+
+
+@pytest.mark.parametrize("file", ["detc_paper", "vzsl_paper", "vzsl_resnet"])
+def test_a_papers_file_leaves_no_methods_precision_to_the_hardware(file, toy):
+    params = Params.read(Path(f"{file}.yaml"))
+    names = registry.METHODS.keys() - set(params.skip)
+    assert {params.method(name, toy).precision for name in names} == {"fp32"}
+
+
+def test_both_files_of_vzsl_run_one_model(toy):
+    paper, resnet = (Params.read(Path(f"vzsl_{name}.yaml")) for name in ("paper", "resnet"))
+    for data in (replace(toy, name=name) for name in ("AWA1", "CUB", "SUN")):
+        assert paper.method("vzsl", data).get_params() == resnet.method("vzsl", data).get_params()
 
 
 @pytest.mark.parametrize(

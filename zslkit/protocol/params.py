@@ -23,6 +23,7 @@ from zslkit.protocol import params_file
 INCIDENTAL = {"jobs", "scheduler", "out"}  # they say where the work is done, and not what it is
 FOR_COMMANDS = {"only", "tuned"}  # a params file may have them, but a notebook does not
 SEARCH_SPACE = "search_space"  # among a method's overrides: the values that tuning may try
+STAND_INS = ("PLACES", "ZJL")  # for SUN and ImageNet. A paper's file may have values for them
 QUICK = files.shipped("params") / "quick.yaml"  # the notebooks' own defaults
 
 
@@ -229,7 +230,8 @@ class Params(_Model):
         """Every mistake shows before any training, in whichever method or dataset it is."""
         for name in [*self.methods, *self.skip]:
             registry.lookup(name)
-        names = [BUILT_IN, *BENCHMARKS, *(folder_name(entry.data) for entry in self.datasets)]
+        listed = [folder_name(entry.data) for entry in self.datasets]
+        names = [BUILT_IN, *BENCHMARKS, *STAND_INS, *listed]
         for name, block in self.overrides.items():
             shared, by_dataset = _divide(block)
             _checked_space(name, shared.pop(SEARCH_SPACE, {}))
