@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from studies.plans import PAPERS, PLANS
+from studies.plans import OWN_ROWS, PAPERS, PAPERS_SETTINGS, PLANS
 from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims
 from zslkit.reporting.tables import leaderboard, published
-from zslkit.reporting.tables.rows import OURS, figure
+from zslkit.reporting.tables.rows import OURS, Row, figure
 from zslkit.reporting.tables.table import Table
 
 
@@ -39,12 +39,14 @@ class Paper:
             for plan in plans
             if plan.name in studies
         }
-        self.missing = [plan.name for plan in plans if plan.name not in studies]
+        self._studies = studies
+        names = [plan.name + end for plan in plans for end in ("", PAPERS_SETTINGS)]
+        self.missing = [name for name in names if name not in studies]
 
-    def claims(self) -> str:
-        """Each cell has the verdict, the difference, and any published one on that dataset."""
+    def claims(self, table: str) -> str:
+        """Of the studies that have `table`: each verdict, its difference, and any published one."""
         lines: dict[str, dict[str, str]] = {}
-        for data, study in self.kept.items():
+        for data, study in self._having(table).items():
             for row in self._verdicts(study):
                 start = {"Claim": row["claim"].partition(": ")[0], "Comparison": row["comparison"]}
                 text = f"{row['verdict']} {claims.interval_text(row)}".removesuffix(" –")
@@ -62,27 +64,65 @@ class Paper:
         return [row for row in study.read("claims") if row["paper"].lower() == self._name]
 
     def scores(self, table: str, metric: str = "top1") -> str:
-        """Our rows, then any with the paper's settings, each beside its published namesake."""
+        """Our rows, then those with the paper's settings, each beside its published namesake."""
         lines: dict[str, dict[str, str]] = {}
-        for data, study in self.kept.items():
-            rows = study.read(table)
-            ours = [row for row in rows if row["source"] == OURS]
-            ours += study.read(f"{table}_stated") if table in study.plan.stated else []
-            theirs = {
-                row["method"]: row
-                for row in rows
-                if row["source"] == published.PUBLISHED and row["dataset"] == data
-            }
-            for row in ours:
-                line = lines.setdefault(row["method"], {"Method": row["method"]})
+        for data, study in self._having(table).items():
+            theirs = study.rows(table, published.PUBLISHED, data)
+            ours = study.rows(table, OURS, data)
+            own = self._with_papers_settings(study, table, data)
+            labelled = ours | {f"{name}, paper's settings": row for name, row in own.items()}
+            for label, row in labelled.items():
+                line = lines.setdefault(label, {"Method": label})
                 [line[data]] = _cells(row, [metric]).values()
                 if theirs:
                     namesake = theirs.get(published.namesake(row["method"]))
                     line[f"{data}, published"] = _printed(namesake, row, metric)
         return _grid(lines.values())
 
+    def gaps(self, **titles: str) -> str:
+        """Ours with the paper's settings minus the published figure, and two things that move it.
+
+        A rival that was published with our descriptions shows what the features alone change.
+        """
+        lines = []
+        for data, study in self.kept.items():
+            for table in (name for name in titles if name in study.plan.tables):
+                metric, ours = OWN_ROWS[table].metrics[0], study.rows(table, OURS, data)
+                theirs = study.rows(table, published.PUBLISHED, data)
+                rivals = [
+                    f"{name} {row[metric] - theirs[name][metric]:+.1f}"
+                    for name, row in ours.items()
+                    if name in theirs and not name.startswith(self._name.upper())
+                    if row["embeddings"] == theirs[name]["embeddings"]
+                ]
+                for name, row in self._with_papers_settings(study, table, data).items():
+                    if name not in theirs:
+                        continue
+                    line = {"Dataset": data, "Score": f"{name}, {titles[table]}"}
+                    line["Gap"] = f"{row[metric] - theirs[name][metric]:+.1f}"
+                    line["The same gap for its rivals"] = ", ".join(rivals) or "–"
+                    if "top1_per_image" in row:
+                        line["A mean over images adds"] = (
+                            f"{row['top1_per_image'] - row[metric]:+.1f}"
+                        )
+                    lines.append(line)
+        return _grid(lines) if lines else ""
+
     def links(self, file: str) -> str:
-        return ", ".join(f"[{data}]({study.link}/{file})" for data, study in self.kept.items())
+        found = self._having(Path(file).stem).items()
+        return ", ".join(f"[{data}]({study.link}/{file})" for data, study in found)
+
+    def _having(self, name: str) -> dict[str, "Kept"]:
+        """By dataset, the studies that keep that table or figure."""
+        return {
+            data: study
+            for data, study in self.kept.items()
+            if name in (*study.plan.tables, *study.plan.figures)
+        }
+
+    def _with_papers_settings(self, study: "Kept", table: str, data: str) -> dict[str, Row]:
+        own = self._studies.get(study.plan.name + PAPERS_SETTINGS)
+        return own.rows(table, OURS, data) if own and table in own.plan.tables else {}
 
 
 class Kept:
@@ -92,14 +132,6 @@ class Kept:
         self._folder, self.plan = folder, PLANS[folder.name]
         self.link = f"{folder.parent.name}/{folder.name}"
         self.made = json.loads((folder / "made.json").read_bytes())
-
-    def gap(self) -> str:
-        rows = self.read("vzsl_gap")
-        return _grid(
-            {"VZSL with": row["method"], **_cells(row, ["top1"])}
-            | {"Change": f"{row['top1'] - rows[0]['top1']:+.1f}" if row is not rows[0] else "–"}
-            for row in rows
-        )
 
     def splits(self) -> str:
         """The table of `zslkit compare`, without its caption and notes."""
@@ -130,6 +162,13 @@ class Kept:
     def figure(self, name: str) -> str:
         caption = self.made["captions"][name]
         return f"![{caption.split('. ')[0].rstrip('.')}]({self.link}/{name}.png)\n\n*{caption}*"
+
+    def rows(self, table: str, source: str, data: str) -> dict[str, Row]:
+        """Ours or the published ones on that dataset, by method."""
+        found = [
+            row for row in self.read(table) if (row["source"], row["dataset"]) == (source, data)
+        ]
+        return {row["method"]: row for row in found}
 
     def read(self, table: str) -> list[dict[str, Any]]:
         """An empty cell is left out of its row, as is a score that was not run."""

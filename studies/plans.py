@@ -9,16 +9,7 @@ from zslkit.protocol.params import Params
 
 ROOT = Path(__file__).parent.parent
 KEPT = ROOT / "docs" / "results"
-TOP1, GENERALIZED = ["top1"], ["unseen", "seen", "harmonic"]
-
-
-class Stated(NamedTuple):
-    """One of a paper's tables, whose own rows are also run with the parameters that it states."""
-
-    rows: Mapping[str, Mapping[str, Any]]
-    """By label, the parameters that make the row."""
-    setting: str = "zsl"
-    shots: int = 0
+PAPERS_SETTINGS = "_paper"  # ends the name of a study that has them in place of the defaults
 
 
 @dataclass(frozen=True)
@@ -28,8 +19,6 @@ class Plan:
     """It runs params/stand_in_FILE.yaml. For a paper's study, that is the name of its method."""
     tables: Sequence[str]
     figures: Sequence[str] = ()
-    stated: Mapping[str, Stated] = field(default_factory=dict)
-    """By table."""
     changes: Mapping[str, Any] = field(default_factory=dict)
     """To that file."""
 
@@ -38,29 +27,51 @@ class Plan:
         given = {name: value for name, value in changes.items() if value is not None}
         return Params.read(path, **{**self.changes, **given})
 
-    def stated_parameters(self) -> dict[str, Any]:
-        paper = Params.read(ROOT / "params" / f"{self.file}_paper.yaml")
-        return dict(paper.overrides[self.file] or {})
-
     def on(self, name: str, data: Mapping[str, str], **changes: Any) -> "Plan":
         changes = {**self.changes, "datasets": [dict(data)], **changes}
         return replace(self, name=f"{self.name}_{name}", changes=changes)
 
+    def with_papers_settings(self) -> "Plan":
+        """The paper's own rows of its tables, with the overrides of params/FILE_paper.yaml."""
+        paper = Params.read(ROOT / "params" / f"{self.file}_paper.yaml")
+        tables = [name for name in self.tables if name in OWN_ROWS]
+        changes = {**self.changes, "overrides": paper.overrides, "splits": 0}
+        return Plan(self.name + PAPERS_SETTINGS, self.file, tables, changes=changes)
+
+
+class OwnRows(NamedTuple):
+    """The rows of a paper's table that show its own method."""
+
+    rows: Mapping[str, Mapping[str, Any]]
+    """By label, the parameters that make the row."""
+    setting: str = "zsl"
+    shots: int = 0
+    metrics: Sequence[str] = ("top1", "top1_per_image")
+
+
+OWN_ROWS = {
+    "vzsl_table2": OwnRows({"VZSL": {}}),
+    "vzsl_table3": OwnRows({"VZSL": {}}, "transductive"),
+    "vzsl_table4": OwnRows({"VZSL": {}}, "transductive", shots=3),
+    "vzsl_table2_large_scale": OwnRows({"VZSL": {"latent": 500}}, metrics=["top5"]),
+    "detc_table1": OwnRows({"DETC": {}}, metrics=["top1"]),
+    "detc_table2": OwnRows(
+        {"DETC": {}, "DETC*": {"classifier": "softmax"}},
+        "gzsl",
+        metrics=["harmonic", "unseen", "seen"],
+    ),
+}
 
 CUB = {"data": "CUB", "features": "res50"}
 AWA = {"data": "AWA1", "features": "classic", "embeddings": "att"}
 PLACES = {"data": "PLACES", "features": "res50", "embeddings": "att"}
+ZJL = {"data": "ZJL", "features": "dinov2s", "embeddings": "words"}
 
 VZSL = Plan(
     "vzsl",
     "vzsl",
     ["claims", "vzsl_table2", "vzsl_table3", "vzsl_table4", "vzsl_few_shot"],
     ["vzsl_figure2", "vzsl_figure3"],
-    {
-        "vzsl_table2": Stated({"VZSL": {}}),
-        "vzsl_table3": Stated({"VZSL": {}}, "transductive"),
-        "vzsl_table4": Stated({"VZSL": {}}, "transductive", shots=3),
-    },
     {"seeds": 3, "only": [1, 2, 3, 7]},  # its ablations are ours, and not the paper's
 )
 DETC = Plan(
@@ -68,24 +79,22 @@ DETC = Plan(
     "detc",
     ["claims", "detc_table1", "detc_table2", "detc_table3", "detc_ratios", "detc_ablations"],
     ["detc_figure3", "detc_figure4", "detc_figure5", "peeking"],
-    {
-        "detc_table1": Stated({"DETC": {}}),
-        "detc_table2": Stated({"DETC": {}, "DETC*": {"classifier": "softmax"}}, "gzsl"),
-    },
     {"seeds": 3},
 )
+LARGE_SCALE = replace(VZSL, tables=["claims", "vzsl_table2_large_scale"], figures=[])
 PAPERS = [
     VZSL.on("cub", CUB | {"features": "vgg", "embeddings": "att", "split": "standard"}),
     VZSL.on("awa", AWA | {"split": "standard"}, splits=5),
     VZSL.on("places", PLACES),
+    LARGE_SCALE.on("zjl", ZJL, only=[8]),
     DETC.on("cub", CUB | {"embeddings": "sent", "split": "proposed"}),
     DETC.on("awa", AWA | {"split": "proposed"}, splits=5),
     DETC.on("places", PLACES),
 ]
-ABLATIONS = replace(VZSL, tables=["vzsl_ablations"], figures=["peeking"], stated={}).on(
+SETTINGS = [plan.with_papers_settings() for plan in PAPERS]
+ABLATIONS = replace(VZSL, tables=["vzsl_ablations"], figures=["peeking"]).on(
     "ablations", PLACES, only=[6], splits=0
 )
-GAP = Plan("vzsl_gap", "vzsl", ["vzsl_gap"], changes={"seeds": 3})
 SPLITS = Plan("splits", "cub_att", ["splits"], changes={"trials": 0})
 LEADERBOARDS = [
     Plan(
@@ -96,7 +105,7 @@ LEADERBOARDS = [
     )
     for name in ("cub_att", "cub_sent", "flo")
 ]
-PLANS = {plan.name: plan for plan in [*PAPERS, ABLATIONS, GAP, *LEADERBOARDS, SPLITS]}
+PLANS = {plan.name: plan for plan in [*PAPERS, *SETTINGS, ABLATIONS, *LEADERBOARDS, SPLITS]}
 
 
 def named(word: str) -> list[Plan]:
