@@ -1,10 +1,16 @@
 """What a person sees who runs cells in Jupyter, one at a time."""
 
+from pathlib import Path
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from toy import Ridge
 
 import zslkit as zk
+from zslkit.protocol.notebook import ParametersCell
+from zslkit.reporting import plots
+from zslkit.reporting.claims import Claim
 
 
 @pytest.fixture
@@ -55,3 +61,88 @@ def test_a_check_shows_its_value_and_asserts_it_only_with_the_default_parameters
     assert capsys.readouterr().out == "H: 12.3\nH: 12.3\nH: 15.5\n"
     with pytest.raises(AssertionError, match="should be above 15"):
         usual.check("H", 12.34, above=15)
+
+
+CELL = 'datasets = ["glyphs"]\nseeds = 1\nskip = []\n'
+
+
+def typed(*cells):
+    """The variables of a notebook that has run these cells."""
+    names = {"In": list(cells)}
+    exec("\n".join(cells), names)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("seed = 3", 'Did you mean "seeds"'),
+        ("dataset = ['CUB']", 'Did you mean "datasets"'),
+        ("override = []", 'Did you mean "overrides"'),
+        ("Jobs = 2", 'Did you mean "jobs"'),
+        ("epochs = 3", "It is a method's: write overrides"),
+    ],
+)
+def test_a_slip_in_the_parameters_cell_is_an_error_until_the_cell_is_mended(line, advice):
+    with pytest.raises(zk.ZslkitError, match=advice):
+        ParametersCell(typed(CELL + line)).read()
+    assert ParametersCell(typed(CELL + line, CELL, line)).read().seeds == 1
+
+
+def test_any_other_variable_in_that_cell_gets_a_warning_unless_the_cell_reads_it():
+    with pytest.warns(zk.ZslkitWarning) as caught:
+        params = ParametersCell(typed(CELL + "root = 'r'\nout = root\nshots = 3")).read()
+    assert params.out == "r"
+    assert [str(one.message).split('"')[1] for one in caught] == ["shots"]
+
+
+@pytest.mark.parametrize("makes_the_study_again", [False, True])
+def test_what_was_made_under_earlier_parameters_is_refused(makes_the_study_again, toy_folder):
+    names = typed(f"datasets = [{str(toy_folder)!r}]")
+    study = zk.Study(names)
+    old, [data] = study.run({"SAE": "sae"}), study.datasets
+    names["datasets"] = [*names["datasets"]]  # the same again
+    study = zk.Study(names) if makes_the_study_again else study
+    study.table("same", "Caption", old, ["top1"])
+
+    names |= {"datasets": [*names["datasets"]], "seeds": 2}
+    for _ in range(2):
+        with pytest.raises(zk.ZslkitError, match="Run the cells above it again"):
+            study.figure("old", "Caption", plots.bars(old))
+    study = zk.Study(names) if makes_the_study_again else study
+    new = study.run({"ConSE": "conse"})
+    for use in [
+        lambda: study.table("mixed", "Caption", old | new, ["top1"]),
+        lambda: study.claims("VZSL", Claim("", "", [old["SAE"], new["ConSE"]])),
+        lambda: study.example(old["SAE"]),
+        lambda: study.model("sae", data),
+    ]:
+        with pytest.raises(zk.ZslkitError, match="Run the cells above it again"):
+            use()
+    assert "ConSE" in repr(study.table("new", "Caption", new, ["top1"]))
+
+
+def test_an_interrupt_ends_in_one_line_and_is_still_an_interrupt(toy):
+    class Stopped(Ridge):
+        def _fit(self, *inputs):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as stop:
+        zk.Study({"datasets": [toy]}).run({"Stopped": Stopped})
+    assert stop.value._render_traceback_() == [
+        "Interrupted. The runs that had finished are stored."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"out": "taken"}, "taken is a file"),
+        ({"out": "taken/results"}, "taken is a file"),
+        ({"overrides": ["quick.yaml", {"detc": {"glyphs": 3}}]}, '"glyphs" needs a mapping'),
+    ],
+)
+def test_a_parameter_of_the_wrong_kind_gets_a_message(values, message):
+    Path("taken").write_text("mine")
+    with pytest.raises(zk.ZslkitError, match=message):
+        zk.Study(values)

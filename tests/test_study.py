@@ -262,3 +262,16 @@ def test_the_picture_of_confusions_has_the_commonest_pair_first(toy):
     assert (top.images[0].get_array().ravel() == toy.X[5]).all()
     [bars] = plots.confusions(toy, mistakes).axes
     assert [bar.get_width() for bar in bars.patches] == [2, 1]
+
+
+def test_a_table_of_a_dataframe_shows_intervals_and_keeps_the_numbers(toy):
+    frame = pd.DataFrame({"Model": ["<a>", "b"], "AUROC": [0.4321, None], "Rows": [3, 4]})
+    frame = frame.assign(**{"AUROC low": [0.05, None], "AUROC high": [0.5, None]})
+    shown = study(toy).table("own", "Caption", frame, notes=["A note."])
+    assert [line.split() for line in repr(shown).splitlines()[1:]] == [
+        ["Model", "AUROC", "Rows"],
+        ["<a>", "0.43", "[0.05,", "0.50]", "3"],
+        ["b", "–", "4"],
+    ]
+    assert "A note." in shown.content["text/html"]
+    assert pd.read_csv("results/tables/own.csv").loc[0, "AUROC"] == 0.4321

@@ -31,6 +31,13 @@ class NothingRun(ZslkitError):
     """A notebook has no result to go on with. `zslkit reproduce` takes that as its normal end."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """The user has stopped a notebook's training. Where it stood is of no interest."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"Interrupted. {self}"]
+
+
 class ZslkitWarning(UserWarning):
     """A result or an input should be checked."""
 

@@ -14,13 +14,13 @@ from zslkit.errors import NothingRun, Unsupported, ZslkitError, suggest
 from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.protocol.params import QUICK, Params
-from zslkit.protocol.result import INDUCTIVE, TRANSDUCTIVE, NotRun, Results, records
+from zslkit.protocol.result import INDUCTIVE, TRANSDUCTIVE, NotRun, Result, Results, records
 from zslkit.protocol.sources import Large
 from zslkit.protocol.task import METRIC_NAMES
 from zslkit.reporting import claims, figure_files, remarks
 from zslkit.reporting.claims import Beats, Claim
 from zslkit.reporting.report.outputs import Output
-from zslkit.reporting.tables import leaderboard, published, table
+from zslkit.reporting.tables import frames, leaderboard, published, table
 from zslkit.reporting.tables.rows import rows_of
 from zslkit.reporting.tables.table import Table
 from zslkit.running import runner
@@ -36,7 +36,8 @@ T = TypeVar("T")
 class Study:
     """Runs experiments, and publishes their results. Pass it `globals()` after the parameters cell.
 
-    If that cell is run again with other values, the study takes them.
+    If that cell is run again with other values, the study takes them, and from then on refuses
+    the datasets and results of the earlier ones.
 
     ImageNet takes part in one experiment, so a study leaves it out unless it is all that is
     listed. With `large="only"`, another dataset replaces it if it is not there.
@@ -50,6 +51,7 @@ class Study:
         self._cell = notebook.ParametersCell(namespace)
         self._options = large, shared_space
         self._current = Setup(self._cell.read(), *self._options)
+        self._cell.note(self._current.datasets, self._current.given)
 
     def __repr__(self) -> str:
         return str(self._setup)
@@ -95,7 +97,7 @@ class Study:
         if not setup.params.trials:
             return ["No method was tuned for this table."]
         names = [name for name, _ in runner.checked(rows).values() if not setup.skips(name)]
-        with self._cell.plain_progress():
+        with self._cell.training():
             found = [runner.search(setup, name, data) for data in setup.datasets for name in names]
         trials = setup.params.trials
         return [
@@ -122,19 +124,21 @@ class Study:
         """
         setup, variants = self._setup, runner.checked(rows)
         experiment = Experiment(setting, shots, on, choose, peek)
-        with self._cell.plain_progress():
+        with self._cell.training():
             extra = runner.others(setup.params.methods, variants, experiment) if others else {}
             return runner.run(setup, variants, extra, experiment)
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
-        with self._cell.plain_progress():
+        self._require_current([data])
+        with self._cell.training():
             return runner.model(self._setup, method, data, setting, fixed)
 
     def example(self, items: Iterable[T | NotRun]) -> T:
         """The first of `items` that was run, for a closer look. With none, the notebook ends."""
         for item in items:
             if not isinstance(item, NotRun):
+                self._require_current([item])
                 return item
         raise NothingRun("Nothing was run, so there is nothing to look at. The notebook ends here.")
 
@@ -156,26 +160,46 @@ class Study:
 
     # Publishing. Each shows its output, and stores it under `out` for the report.
 
-    def table(self, name: str, caption: str, results: Results, metrics: Sequence[str]) -> Output:
-        """Our scores, beside the published table `name` if there is one. Also in `out`/tables."""
+    def table(
+        self,
+        name: str,
+        caption: str,
+        results: Results | pd.DataFrame,
+        metrics: Sequence[str] = ("top1",),
+        notes: Sequence[str] = (),
+    ) -> Output:
+        """Our scores, beside the published table `name` if there is one. Also in `out`/tables.
+
+        A DataFrame is shown as it is. The columns "X low" and "X high" become the interval of "X".
+        """
+        if isinstance(results, pd.DataFrame):
+            setup, stem = self._setup_of_output(), _stem("tables", name)
+            about_data = [note for data in setup.datasets for note in remarks.on_data(data)]
+            values, shown = frames.to_table(caption, results, [*notes, *about_data])
+            table.save(setup.out, stem, values, [shown])
+            return Output.keep(setup, stem, caption, table.by_mime_type([shown]), setup.runs)
+        self._require_current(*results.values())
         for metric in metrics:
             if metric not in METRIC_NAMES:
                 raise ZslkitError(f'There is no metric "{metric}". {suggest(metric, METRIC_NAMES)}')
         rows = rows_of(results, metrics)
         self._setup.tables[_stem("tables", name)] = results
         headings = {metric: METRIC_NAMES[metric] for metric in metrics}
-        values, tables = published.compare(name, caption, rows, headings, [*remarks.on(results)])
+        all_notes = [*remarks.on(results), *notes]
+        values, tables = published.compare(name, caption, rows, headings, all_notes)
         return self._publish(name, values, tables, [results])
 
     def leaderboard(
         self, caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
     ) -> Output:
         """Like `table`, for the same rows in both settings, with a block for each dataset."""
+        self._require_current(*zsl.values(), *gzsl.values(), *calibrated.values())
         values, shown = leaderboard.of_both_settings(caption, zsl, gzsl, calibrated, notes)
         return self._publish("leaderboard", values, [shown], [zsl, gzsl, calibrated])
 
     def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Output:
         """Like `table`, in order of `metric`, with intervals and the ranks that may be equal."""
+        self._require_current(*results.values())
         values, shown = leaderboard.ranking(caption, results, metric)
         return self._publish(name, values, [shown], [results], leaderboard.finding(results, metric))
 
@@ -186,7 +210,7 @@ class Study:
 
     def figure(self, name: str, caption: str, figure: "Figure") -> Output:
         """Show a figure here and in the report. Also written to `out`/figures."""
-        setup, stem = self._setup, _stem("figures", name)
+        setup, stem = self._setup_of_output(), _stem("figures", name)
         content = figure_files.save(setup.out, stem, caption, figure)
         # A figure does not say what it shows, so it depends on every run so far.
         return Output.keep(setup, stem, caption, content, setup.runs)
@@ -197,8 +221,9 @@ class Study:
         With the parameter `splits`, the rows of each claim are first run again on that many class
         splits, which together test every class.
         """
+        self._require_current(*(side for claim in made for side in claim.sides))
         setup, earlier = self._setup, len(self._setup.runs)
-        with self._cell.plain_progress():
+        with self._cell.training():
             judged = [claim.judge(paper, partial(runner.over_splits, setup)) for claim in made]
         rows = [
             claims.locate(row, sides, setup.tables)
@@ -216,11 +241,22 @@ class Study:
     @property
     def _setup(self) -> Setup:
         if self._cell.has_run_again():
-            params = self._cell.read()
-            if params != self._current.given:
+            if (params := self._cell.read()) != self._current.given:
                 self._current = Setup(params, *self._options)
                 print(f"The parameters have changed.\n{self._current}")
+            self._cell.note(self._current.datasets, params)
         return self._current
+
+    def _setup_of_output(self) -> Setup:
+        """For what does not say where it comes from. It must have been made since any change."""
+        if self._cell.has_run_again() and self._cell.read() != self._current.given:
+            raise ZslkitError(notebook.CHANGED)
+        return self._current
+
+    def _require_current(self, *rows: Iterable[object]) -> None:
+        items = [one.task.origin if isinstance(one, Result) else one for r in rows for one in r]
+        datasets = [one for one in items if isinstance(one, Dataset)]
+        self._cell.require_current(datasets, self._setup.given)
 
     def _publish(
         self,

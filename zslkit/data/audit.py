@@ -200,11 +200,11 @@ def _how_to_declare(data: Dataset) -> str:
     if data.demonstration:
         return "Use another dataset."
     if data.origin.get("descriptions_replaced"):
-        return "Leave out --descriptions."
+        return 'Leave out the option "descriptions".'
     if "descriptions" in data.origin or data.split in ("proposed", "standard"):
         return "In a benchmark folder, the first embeddings must have the name of the features."
     if data.origin.get("prompts"):
-        return "Leave out --embeddings, so that the names of the classes are used."
+        return 'Leave out the option "embeddings", so that the names of the classes are used.'
     if "backbone" in data.origin:
         return "Run `zslkit extract` with such a --backbone, into a new folder."
     return (

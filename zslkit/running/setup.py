@@ -5,7 +5,7 @@ from typing import Any
 from zslkit import files
 from zslkit.data import random_split
 from zslkit.data.dataset import Dataset
-from zslkit.errors import Unsupported
+from zslkit.errors import Unsupported, ZslkitError
 from zslkit.methods import registry
 from zslkit.protocol import sources
 from zslkit.protocol.params import DataOptions, Params
@@ -24,6 +24,8 @@ class Setup:
     ) -> None:
         self.given = given
         self.out = files.expand(given.out)
+        if taken := [path for path in (self.out, *self.out.parents) if path.is_file()]:
+            raise ZslkitError(f"out must name a folder for the results, but {taken[0]} is a file.")
         self.store = Store(self.out)
         self.workers = sweep.start_workers(given.jobs, given.scheduler)
         self.params, self.options = sources.for_study(given, large)

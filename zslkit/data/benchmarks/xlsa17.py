@@ -194,7 +194,7 @@ def _choose_files(
         choices = {"features": all_features, "embeddings": all_embeddings}
         for (option, present), path in zip(choices.items(), (images, splits), strict=True):
             if present and not path:
-                cause += f" It has these to choose with --{option}: {', '.join(present)}."
+                cause += f" Set {option} to one of these: {', '.join(present)}."
         raise absent(cause, name, missing)
     kind = splits.stem[: -len(SPLITS)] if variable == "att" else str(embeddings)
     return images, splits, kind, variable, notes
