@@ -15,6 +15,7 @@ LONG = 28  # characters. A column with a longer cell wraps
 LINES_ON_A_PAGE = 32  # in LaTeX. The rest goes into another table
 SPANNED = "\0"  # in LaTeX, a cell that a heading spans
 PAPERS_NUMBER = re.compile(r"^(VZSL|DETC) Table (\d)[:,] (.+)")
+HEADING_LINE = re.compile(r'<td (class="[^"]*heading[^>]*>[^<]*</td>)(\s*<td[^>]*></td>)*')
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -32,7 +33,7 @@ LATEX = {
 }
 STYLES = {
     "th, td": "text-align: left",  # JupyterLab aligns right
-    "td.heading": "max-width: 0; overflow: visible; white-space: nowrap; font-style: italic",
+    "td.heading": "white-space: normal; font-style: italic",
 }
 
 
@@ -75,6 +76,7 @@ class Table:
         styler = _styled(lines, html.escape, bold="<b>TEXT</b>")
         styler.set_td_classes(classes).set_uuid(files.digest([self.caption, lines.to_csv()]))
         styler.set_table_styles([{"selector": k, "props": v} for k, v in STYLES.items()])
+        grid = HEADING_LINE.sub(rf'<td colspan="{lines.shape[1]}" \1', styler.to_html())
         notes = _html_list(self.notes)
         if self.parameters:
             notes += (
@@ -84,7 +86,7 @@ class Table:
         return (
             f'<{outer} class="panel tex2jax_ignore mathjax_ignore">'
             f"<{title}><b>{html.escape(self.caption)}</b></{title}>"
-            f'<div class="grid" style="overflow-x: auto">{styler.to_html()}</div>{notes}</{outer}>'
+            f'<div class="grid" style="overflow-x: auto">{grid}</div>{notes}</{outer}>'
         )
 
     def to_latex(self, label: str = "") -> str:
