@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
@@ -103,7 +105,7 @@ def test_a_name_is_looked_up_in_the_data_folder(place, home):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        ("CUB", {"features": "res50"}, "no res50.mat.*--features: res101"),
+        ("CUB", {"features": "res50"}, "no res50.mat.*Set features to one of these: res101"),
         ("CUB", {"embeddings": "sent"}, "no sent_splits.mat.*zslkit fetch cub-sent"),
         ("CUB", {"split": "standard"}, "no standard split"),
         ("glyph", {}, 'Did you mean "glyphs"'),
@@ -168,3 +170,13 @@ def test_joined_embeddings_keep_each_part_and_give_their_columns_equal_spread(tm
     }.items():
         with pytest.raises(zk.ZslkitError, match=message):
             zk.load(folder, embeddings=name)
+
+
+@pytest.mark.parametrize("file", ["attributes.txt", "predicates.txt"])
+def test_a_list_beside_the_files_names_the_attributes_and_the_columns_keep_their_numbers(file):
+    folder = write_xlsa17(Path("birds"), problem(attributes=2))
+    (folder / file).write_bytes(b"     1\thas_wing::red\r\n\r\n2 long tail\r\n")
+    assert zk.load(folder).attribute_names == {"att_1": "has_wing::red", "att_2": "long tail"}
+    assert list(zk.load(folder).classes) == ["att_1", "att_2"]
+    (folder / file).write_text("1 too few\n")
+    assert zk.load(folder).attribute_names == {}

@@ -49,6 +49,8 @@ class Dataset:
     """Whether each description starts with a text embedding in the space of the features."""
     image_files: list[Path] | None = field(default=None, repr=False)
     """Each row's image, in a dataset from `extract` whose images are still there."""
+    attribute_names: dict[str, str] = field(default_factory=dict, repr=False)
+    """What a column of `classes` means, where a benchmark's files only number them."""
     _distinction: tuple[str, ...] = field(default=(), repr=False)
     """What its label adds, in a study where another dataset would have the same one."""
 

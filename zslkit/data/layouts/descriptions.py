@@ -24,7 +24,9 @@ def attach(data: Dataset, path: Path) -> Dataset:
     origin = {"format": manifest.FORMAT} | data.origin
     origin |= {"descriptions": f"from {path.name}", "descriptions_replaced": True}
     labels = data.classes.index[data.classes.index.isin(data.y)]
-    data = replace(data, embeddings=path.name, origin=origin, shared_space=False)
+    data = replace(
+        data, embeddings=path.name, origin=origin, shared_space=False, attribute_names={}
+    )
     if not word_vectors.holds(path):
         return _with_table(data, labels, path)
     classes = word_vectors.of_classes(path, list(map(str, labels)))

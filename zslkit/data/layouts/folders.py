@@ -1,6 +1,7 @@
 """From a dataset's name or folder to a `Dataset`."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -69,6 +70,7 @@ def _as_stored(
         raise _absent(data, features, embeddings)
     else:
         dataset = _in_layout(folder, folder_name(folder), features, embeddings, split)
+        dataset = replace(dataset, attribute_names=_attribute_names(folder, dataset))
     if dataset.split == splits.CUSTOM and (split or "").strip().casefold() == "proposed":
         note = 'Its split does not have the published sizes, so it is not called "proposed".'
         dataset, split = replace(dataset, notes=(*dataset.notes, note)), None
@@ -130,6 +132,20 @@ def _in_layout(
     if embeddings and "+" in embeddings:
         return xlsa17.read_joined(folder, name, features, embeddings, split)
     return xlsa17.read(folder, name, features, embeddings, split)
+
+
+def _attribute_names(folder: Path, data: Dataset) -> dict[str, str]:
+    """From the numbered list that comes with CUB or AwA, if it has a line for each attribute.
+
+    The columns keep their numbers, since a saved model knows its attributes by those.
+    """
+    columns = [name for name in data.classes if re.fullmatch(r"att_\d+", str(name))]
+    for path in filter(Path.is_file, [folder / "attributes.txt", folder / "predicates.txt"]):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        names = re.findall(r"^[ \t]*\d+[ \t]+(\S.*?)\s*$", text, re.MULTILINE)
+        if len(set(names)) == len(names) == len(columns):
+            return dict(zip(columns, names, strict=True))
+    return {}
 
 
 def _at_home() -> dict[str, Path]:
