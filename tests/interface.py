@@ -30,8 +30,7 @@ IMPORTED = {
     "protocol.result": "NotRun Result",
     "reporting.tsne": "draw embed legend sample",
     "maths.gaussians": "DIVERGENCES Gaussian kl wasserstein",
-    "maths.losses": "hardest_triplet soft_margin",
-    "maths.self_training": "assignments sharpened",
+    "maths.losses": "hardest_triplet",
 }
 HOOKS = {"_fit", "_scores", "_build", "_adapt"}
 

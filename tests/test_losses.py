@@ -3,7 +3,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal, kl_divergence
-from torch.nn.functional import cross_entropy
 from toy import fit, small
 
 from zslkit.maths import losses, self_training
@@ -24,23 +23,24 @@ def assert_agree(ours, oracle, inputs, **tolerances):
     torch.testing.assert_close(found, expected, **tolerances)
 
 
+def margin_term(divergences, labels, weight):
+    """Of a VZSL whose networks and divergence are replaced by a given matrix."""
+    model = VZSLModel(1, 1, hidden=1, latent=1, margin_weight=weight, reconstruction=False)
+    model.divergence = lambda images, classes: divergences
+    return model.loss(torch.ones(1, 1), labels, torch.ones(1, 1))["margin"]
+
+
 @given(batches(), st.floats(0, 2))
-def test_soft_margin_is_equation_6(batch, weight):
+def test_vzsls_margin_term_is_equation_6(batch, weight):
     divergences, labels = batch
     bound = 0
     for row, label in zip(divergences, labels, strict=True):
         bound += -row[label] - weight * torch.log(sum(torch.exp(-kl) for kl in row))
-    assert_agree(losses.soft_margin(*batch, weight), -bound / len(labels), divergences)
+    assert_agree(margin_term(*batch, weight), -bound / len(labels), divergences)
 
 
-@given(batches())
-def test_soft_margin_of_weight_one_is_cross_entropy(batch):
-    divergences, labels = batch
-    assert_agree(losses.soft_margin(*batch, 1.0), cross_entropy(-divergences, labels), divergences)
-
-
-def test_soft_margin_survives_divergences_whose_exponential_underflows():
-    loss = losses.soft_margin(torch.tensor([[5000.0, 5000.0]]), torch.tensor([0]), 1.0)
+def test_vzsls_margin_term_survives_divergences_whose_exponential_underflows():
+    loss = margin_term(torch.tensor([[5000.0, 5000.0]]), torch.tensor([0]), 1.0)
     assert loss.item() == pytest.approx(0.693, abs=1e-3)
 
 
@@ -139,8 +139,6 @@ def test_self_training_is_equations_9_and_10_with_the_target_held_fixed(batch, t
 
     targets = VZSLModel.targets(-divergences, temperature)
     assert_agree(sharpening(divergences, targets, temperature), oracle, divergences)
-    log_q = self_training.assignments(divergences, temperature)
-    torch.testing.assert_close(self_training.sharpened(log_q).exp(), p)
 
 
 def test_self_training_survives_a_class_whose_every_probability_underflows():

@@ -90,7 +90,7 @@ def test_an_edit_repeats_exactly_the_runs_that_it_can_change(toy_folder):
 
     first = after()
     second = after(
-        ("maths/losses.py", "def soft_margin(", "# A comment.\ndef soft_margin("),
+        ("maths/losses.py", "def all_triplets(", "# A comment.\ndef all_triplets("),
         ("estimator/base.py", "A zero-shot classifier.", "Another docstring."),
         ("estimator/scoring.py", "its fit diverged", "another message"),
         ("data/tables/sheets.py", '"yes": "1"', '"yes": "1", "ja": "1"'),

@@ -1,30 +1,19 @@
-"""Losses over a matrix of divergences.
+"""The comparison methods' ranking losses, over a matrix of divergences.
 
 Throughout, divergences: [batch, classes]; labels: [batch], each the column of the true class.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
-
-
-def soft_margin(divergences: Tensor, labels: Tensor, weight: float) -> Tensor:
-    """VZSL Eq. 6 without its reconstruction term, negated: KL to the true class, minus λ R.
-
-    R (Eq. 4) is a soft minimum over all seen classes, the true one included. The true
-    class's KL minus R is softmax cross-entropy on the logits -KL, which is quicker to compute.
-    """
-    own = divergences.gather(1, labels[:, None]).squeeze(1)
-    return (1 - weight) * own.mean() + weight * cross_entropy(-divergences, labels)
 
 
 def all_triplets(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """DETC Eq. 5: a hinge that wants every wrong class `margin` beyond the true one."""
+    """DeViSE's loss: a hinge that wants every wrong class `margin` beyond the true one."""
     return _hinges(divergences, labels, margin).sum(1).mean() / (divergences.shape[1] - 1)
 
 
 def hardest_triplet(divergences: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """DETC Eq. 7-8: a hinge that wants the nearest wrong class `margin` beyond the true one."""
+    """SJE's loss: a hinge that wants the nearest wrong class `margin` beyond the true one."""
     column = labels[:, None]
     own = divergences.gather(1, column).squeeze(1)
     nearest_other = divergences.scatter(1, column, torch.inf).amin(1)

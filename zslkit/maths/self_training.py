@@ -1,21 +1,11 @@
-"""VZSL Eq. 9-10: learning from unlabelled rows by sharpening the model's own predictions.
+"""Targets for unlabelled rows, where the classes are known to be equally large.
 
-Throughout, probabilities are held as logarithms, [rows, classes]: many would underflow otherwise.
+Probabilities are held as logarithms, [rows, classes]: many would underflow otherwise.
 """
 
 from torch import Tensor
 
 SINKHORN_STEPS = 50
-
-
-def assignments(divergences: Tensor, temperature: float) -> Tensor:
-    """Eq. 9: log q. The paper's temperature is 1."""
-    return (-divergences / temperature).log_softmax(1)
-
-
-def sharpened(log_q: Tensor) -> Tensor:
-    """The target of Eq. 10: p ∝ q² / g, where g(c) sums q over all the rows."""
-    return (2 * log_q - log_q.logsumexp(0)).log_softmax(1)
 
 
 def balanced(log_p: Tensor) -> Tensor:

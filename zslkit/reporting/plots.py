@@ -16,6 +16,7 @@ from zslkit.data.images import pictures
 from zslkit.methods.registry import METHODS
 from zslkit.protocol.result import NOT_RUN, Outcome, Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
+from zslkit.reporting import figure_files
 
 PALETTE = sns.color_palette("colorblind")
 SEEN, UNSEEN = PALETTE[7], PALETTE[9]
@@ -31,11 +32,18 @@ MARKERS = "osD^vPX*<>p"  # one more than the colours, so that no pair of the two
 def panels(
     columns: int = 1, rows: int = 1, width: float = 4.6, height: float = 3.2
 ) -> tuple[Figure, list[Axes]]:
-    """A figure and its axes, row by row. It is not pyplot's, so only `Study.figure` shows it."""
+    """A figure and its axes, row by row. It is not pyplot's, so it does not show by itself."""
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     sns.despine(figure)
     return figure, axes
+
+
+def show(figure: Figure) -> None:
+    """In the notebook alone. `Study.figure` also keeps a figure for the report."""
+    from IPython.display import display
+
+    display(figure_files.preview(figure), raw=True)
 
 
 def title(axes: Axes, text: str) -> None:
@@ -171,6 +179,34 @@ def by_epoch(test: Results, validation: Results) -> Figure:
     return figure
 
 
+def picture(data: Dataset, row: int, side: int = 300) -> Any:
+    """For `imshow`: a row's photograph, or else its pixels. None if it has neither."""
+    if data.image_files and data.image_files[row].exists():
+        return pictures.thumbnail(data.image_files[row], side)
+    return data.X[row].reshape(data.image_shape) if data.image_shape else None
+
+
+def some_classes(data: Dataset, count: int = 3) -> Figure:
+    """That many seen and unseen classes, each with any image and its strongest attributes."""
+    roles = {"Seen": data.seen, "Unseen": data.unseen}
+    drawn = {role: pd.Series(own).sample(frac=1, random_state=0) for role, own in roles.items()}
+    attributes = data.classes.rename(columns=data.attribute_names)
+    figure, axes = panels(2 * 2, count, width=2.4, height=1.1)
+    for ax in axes:
+        ax.set_axis_off()
+    for side, (role, labels) in enumerate(drawn.items()):
+        for line, label in enumerate(labels[:count]):
+            left, right = axes[4 * line + 2 * side :][:2]
+            if (image := picture(data, int((data.y == label).argmax()))) is not None:
+                left.imshow(image, cmap="Greys")
+                left.set_anchor("E")
+            strongest = attributes.loc[label].nlargest(4).loc[lambda values: values != 0]
+            lines = [f"{role}: {label}", *(f"{k} = {v:.2g}" for k, v in strongest.items())]
+            right.text(0, 0.5, "\n".join(lines), size=9, va="center", parse_math=False)
+    figure.suptitle(data.label, size=10, parse_math=False)
+    return figure
+
+
 def answers(result: Result, count: int = 20) -> Figure:
     """Some test images of seed 0, drawn at random, each under the class that it was given.
 
@@ -186,10 +222,7 @@ def answers(result: Result, count: int = 20) -> Figure:
     for ax in axes:
         ax.set_axis_off()
     for ax, (_, row, predicted, true) in zip(axes, shown.itertuples(index=False), strict=False):
-        if photos and data.image_files:
-            ax.imshow(pictures.thumbnail(data.image_files[row], 300))
-        else:
-            ax.imshow(data.X[row].reshape(data.image_shape), cmap="Greys")
+        ax.imshow(picture(data, row), cmap="Greys")
         title(ax, f"{predicted}\n" + ("right" if predicted == true else f"is {true}"))
         ax.title.set_color("black" if predicted == true else PALETTE[3])
     return figure
