@@ -10,6 +10,9 @@ dependencies:
   - distributed>=2025.1
   - h5py>=3.10
   - ipykernel>=6.29
+  - ipympl>=0.9.7
+  - ipython>=8.20
+  - ipywidgets>=8.1
   - jinja2>=3.1
   - joblib>=1.5
   - jupyter_core

@@ -76,13 +76,17 @@ def pdflatex():
 
 
 @pytest.fixture
-def browser():
+def chromium_path():
+    return program("chromium", "google-chrome")
+
+
+@pytest.fixture
+def browser(chromium_path):
     """Opens a file in Chromium, at a phone's width unless told otherwise."""
     from playwright.sync_api import sync_playwright
 
-    path = program("chromium", "google-chrome")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path)
+        chromium = playwright.chromium.launch(executable_path=chromium_path)
 
         def show(path, width=390, **options):
             page = chromium.new_page(

@@ -29,3 +29,10 @@ def test_lines_of_one_method_and_the_terms_of_a_loss_each_have_their_own_colour(
     assert len({line.get_color() for line in ax.lines}) == 3
     [ax] = plots.loss_curves({"VZSL": result}).axes
     assert len({line.get_color() for line in ax.get_legend().get_lines()}) == 2
+
+
+def test_a_map_of_many_classes_gives_each_its_own_colour_and_shape():
+    _, [ax] = plots.panels()
+    tsne.draw(ax, np.random.default_rng(0).normal(size=(50, 2)), np.arange(50), pd.RangeIndex(50))
+    looks = {(*c.get_facecolor()[0], c.get_paths()[0].vertices.tobytes()) for c in ax.collections}
+    assert len(looks) == 50

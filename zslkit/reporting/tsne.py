@@ -13,7 +13,7 @@ from zslkit.reporting.plots import PALETTE
 
 ROWS_PER_CLASS = 100
 RING = 0.05  # the room that a numbered ring needs, as a share of the map's side
-COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 3, 4, 7, 8, 9)], "o^s"
+COLOURS, MARKERS = [PALETTE[i] for i in (0, 1, 2, 3, 4, 7, 8, 9)], "o^sDvP<>"
 
 
 def sample(data: Dataset, classes: int) -> tuple[pd.Index, np.ndarray]:
@@ -46,7 +46,8 @@ def draw(
     rings: list[np.ndarray] = []
     room = RING * np.ptp(xy, axis=0)
     for number, label in enumerate(labels):
-        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number // len(COLOURS)]
+        colour = COLOURS[number % len(COLOURS)]
+        marker = MARKERS[number // len(COLOURS) % len(MARKERS)]
         across, up = xy[y == label].T
         ax.scatter(across, up, s=12, color=colour, marker=marker, alpha=0.8, linewidths=0)
         if means is not None:

@@ -129,9 +129,7 @@ def search(
 ) -> Search:
     """Try `trials` points of `space`, or else of the method's own."""
     try:
-        with warnings.catch_warnings():  # in a notebook, of widgets for a bar that is never shown
-            warnings.filterwarnings("ignore", "IProgress not found")
-            import optuna
+        import optuna
     except ImportError:
         raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
     name = registry.name_of(type(method))
