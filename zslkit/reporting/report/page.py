@@ -24,7 +24,9 @@ from zslkit.running.keys import SOURCE
 from zslkit.running.setup import Setup
 
 STALE, FOREST = "tables/STALE.txt", "figures/claims"
-MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$)")  # the others start folded
+MAIN = re.compile(
+    r"/((vzsl|detc)_(table|figure)\d|leaderboard$|variances$)"
+)  # the others start folded
 HEADINGS = {"holds": "Held", "negligible": "Negligible", "reversed": "Reversed"}
 DOWNLOADS = {
     "csv": ("CSV", "text/csv"),
