@@ -40,8 +40,9 @@ class Paper:
             if plan.name in studies
         }
         self._studies = studies
-        names = [plan.name + end for plan in plans for end in ("", PAPERS_SETTINGS)]
-        self.missing = [name for name in names if name not in studies]
+        self.missing = [plan.name for plan in plans if plan.name not in studies]
+        with_settings = [plan.name + PAPERS_SETTINGS for plan in plans]
+        self.missing_settings = [name for name in with_settings if name not in studies]
 
     def claims(self, table: str) -> str:
         """Of the studies that have `table`: each verdict, its difference, and any published one."""
@@ -61,7 +62,11 @@ class Paper:
         return ", ".join(f"{found[name]} {name}" for name in claims.VERDICTS)
 
     def _verdicts(self, study: "Kept") -> list[dict[str, Any]]:
-        return [row for row in study.read("claims") if row["paper"].lower() == self._name]
+        """Without those on ImageNet, which notebook 08 lists as not run beside its stand-in."""
+        own = self._name, study.made["data"]
+        return [
+            row for row in study.read("claims") if (row["paper"].lower(), row["dataset"]) == own
+        ]
 
     def scores(self, table: str, metric: str = "top1") -> str:
         """Our rows, then those with the paper's settings, each beside its published namesake."""
@@ -133,9 +138,9 @@ class Kept:
         self.link = f"{folder.parent.name}/{folder.name}"
         self.made = json.loads((folder / "made.json").read_bytes())
 
-    def splits(self) -> str:
-        """The table of `zslkit compare`, without its caption and notes."""
-        lines = (self._folder / "splits.md").read_text(encoding="utf-8").splitlines()
+    def grid(self, table: str) -> str:
+        """A table as the study wrote it, without its caption and notes."""
+        lines = (self._folder / f"{table}.md").read_text(encoding="utf-8").splitlines()
         return "\n".join(line for line in lines if line.startswith("|"))
 
     def leaderboard(self) -> str:

@@ -95,6 +95,12 @@ SETTINGS = [plan.with_papers_settings() for plan in PAPERS]
 ABLATIONS = replace(VZSL, tables=["vzsl_ablations"], figures=["peeking"]).on(
     "ablations", PLACES, only=[6], splits=0
 )
+VARIANCES = [  # of both methods, so none is skipped
+    Plan("variances", "vzsl", ["variances", "variances_failures"], ["variances"]).on(
+        name, data, skip=[], only=[12], seeds=1, splits=0
+    )
+    for name, data in {"cub": CUB | {"embeddings": "att"}, "places": PLACES}.items()
+]
 SPLITS = Plan("splits", "cub_att", ["splits"], changes={"trials": 0})
 LEADERBOARDS = [
     Plan(
@@ -105,7 +111,9 @@ LEADERBOARDS = [
     )
     for name in ("cub_att", "cub_sent", "flo")
 ]
-PLANS = {plan.name: plan for plan in [*PAPERS, *SETTINGS, ABLATIONS, *LEADERBOARDS, SPLITS]}
+PLANS = {
+    plan.name: plan for plan in [*PAPERS, *SETTINGS, ABLATIONS, *VARIANCES, *LEADERBOARDS, SPLITS]
+}
 
 
 def named(word: str) -> list[Plan]:

@@ -1,6 +1,7 @@
 """docs/results.md says what the studies measured, and the studies measure what it says."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from toy import BRIEF
 import zslkit as zk
 from studies import page, plans
 from studies.measure import measure
+from zslkit.methods import registry
+from zslkit.protocol.params import Params
 
 PAGE = plans.KEPT.with_suffix(".md").read_text(encoding="utf-8")
 
@@ -26,7 +29,8 @@ def test_the_page_is_what_the_kept_tables_give():
 
 def test_the_readme_repeats_figures_of_the_page():
     readme = (plans.ROOT / "README.md").read_text(encoding="utf-8")
-    papers = PAGE[PAGE.index("\n## VZSL") : PAGE.index("\n## Leaderboard")]
+    papers = PAGE[PAGE.index("\n## VZSL") : PAGE.index("**Word vectors**")]
+    papers += PAGE[PAGE.index("\n## DETC") : PAGE.index("\n## Leaderboard")]
     for method, rows in [("VZSL", 3), ("DETC", 2), ("DETC\\*", 1)]:
         ours, stated = (
             [row.split(" | ") for row in row_of(papers, label)]
@@ -56,7 +60,7 @@ def test_a_study_without_its_features_says_so_and_keeps_the_old_figures():
     Path("kept").mkdir()
     Path("kept/made.json").write_text("old")
     with pytest.raises(zk.ZslkitError, match="how to make the features"):
-        measure(plans.GAP, plans.GAP.params(), Path("kept"))
+        measure(plans.SPLITS, plans.SPLITS.params(), Path("kept"))
     assert Path("kept/made.json").read_text() == "old"
 
 
@@ -74,23 +78,40 @@ def test_the_recipe_for_the_features_puts_them_in_the_archives_order(home):
 
 
 def test_a_papers_name_stands_for_all_its_studies():
-    assert [plan.name for plan in plans.named("detc")] == ["detc_cub", "detc_awa", "detc_places"]
+    names = [f"detc_{data}{end}" for end in ("", "_paper") for data in ("cub", "awa", "places")]
+    assert [plan.name for plan in plans.named("detc")] == names
     assert plans.named("cub_att") == [plans.PLANS["cub_att"]]
 
 
-@pytest.mark.filterwarnings("ignore:.*chance level")
-def test_the_gap_changes_one_parameter_at_a_time_on_validation(toy, toy_folder, monkeypatch):
-    stated = {"latent": 3, "temperature": 1.0, "dropout": 0.2, "epochs": 1}
-    monkeypatch.setattr(plans.Plan, "stated_parameters", lambda _: stated)
+@pytest.mark.parametrize("plan", plans.SETTINGS, ids=lambda plan: plan.name)
+def test_the_rows_with_a_papers_settings_have_the_model_of_its_shipped_file(plan, toy):
+    params, shipped = plan.params(), Params.read(Path(f"{plan.file}_paper.yaml"))
+    data = replace(toy, name=params.datasets[0].data)
+    ours, theirs = (one.method(plan.file, data).get_params() for one in (params, shipped))
+    assert ours == theirs
+    if (kept := plans.KEPT / plan.name).exists():  # and it was measured with today's file
+        notes = (kept / f"{plan.tables[0]}.md").read_text("utf-8").replace("\\", "")
+        ours |= next(iter(plans.OWN_ROWS[plan.tables[0]].rows.values()))
+        usual = registry.create(plan.file, {}).get_params()
+        changed = [f"{name}={ours[name]}" for name in sorted(ours) if ours[name] != usual[name]]
+        assert f"beyond the defaults: {', '.join(changed)}." in notes
+
+
+def test_a_study_of_a_papers_settings_scores_its_method_alone(toy, toy_folder):
+    plan = plans.PLANS["detc_cub_paper"]
     changes = {"datasets": [str(toy_folder)], "seeds": 1, "jobs": 1, "overrides": BRIEF}
-    measure(plans.GAP, plans.GAP.params(**changes), Path("kept/vzsl_gap"))
-    usual, small = (
-        zk.run(zk.VZSL(**BRIEF["vzsl"] | own), toy, on="validation").mean["top1"]
-        for own in ({}, {"latent": 3})
-    )
-    text = page.Kept(Path("kept/vzsl_gap")).gap()
-    assert row_of(text, "latent=3") == [f"{small:.1f} | {small - usual:+.1f}"]
-    assert len(text.splitlines()) == 2 + 3  # no row for what the fit never reads, or has already
+    measure(plan, plan.params(**changes), Path("kept/detc_cub_paper"))
+    rows = page.Kept(Path("kept/detc_cub_paper")).rows("detc_table2", "this kit", "toy")
+    sampled = zk.run(zk.DETC(**BRIEF["detc"], classifier="softmax"), toy, setting="gzsl")
+    assert list(rows) == ["DETC", "DETC*"]
+    assert rows["DETC*"]["harmonic"] == pytest.approx(sampled.mean["harmonic"])
+
+
+@pytest.mark.parametrize("name", ["cub_att", "cub_sent", "flo"])
+def test_every_method_of_a_leaderboard_has_h_without_the_offset_and_with_it(name):
+    rows = pd.read_csv(plans.KEPT / name / "leaderboard.csv").dropna(subset="top1")
+    assert rows[["harmonic", "harmonic_calibrated"]].notna().all(axis=None)
+    assert (rows["harmonic"] != rows["harmonic_calibrated"]).all()
 
 
 @pytest.mark.filterwarnings("ignore:.*drawn at random")
@@ -100,26 +121,6 @@ def test_the_study_of_splits_shows_the_mean_over_five_draws(toy_folder):
     scores = [zk.run("conse", zk.load(toy_folder, split=f"random:{k}")).mean for k in range(5)]
     [row] = row_of(page.render(Path("kept")), "ConSE")
     assert f"{np.mean([one['top1'] for one in scores]):.1f}" in row.split(" | ")[0]
-
-
-@pytest.mark.slow
-def test_the_row_for_the_papers_settings_has_the_epochs_that_validation_prefers(
-    toy, toy_folder, monkeypatch
-):
-    stated = BRIEF["detc"] | {"schedule": "constant", "warmup": 0.0}
-    monkeypatch.setattr(plans.Plan, "stated_parameters", lambda _: stated)
-    changes = {"datasets": [str(toy_folder)], "seeds": 1, "jobs": 1, "overrides": BRIEF}
-    plan = plans.PLANS["detc_cub"]
-    measure(plan, plan.params(methods=["detc"], **changes), Path("kept/detc_cub"))
-
-    def top1(epochs, on):
-        return zk.run(zk.DETC(**stated | {"epochs": epochs}), toy, on=on).mean["top1"]
-
-    best = max(range(1, stated["epochs"] + 1), key=lambda epochs: top1(epochs, "validation"))
-    text = page.render(Path("kept"))
-    assert f"validation chose\n{best} on CUB," in text
-    assert row_of(text, "DETC, paper's settings")[0].split()[0] == f"{top1(best, 'test'):.1f}"
-    assert "`make results STUDIES='detc_awa detc_places'`" in text
 
 
 @pytest.mark.slow
@@ -134,3 +135,22 @@ def test_a_tuned_leaderboard_keeps_each_methods_trials_and_shows_their_outcome(c
     [tuned] = Path("kept/cub_att/tuned").glob("eszsl*.yaml")
     rerun = cli("run", "eszsl", "--params", tuned, "--out", "again").stdout.splitlines()[-1]
     assert row_of(page.render(Path("kept")), "ESZSL")[0].split()[0] == rerun.split()[2]
+
+
+def test_the_verdicts_on_a_stand_in_for_imagenet_are_not_those_on_imagenet():
+    studies = {"vzsl_zjl": page.Kept(plans.KEPT / "vzsl_zjl")}
+    text = page.Paper("vzsl", studies).claims("vzsl_table2_large_scale")
+    assert (len(text.splitlines()), "not run" in text) == (2 + 2, False)
+
+
+def test_the_manual_gives_each_value_of_a_papers_file_as_stated_open_or_ours(toy):
+    manual = (plans.ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    table = manual[manual.index("### Parameters") :]
+    for name, column in [("vzsl", 4), ("detc", 6)]:
+        params = Params.read(Path(f"{name}_paper.yaml"))
+        method = params.method(name, toy)
+        for key in method.get_params().keys() - {"seed", "device", "threads", "calibrate"}:
+            cell = re.search(rf"^\| `{key}` .*", table, re.MULTILINE)[0].split("|")[column].strip()
+            kind, value = re.match(r"(stated|open|ours): ([^ ,]+)", cell).groups()
+            assert getattr(registry.create(name, {key: value}), key) == getattr(method, key)
+            assert kind == "open" or key not in params.search_space(method, toy)
