@@ -181,7 +181,11 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     grid = shown.locator('[id="tables/leaderboard"] .grid')
     assert grid.evaluate("grid => { grid.scrollLeft = 999; return grid.scrollLeft }") > 0
     assert "scrolls" in grid.evaluate("grid => getComputedStyle(grid, '::before').content")
-    assert grid.locator("td").first.bounding_box()["x"] == grid.bounding_box()["x"]
+    edge, heading = grid.bounding_box(), grid.locator(".heading div").first
+    assert grid.locator("td:not(.heading)").first.bounding_box()["x"] == edge["x"]
+    heading.evaluate("heading => heading.textContent = 'a long claim '.repeat(30)")
+    box = heading.bounding_box()
+    assert edge["x"] <= box["x"] < box["x"] + box["width"] <= edge["x"] + edge["width"]
 
 
 def test_on_a_phone_no_list_of_ranks_is_cut_off(page):

@@ -15,7 +15,7 @@ LONG = 28  # characters. A column with a longer cell wraps
 LINES_ON_A_PAGE = 32  # in LaTeX. The rest goes into another table
 SPANNED = "\0"  # in LaTeX, a cell that a heading spans
 PAPERS_NUMBER = re.compile(r"^(VZSL|DETC) Table (\d)[:,] (.+)")
-HEADING_LINE = re.compile(r'<td (class="[^"]*heading[^>]*>[^<]*</td>)(\s*<td[^>]*></td>)*')
+HEADING_LINE = re.compile(r'<td (class="[^"]*heading[^>]*)>([^<]*)</td>(\s*<td[^>]*></td>)*')
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -34,6 +34,8 @@ LATEX = {
 STYLES = {
     "th, td": "text-align: left",  # JupyterLab aligns right
     "td.heading": "white-space: normal; font-style: italic",
+    # It wraps within the screen, and stays there while the table scrolls.
+    "td.heading div": "position: sticky; left: .6rem; width: fit-content; max-width: 70vw",
 }
 
 
@@ -76,7 +78,8 @@ class Table:
         styler = _styled(lines, html.escape, bold="<b>TEXT</b>")
         styler.set_td_classes(classes).set_uuid(files.digest([self.caption, lines.to_csv()]))
         styler.set_table_styles([{"selector": k, "props": v} for k, v in STYLES.items()])
-        grid = HEADING_LINE.sub(rf'<td colspan="{lines.shape[1]}" \1', styler.to_html())
+        spanning = rf'<td colspan="{lines.shape[1]}" \1><div>\2</div></td>'
+        grid = HEADING_LINE.sub(spanning, styler.to_html())
         notes = _html_list(self.notes)
         if self.parameters:
             notes += (
