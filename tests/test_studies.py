@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
-from toy import BRIEF
+from toy import SMALL
 
 import zslkit as zk
 from studies import page, plans
@@ -30,7 +30,7 @@ def test_the_page_is_what_the_kept_tables_give():
 def test_the_readme_repeats_figures_of_the_page():
     readme = (plans.ROOT / "README.md").read_text(encoding="utf-8")
     papers = PAGE[PAGE.index("\n## VZSL") : PAGE.index("**Word vectors**")]
-    papers += PAGE[PAGE.index("\n## DETC") : PAGE.index("\n## Leaderboard")]
+    papers += PAGE[PAGE.index("\n## DETC") : PAGE.index("\n## Are the Gaussians")]
     for method, rows in [("VZSL", 3), ("DETC", 2), ("DETC\\*", 1)]:
         ours, stated = (
             [row.split(" | ") for row in row_of(papers, label)]
@@ -99,10 +99,10 @@ def test_the_rows_with_a_papers_settings_have_the_model_of_its_shipped_file(plan
 
 def test_a_study_of_a_papers_settings_scores_its_method_alone(toy, toy_folder):
     plan = plans.PLANS["detc_cub_paper"]
-    changes = {"datasets": [str(toy_folder)], "seeds": 1, "jobs": 1, "overrides": BRIEF}
-    measure(plan, plan.params(**changes), Path("kept/detc_cub_paper"))
+    changes = {"datasets": [str(toy_folder)], "seeds": 1, "jobs": 1}
+    measure(plan, plan.params(overrides={"detc": SMALL}, **changes), Path("kept/detc_cub_paper"))
     rows = page.Kept(Path("kept/detc_cub_paper")).rows("detc_table2", "this kit", "toy")
-    sampled = zk.run(zk.DETC(**BRIEF["detc"], classifier="softmax"), toy, setting="gzsl")
+    sampled = zk.run(zk.DETC(**SMALL, classifier="softmax"), toy, setting="gzsl")
     assert list(rows) == ["DETC", "DETC*"]
     assert rows["DETC*"]["harmonic"] == pytest.approx(sampled.mean["harmonic"])
 
