@@ -89,6 +89,14 @@ def lines(path: Path) -> Iterator[str]:
         raise ZslkitError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or .xlsx.') from None
 
 
+def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, stripped, with its number. A bad byte is no error."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MOST_IN_LINE), ""), 1):
+            if text := line.strip():
+                yield number, text
+
+
 def _separator(path: Path, expected: Collection[str]) -> str:
     filled = (line for line in lines(path) if line.strip('\t;|," \r\n'))
     head = list(islice(filterfalse(MARKDOWN_LINE.fullmatch, filled), SAMPLE))

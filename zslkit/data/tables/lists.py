@@ -86,7 +86,5 @@ def _has_rows(path: Path, count: int) -> bool:
 
 def _is_matrix(path: Path) -> bool:
     """The second line tells more than the first, which may be a header."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = iter(lambda: file.readline(cells.MOST_IN_LINE), "")
-        first = [*islice((text.strip() for text in lines if text.strip()), 2)]
+    first = [line for _, line in islice(cells.filled_lines(path), 2)]
     return bool(first and re.fullmatch(NUMBERS, f"{first[-1]} ", re.IGNORECASE))

@@ -1,12 +1,13 @@
 """Class descriptions from a text file of word vectors, as GloVe, word2vec and fastText write it.
 
 A line has a word and then its numbers, with spaces between them. The file may have millions of
-lines, so it is read once, and only the words of the classes are kept.
+lines, so it is read once, and only the words of the classes are kept. word2vec cuts a long word
+even within a character, so the file need not be valid UTF-8.
 """
 
 import re
 import statistics
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -26,7 +27,7 @@ MISSING_SHOWN = 5
 
 def holds(path: Path) -> bool:
     """Whether most of its first lines are vectors, and it is more than a matrix of numbers."""
-    sample = [line for _, line in islice(_lines(path), SAMPLE)]
+    sample = [line for _, line in islice(cells.filled_lines(path), SAMPLE)]
     vectors = [line for line in sample if VECTOR.fullmatch(line)]
     has_words = not all(NUMBER.fullmatch(line.split()[0]) for line in vectors)
     return has_words and 2 * len(vectors) >= len(sample)
@@ -38,31 +39,31 @@ def of_classes(path: Path, labels: Sequence[str]) -> pd.DataFrame:
     whole = {label: [label, "_".join(own), "-".join(own)] for label, own in words.items()}
     found = _read(path, {word.casefold() for c in labels for word in [*words[c], *whole[c]]})
 
-    def vector(word: str) -> np.ndarray | None:
-        """In the word's own letter case, or else in the first that the file has."""
-        spellings = found.get(word.casefold(), {})
-        return spellings.get(word, next(iter(spellings.values()), None))
-
-    rows, missing = [], dict[str, str]()
-    for label in labels:
+    def parts(label: str) -> list[str]:
         entries = [entry for entry in whole[label] if entry.casefold() in found]
-        parts = entries[:1] or words[label] or [label]
-        vectors = [one for one in map(vector, parts) if one is not None]
-        missing |= {word: label for word in parts if word.casefold() not in found}
-        if not missing:
-            rows.append(np.mean(vectors, axis=0))
+        return entries[:1] or words[label] or [label]
+
+    def vector(word: str) -> np.ndarray:
+        """In the word's own letter case, or else in the first that the file has."""
+        spellings = found[word.casefold()]
+        return spellings.get(word, next(iter(spellings.values())))
+
+    missing = {word: c for c in labels for word in parts(c) if word.casefold() not in found}
     if missing:
         raise ZslkitError(_explain(path, missing))
+    rows = [np.mean([vector(word) for word in parts(label)], axis=0) for label in labels]
     table = pd.DataFrame(rows, labels)
     return table.rename(columns=lambda number: f"word2vec_{number + 1}")
 
 
 def _read(path: Path, wanted: Collection[str]) -> dict[str, dict[str, np.ndarray]]:
     """By each `wanted` word, which is in lower case: the vector of each of its spellings."""
-    sample = [line for _, line in islice(_lines(path), SAMPLE) if VECTOR.fullmatch(line)]
+    sample = [
+        line for _, line in islice(cells.filled_lines(path), SAMPLE) if VECTOR.fullmatch(line)
+    ]
     size = statistics.mode(len(line.split()) - 1 for line in sample)
     found: dict[str, dict[str, np.ndarray]] = {}
-    for number, line in _lines(path):
+    for number, line in cells.filled_lines(path):
         word = normalize("NFC", line.split(maxsplit=1)[0])
         if word.casefold() not in wanted:
             continue
@@ -78,14 +79,6 @@ def _read(path: Path, wanted: Collection[str]) -> dict[str, dict[str, np.ndarray
             )
         found.setdefault(word.casefold(), {}).setdefault(word, np.array(values, dtype=float))
     return found
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """word2vec cuts a long word even within a character, so a bad byte is no error."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(cells.MOST_IN_LINE), ""), 1):
-            if text := line.strip():
-                yield number, text
 
 
 def _explain(path: Path, missing: dict[str, str]) -> str:
