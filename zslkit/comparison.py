@@ -92,8 +92,7 @@ def run(
         usual = registry.lookup(name)().get_params(deep=False)
         changed = [key for key, value in fixed.items() if repr(value) != repr(usual.get(key))]
         held = {*changed, *more, *assigned[label]}
-        space = params.search_space(method, data, setting, shots)
-        spaces += [{key: space[key] for key in space if key not in held}] * len(tasks)
+        spaces += [params.search_space(method, data, setting, shots, held)] * len(tasks)
 
     workers = sweep.start_workers(params.jobs, params.scheduler)
     tuned = [_tuned(*pair, params.trials, workers, out) for pair in zip(jobs, spaces, strict=True)]

@@ -213,8 +213,7 @@ def tune(
         dataset, folder = sources.load(options, {}), files.expand(chosen.out)
         workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
         start = chosen.method(method, dataset, **values)
-        space = chosen.search_space(start, dataset, setting, shots)
-        space = {name: space[name] for name in space if name not in values}
+        space = chosen.search_space(start, dataset, setting, shots, held=values)
         search = tuning.search(
             start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, space
         )

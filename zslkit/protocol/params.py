@@ -175,15 +175,25 @@ class Params(_Model):
         return registry.create(name, values)
 
     def search_space(
-        self, method: Method, data: Dataset, setting: str = "zsl", shots: int = 0
+        self,
+        method: Method,
+        data: Dataset,
+        setting: str = "zsl",
+        shots: int = 0,
+        held: Collection[str] = (),
     ) -> dict[str, Any]:
-        """What tuning searches: the space in `overrides`, or else all that they leave unset."""
+        """What tuning searches: the space in `overrides`, or else all that they leave unset.
+
+        The parameters that the caller has `held` are left out of either.
+        """
         own, given = method.search_space_for(setting, shots), self._inherited(type(method), data)
-        if SEARCH_SPACE not in given:
-            return {name: own[name] for name in own if self.tuned or name not in given}
-        for_other_settings = method.search_space_for("transductive-gzsl", 1).keys() - own.keys()
-        listed = _checked_space(type(method), given[SEARCH_SPACE])
-        return {name: listed[name] for name in listed if name not in for_other_settings}
+        if SEARCH_SPACE in given:
+            space = _checked_space(type(method), given[SEARCH_SPACE])
+            for_other_settings = method.search_space_for("transductive-gzsl", 1).keys() - own.keys()
+            left_out = {*held, *for_other_settings}
+        else:
+            space, left_out = own, set(held) if self.tuned else {*held, *given}
+        return {name: values for name, values in space.items() if name not in left_out}
 
     def _inherited(self, cls: type[Method], data: Dataset) -> dict[str, Any]:
         """What `overrides` sets for that method on that data.

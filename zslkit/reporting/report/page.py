@@ -24,9 +24,8 @@ from zslkit.running.keys import SOURCE
 from zslkit.running.setup import Setup
 
 STALE, FOREST = "tables/STALE.txt", "figures/claims"
-MAIN = re.compile(
-    r"/((vzsl|detc)_(table|figure)\d|leaderboard$|variances$)"
-)  # the others start folded
+# The other outputs start folded.
+MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$|variances$)")
 HEADINGS = {"holds": "Held", "negligible": "Negligible", "reversed": "Reversed"}
 DOWNLOADS = {
     "csv": ("CSV", "text/csv"),
