@@ -170,6 +170,7 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     table = shown.locator('[id="tables/more"] table')
     assert not table.is_visible()
     shown.click("#verdicts a >> nth=0")
+    table.wait_for()  # the page opens it in an event that follows the click
     assert table.is_visible()
     shown.wait_for_function(
         """document.getElementById("tables/more").getBoundingClientRect().top < 20"""
