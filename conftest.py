@@ -1,35 +1,3 @@
-"""How nbval runs the notebooks."""
+"""nbval tests our notebooks as it does those of a project from `zslkit init`."""
 
-import re
-
-import pytest
-
-TOLERANCE = 5  # points. Another processor rounds differently, which acts like another seed
-SCORE = re.compile(r"\d+\.\d+")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Under `--dist loadgroup`, the cells of a notebook go to one worker, in their order."""
-    for item in items:
-        if item.path.suffix == ".ipynb":
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
-            if "compare-table" in item.cell.metadata.get("tags", []):
-                item.options["check"] = True
-                item.compare_outputs = compare_tables
-
-
-def compare_tables(outputs, stored):
-    """The words must be equal, and each score within the tolerance."""
-    new, old = (table_of(one) for one in (outputs, stored))
-    shown = f"The table is now\n{new}\nThe notebook has\n{old}"
-    assert SCORE.sub("", new).split() == SCORE.sub("", old).split(), shown
-    scores, expected = ([*map(float, SCORE.findall(text))] for text in (new, old))
-    assert scores == pytest.approx(expected, abs=TOLERANCE), shown
-    return True
-
-
-def table_of(outputs):
-    """Without the marks of significance, which a small change can add or remove."""
-    [text] = [output["data"]["text/plain"] for output in outputs if "data" in output]
-    return text.replace("†", "")
+from template.conftest import pytest_collection_modifyitems  # noqa: F401

@@ -18,6 +18,7 @@ dependencies:
   - jupyter_core
   - jupyter_client>=8.6
   - jupyterlab>=4
+  - nbval
   - matplotlib-base>=3.8
   - nbformat>=5.9
   - numpy>=1.26

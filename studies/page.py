@@ -12,10 +12,13 @@ import pandas as pd
 
 from studies.plans import OWN_ROWS, PAPERS, PAPERS_SETTINGS, PLANS
 from zslkit.protocol.result import NOT_RUN
+from zslkit.protocol.task import HEADINGS
 from zslkit.reporting import claims
-from zslkit.reporting.tables import leaderboard, published
-from zslkit.reporting.tables.rows import OURS, Row, figure
+from zslkit.reporting.tables import published
+from zslkit.reporting.tables.scores import OURS, figure
 from zslkit.reporting.tables.table import Table
+
+Row = dict[str, Any]
 
 
 def render(kept: Path) -> str:
@@ -180,16 +183,14 @@ class Kept:
         frame = pd.read_csv(
             self._folder / f"{table}.csv",
             dtype={"not_separated_from": str},
-            na_values={name: [NOT_RUN] for name in leaderboard.HEADINGS},
+            na_values={name: [NOT_RUN] for name in HEADINGS},
         )
         return [row.dropna().to_dict() for _, row in frame.iterrows()]
 
 
 def _cells(row: dict[str, Any], metrics: list[str]) -> dict[str, str]:
     row = {metrics[0]: NOT_RUN} | row
-    return {
-        leaderboard.HEADINGS[name]: figure(row.get(name), row.get(f"{name}_sd")) for name in metrics
-    }
+    return {HEADINGS[name]: figure(row.get(name), row.get(f"{name}_sd")) for name in metrics}
 
 
 def _printed(theirs: dict[str, Any] | None, ours: dict[str, Any], metric: str) -> str:

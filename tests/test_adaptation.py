@@ -208,3 +208,14 @@ def test_rows_of_seen_classes_in_the_pool_do_not_drag_the_novel_ones(name, toy):
     method, toy = small(name, calibrate=True), suited(name, toy)
     alone, pooled = (zk.run(method, toy, setting=s).mean for s in ("gzsl", "transductive-gzsl"))
     assert pooled["harmonic"] > alone["harmonic"] - 3
+
+
+def test_a_run_leaves_out_the_outsiders_of_a_pool_as_fit_does(toy):
+    X, strange = toy.X.copy(), toy.test_unseen[::3]
+    X[strange] = 30 * np.random.default_rng(0).normal(size=X[strange].shape)
+    data = replace(toy, X=X)
+    with pytest.warns(zk.ZslkitWarning, match="look like none of the novel classes"):
+        fitted = adapt(zk.KernelGaussian(), data, transductive=True)
+    with pytest.warns(zk.ZslkitWarning, match="look like none of the novel classes"):
+        ran = zk.Study({"datasets": [data]}).model("kernel-gaussian", data, "transductive")
+    np.testing.assert_array_equal(ran.novel_means_, fitted.novel_means_)

@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
+from sklearn import config_context
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from toy import BRIEF, First, Ridge, problem, write_xlsa17
 
 import zslkit as zk
+from zslkit.models import DETCModel
 from zslkit.protocol.params import Params
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|drawn at random)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(chance level|drawn at random|under three seeds)")
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +27,7 @@ def noisy(tmp_path_factory):
 
 def test_its_numbers_are_those_of_separate_runs_and_of_paired_t_tests(noisy):
     methods = {"mine": Ridge(100.0), "eszsl": "eszsl", "first": First}
-    found = zk.compare(methods, noisy).to_dict()
+    found = zk.compare(methods, noisy, seeds=1).to_dict()
     runs = [zk.run(method, noisy) for method in (Ridge(100.0), "eszsl", First())]
     base, *others = (result.by_class().iloc[0] for result in runs)
     means = [result.mean["top1"] for result in runs]
@@ -50,10 +54,11 @@ def test_a_method_does_not_differ_from_itself(noisy):
 
 def test_the_command_runs_each_split_once_and_writes_a_table(cli, noisy):
     command = ["compare", "toy:Ridge", "eszsl", "toy:First", "--data", noisy, "--splits", 3]
+    command += ["--seeds", 1]
     first, second = cli(*command, "--json"), cli(*command)
     assert "9 of 9 runs were already stored" in second.stderr
     assert "[1/" not in second.stderr
-    assert len(list(Path("results/runs").iterdir())) == 9 + 2  # a user's two get a second seed
+    assert len(list(Path("results/runs").iterdir())) == 9
     assert not Path("results/models").exists()
     alone = [zk.run("eszsl", zk.load(noisy, split=f"random:{k}")).mean["top1"] for k in range(3)]
     row = json.loads(first.stdout)["methods"][1]
@@ -90,10 +95,12 @@ def test_each_method_has_the_same_trials_on_each_splits_own_validation_classes(n
 
 
 def test_with_seen_classes_it_compares_h_and_can_calibrate_every_method(noisy):
-    found = zk.compare([Ridge, "eszsl"], noisy, setting="gzsl", calibrate=True)
+    found = zk.compare([Ridge, "eszsl"], noisy, setting="gzsl", calibrate=True, seeds=1)
     alone = zk.run(zk.baselines.ESZSL(calibrate=True), noisy, setting="gzsl").mean
     row = found.to_frame().iloc[1]
-    assert [row["mean"], row["unseen"]] == pytest.approx([alone["harmonic"], alone["unseen"]])
+    assert [row["mean"], row["unseen_calibrated"]] == pytest.approx(
+        [alone["harmonic"], alone["unseen"]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,9 +140,9 @@ def test_a_grid_search_by_class_scores_as_a_loop_does(noisy):
     options = {"cv": KFold(3, shuffle=True), "params": {"classes": data.classes}}
     with pytest.raises(zk.ZslkitError, match="GroupKFold"):
         cross_val_score(Ridge(), X, y, scoring=search.scoring, error_score="raise", **options)
-    with pytest.raises(ValueError, match=r"both sides of the split.*GroupKFold"):
+    with pytest.raises(UserWarning, match=r"both sides of the split.*GroupKFold"):
         search.set_params(cv=options["cv"]).fit(X, y, classes=data.classes)
-    with pytest.raises(ValueError, match=r"both sides of the split.*GroupKFold"):
+    with pytest.raises(UserWarning, match=r"both sides of the split.*GroupKFold"):
         cross_val_score(Ridge(), X, y, scoring=search.scoring, **options)
     with pytest.raises(zk.ZslkitError, match="GroupKFold"):
         search.scoring(Ridge().fit(X, y, data.classes), X, y)
@@ -148,6 +155,9 @@ class Unchanged(zk.VZSL):
 class NoMargin(zk.VZSL):
     margin_weight = 0.0
     extra: int = 1
+
+    def training_failure(self):
+        return None if self.extra else ("has no extra", "it is 0.")
 
 
 class Lucky(Ridge):
@@ -187,7 +197,7 @@ def test_two_equal_random_methods_get_three_seeds_unless_told_otherwise(noisy):
 
     assert zk.compare([Lucky, AlsoLucky], noisy).to_dict()["methods"][1]["p"] > 0.05
     assert [seeds([Ridge, Lucky]), seeds(["sae", "eszsl"], shots=1)] == [3, 3]
-    assert seeds([Ridge, "eszsl"]) == 1
+    assert seeds([Ridge, zk.baselines.ESZSL(feature_penalty=1.0, description_penalty=1.0)]) == 1
     with pytest.warns(zk.ZslkitWarning, match="under three seeds"):
         assert seeds([Ridge, Lucky], seeds=1) == 1
 
@@ -208,3 +218,82 @@ def test_with_two_test_classes_it_says_so_and_stays_within_100_points():
         found = zk.compare([Ridge, First], folder)
     assert found.to_dict()["methods"][1]["interval"] == [-100, 100]
     assert "too few classes" in repr(found)
+
+
+def test_a_built_in_method_whose_answers_move_with_the_seed_gets_three():
+    noisy = write_xlsa17(Path("wide"), problem(unseen=14, attributes=20, noise=6))
+    alone = zk.run("eszsl", noisy, seeds=3)
+    assert alone.sd["top1"] > 0
+    row = zk.compare([Ridge, "eszsl"], noisy).to_frame().iloc[1]
+    assert (row["seeds"], row["mean"]) == (3, pytest.approx(alone.mean["top1"]))
+
+
+def test_a_parameter_that_only_the_first_method_has_is_named_too(toy):
+    methods = [NoMargin(**BRIEF["vzsl"]), zk.VZSL(**BRIEF["vzsl"], margin_weight=0.0)]
+    assert (
+        zk.compare(methods, toy, seeds=1).to_frame()["differs_in"][1]
+        == "having no extra (against 1)"
+    )
+
+
+class WeightedModel(DETCModel):
+    def __init__(self, features, attributes, weight=1.0, **options):
+        super().__init__(features, attributes, **options)
+
+
+def halved(method):
+    return method.far / 2
+
+
+class Weighted(zk.DETC):
+    model_class = WeightedModel
+    weight: float = 1.0
+    near: float = 1.0
+    far: float = 1.0
+    named: float = 1.0
+    reg_weight: float = 1.0
+
+    def _scores(self, X, descriptions):
+        factors = [self.near * halved(self) * getattr(self, name) for name in ["named"]]
+        return super()._scores(X, descriptions) * factors[0]
+
+
+def test_a_parameter_that_nothing_reads_is_named_before_any_training(toy, monkeypatch):
+    monkeypatch.setattr(zk.DETC, "_fit", None)
+    with pytest.warns(zk.ZslkitWarning) as caught, pytest.raises(TypeError):
+        zk.run(Weighted(reg_weight=100.0), toy)
+    assert {str(one.message).partition(",")[0] for one in caught} == {
+        "Weighted declares the parameter reg_weight"
+    }
+
+
+def test_the_scorer_takes_a_pipeline(noisy):
+    data = zk.load(noisy)
+    X, y, scoring = data.X[data.train] + 5, data.y[data.train], zk.scorer(data.classes)
+    pipeline = Pipeline([("scale", StandardScaler()), ("ridge", Ridge())])
+    options = {"cv": (folds := GroupKFold(3)), "params": {"ridge__classes": data.classes}}
+    expected = []
+    for kept, held in folds.split(X, y, y):
+        scaled = (X - X[kept].mean(0)) / X[kept].std(0)
+        expected.append(
+            scoring(Ridge().fit(scaled[kept], y[kept], data.classes), scaled[held], y[held])
+        )
+    assert cross_val_score(pipeline, X, y, groups=y, scoring=scoring, **options) == pytest.approx(
+        expected
+    )
+
+
+def test_a_pool_that_passes_by_a_pipelines_transformers_is_named_and_the_advice_works(toy, recwarn):
+    X, y, pool = toy.X[toy.train] + 5, toy.y[toy.train], toy.X[toy.test_unseen] + 5
+    steps = [("scale", StandardScaler()), ("model", method := zk.KernelGaussian(calibrate=False))]
+    with pytest.warns(zk.ZslkitWarning, match="transform_input"):
+        Pipeline(steps).fit(X, y, model__classes=toy.classes, model__unlabeled=pool)
+    with config_context(enable_metadata_routing=True):
+        method.set_fit_request(classes=True, unlabeled=True)
+        Pipeline(steps, transform_input=["unlabeled"]).fit(
+            X, y, classes=toy.classes, unlabeled=pool
+        )
+    scale = StandardScaler().fit(X).transform
+    alone = zk.KernelGaussian(calibrate=False).fit(scale(X), y, toy.classes, unlabeled=scale(pool))
+    assert torch.equal(method.novel_means_, alone.novel_means_)
+    assert not recwarn

@@ -21,7 +21,7 @@ def test_a_pattern_that_matches_no_file_fails_loudly():
 
 
 def test_every_module_that_a_method_can_reach_is_part_of_its_key():
-    graph = grimp.build_graph("zslkit", exclude_type_checking_imports=True, cache_dir=None)
+    graph = grimp.build_graph("zslkit", cache_dir=None)
     reached = graph.find_upstream_modules("zslkit.methods", as_package=True)
     shared = {
         ".".join(path.relative_to(files.PACKAGE.parent).with_suffix("").parts)

@@ -12,7 +12,8 @@ from zslkit.maths import bootstrap, seen_unseen
 from zslkit.protocol.result import NotRun
 from zslkit.reporting import paired, plots
 from zslkit.reporting.tables import leaderboard
-from zslkit.reporting.tables.rows import _marks
+from zslkit.reporting.tables import scores as tables
+from zslkit.reporting.tables.table import Bold
 
 ACCURACIES = np.random.default_rng(0).uniform(30, 70, 40)
 NOISE = np.resize([8.0, -8.0], 40)
@@ -24,8 +25,8 @@ def results(toy):
     base = zk.run(Ridge(), toy)
 
     def scoring(accuracies):
-        scores = {"per_class": dict(enumerate(accuracies)), "metrics": {"top1": accuracies.mean()}}
-        return [replace(base, runs=[base.runs[0] | scores])]
+        made_up = {"per_class": dict(enumerate(accuracies)), "metrics": {"top1": accuracies.mean()}}
+        return [replace(base, runs=[base.runs[0] | made_up])]
 
     return {
         "last": scoring(ACCURACIES - 20),
@@ -104,7 +105,7 @@ def test_with_many_classes_each_interval_is_that_of_a_plain_bootstrap_of_the_pre
     data = zk.load(write_xlsa17(Path("noisy"), problem(train=34, unseen=40, noise=4)))
     data = replace(data, test_unseen=np.delete(data.test_unseen, np.r_[:8, 10:18, 20:28]))
     result = zk.run(Ridge(penalty=300), data, setting=setting)
-    [row] = leaderboard.rank({"a": result}, metric)
+    [row] = leaderboard.ranked({"a": [result]}, metric).to_dict("records")
     assert paired.resamples([[result]], metric)[0][0] == pytest.approx(result.mean[metric])
 
     rows, classes = result.task.rows, result.task.candidates
@@ -136,14 +137,18 @@ def test_a_metric_that_the_setting_lacks_is_refused(results):
         leaderboard.ranking("", results, "seen")
 
 
+def marks(results):
+    lines = tables.marked(tables.tidy(results, ["top1"])).dropna(subset="result")
+    texts = dict(zip(lines["method"], lines["text"], strict=True))
+    return {k: "best" if isinstance(v, Bold) else v.lstrip("0123456789.") for k, v in texts.items()}
+
+
 def test_a_table_marks_the_best_and_those_surely_below_it(results):
-    marks = _marks({k: row[0] for k, row in results.items() if k != "absent"}, "top1")
-    assert marks == {"last": "†", "close": "", "best": "best", "behind": "†"}
+    assert marks(results) == {"last": "†", "close": "", "best": "best", "behind": "†"}
 
 
 def test_rows_of_other_settings_are_not_marked_against_each_other(toy):
-    rows = {shots: zk.run("eszsl", toy, shots=shots) for shots in (0, 2)}
-    assert _marks(rows, "top1") == {}
+    assert marks({n: [zk.run("eszsl", toy, shots=n)] for n in (0, 2)}) == {"0": "", "2": ""}
 
 
 def test_a_table_takes_other_numbers_of_seeds_and_a_ranking_other_numbers_of_shots(toy):

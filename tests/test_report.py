@@ -1,23 +1,28 @@
 """The report reads the stored exhibits, and knows which of them are stale."""
 
 import json
+import re
 import shutil
+import time
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from toy import problem, write_xlsa17
+from toy import First, Ridge, problem, write_xlsa17
 
 import zslkit as zk
+from zslkit import files
 from zslkit.protocol.notebook import NAME_VARIABLE
 from zslkit.protocol.params import Params
 from zslkit.reporting import plots
-from zslkit.reporting.claims import Beats
+from zslkit.reporting.claims import Beats, Claim
+from zslkit.reporting.report import contents
 from zslkit.reporting.report import page as report
-from zslkit.reporting.report.outputs import Output
+from zslkit.reporting.report.outputs import read_output
 from zslkit.running.setup import Setup
 
+FIXTURES = Path(__file__).parent / "fixtures"
 ALL = {"tables/eszsl", "tables/sae", "figures/bars"}
 
 
@@ -34,13 +39,15 @@ def made(toy_folder, monkeypatch):
     study.claims("DETC", Beats("sae", results["sae"], {"eszsl": results["eszsl"]}, "zero-shot"))
 
 
-def written(**changes):
-    path, stale = report.write(Setup(Params.of({"datasets": "toy"} | changes, "test")), [])
+def written(titles=(), **changes):
+    """As by a call of `reproduce` that runs no notebook."""
+    contents.note_call(Setup(Params.of({"datasets": "toy"} | changes, "test")), dict(titles))
+    path, stale = report.write(Path("results"))
     return path.read_text("utf-8"), stale
 
 
 def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
-    page, stale = written(jobs=2, overrides={"detc": {"epochs": 1}})
+    page, stale = written(jobs=2)
     places = [
         page.index(text) for text in ("DETC: Beats those", "of eszsl.", "of sae.", "The bars.")
     ]
@@ -48,24 +55,32 @@ def test_it_shows_what_is_stored_in_order_with_no_notebook_at_hand():
 
 
 def test_a_notebook_with_no_results_is_named_once_and_has_no_section():
-    notebooks = [Path(f"{name}.ipynb") for name in ("10_other", "11_mine")]
-    path, _ = report.write(Setup(Params.of({"datasets": "toy"}, "test")), notebooks)
-    page = path.read_text("utf-8")
+    page, _ = written({"10_other": "Other", "11_mine": "Mine"})
     assert page.count("10_other") == 1
     assert 'from these notebooks: <span class="quiet">10_other.' in page
     assert '<h2 id="n11_mine">' in page
 
 
-def test_the_findings_quote_a_claim_whole():
-    row = {"paper": "DETC", "where": "toy", "verdict": "holds"}
-    [finding] = report._findings([row | {"statement": "The best ratio is 1:2"}])
-    assert finding == "DETC on toy. Tests of its claims: 1 held. Held: “The best ratio is 1:2”."
+def test_the_opening_lists_every_claim_under_its_verdict_with_its_share():
+    verdicts = {"Shots help": ["holds", "inconclusive"], "Beats those rerun: SAE": ["inconclusive"]}
+    by_claim = {
+        ("VZSL", claim): [{"where": "toy", "verdict": one} for one in own]
+        for claim, own in verdicts.items()
+    }
+    found = report._findings(by_claim)["VZSL on toy"]
+    assert {heading: listed for heading, listed in found.items() if listed} == {
+        "Held": [(1, "Shots help", "1 of 2 tests")],
+        "Inconclusive": [(1, "Shots help", "1 of 2 tests"), (2, "Beats those rerun: SAE", "")],
+    }
 
 
-def test_a_claim_that_holds_in_part_is_not_listed_as_held():
-    row = {"paper": "VZSL", "where": "toy", "statement": "Shots help"}
-    [finding] = report._findings([row | {"verdict": one} for one in ("holds", "inconclusive")])
-    assert finding.endswith("1 held, 1 inconclusive. Held in part: “Shots help” (1 of 2 tests).")
+@pytest.mark.filterwarnings("ignore:.*chance level")
+def test_a_model_that_failed_to_train_is_named_in_the_opening_and_beside_its_claim():
+    study = zk.Study({"datasets": "toy"})
+    study.claims("DETC", Claim("It helps", "", [*study.run({"Mine": First, "b": Ridge}).values()]))
+    opening, _, rest = written()[0].partition('<h2 id="claims">')
+    assert re.search(r"No verdict, as a model failed to train:</b>\s+<a href=.*It helps", opening)
+    assert "Mine scores at chance level on toy (res101, att) with seed 0." in rest
 
 
 def test_each_verdict_names_its_data_and_the_claims_have_a_figure():
@@ -90,16 +105,28 @@ def test_a_table_names_the_records_of_its_own_runs():
     assert table["top1"][0] == pytest.approx(record["metrics"]["top1"])
 
 
-def test_other_code_for_one_method_outdates_only_what_shows_that_method(monkeypatch):
-    monkeypatch.setattr(zk.baselines.SAE, "source_digest", "edited")
+def test_other_code_outdates_a_notebooks_run(monkeypatch):
+    study = zk.Study({"datasets": "toy"})
+    study.table("ridge", "The table of ridge.", study.run({"Ridge": Ridge}))
+    monkeypatch.setattr(Ridge, "source_digest", "edited")
     page, stale = written()
-    assert stale == dict.fromkeys(ALL - {"tables/eszsl"}, "made with other code for sae")
-    assert ("of eszsl." in page, "of sae." in page, "Beats those" in page) == (True, False, False)
+    assert stale == {"tables/ridge": "made with other code for toy:Ridge"}
+    assert ("of eszsl." in page, "of ridge." in page) == (True, False)
+    monkeypatch.setattr("zslkit.running.keys.SOURCE", "edited")
+    assert written()[1] == dict.fromkeys([*ALL, "tables/ridge"], "made with other code")
+
+
+def test_an_override_that_moves_to_another_method_outdates_the_table():
+    study = zk.Study({"datasets": "toy", "overrides": (first := {"sae": {"threads": 2}})})
+    study.table("both", "", study.run({"a": "sae", "b": "eszsl"}))
+    assert "tables/both" not in written(overrides=first)[1]
+    stale = written(overrides={"eszsl": first["sae"]})[1]
+    assert stale["tables/both"] == "made with other parameters (overrides)"
 
 
 def test_other_parameters_data_or_libraries_outdate_it_too(monkeypatch):
     assert written(seeds=2)[1] == dict.fromkeys(ALL, "made with other parameters (seeds)")
-    assert written(overrides={"sae": {"code_weight": 1}})[1].keys() == ALL - {"tables/eszsl"}
+    assert written(overrides={"sae": {"code_weight": 1}})[1].keys() == ALL
     with monkeypatch.context() as patch:
         patch.setattr("scipy.__version__", "99.0")
         assert written()[1] == dict.fromkeys(ALL, "made with other versions of the libraries")
@@ -136,9 +163,120 @@ def test_a_table_that_the_user_has_edited_is_kept_beside_the_new_one():
 
 
 def test_an_exhibit_in_format_1_opens_whole():
-    exhibit = Output.read(Path(__file__).parent / "fixtures/exhibit_format_1.json")
+    exhibit = read_output(FIXTURES / "exhibit_format_1.json")
     assert (exhibit.name, exhibit.notebook, len(exhibit.runs)) == ("tables/sae", "11_mine", 1)
     assert exhibit.caption in exhibit.content["text/html"]
+
+
+def test_a_folder_in_format_2_opens_whole(cli):
+    files.write(
+        Path("old/exhibits/tables/sae.json"), (FIXTURES / "exhibit_format_2.json").read_bytes()
+    )
+    files.write(Path("old", contents.CALL), (FIXTURES / "reproduce_format_2.json").read_bytes())
+    page = Path(cli("report", "old").stdout.strip()).read_text("utf-8")
+    assert ("The table of sae." in page, "8 seen and 3 unseen classes" in page) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["results_notebooks_1", "results_exhibit_1"])
+def test_the_folder_of_an_earlier_release_gets_its_report_and_keeps_the_old_page(name, cli):
+    shutil.copytree(FIXTURES / name, "old")
+    for path in Path("old").glob("notebooks/*.json"):  # so named, nbval does not run it
+        path.rename(path.with_suffix(""))
+    Path("old/report.html").write_text("its parameters")
+    for _ in range(2):
+        page = Path(cli("report", "old").stdout.strip()).read_text("utf-8")
+        assert "DETC Table 1: zero-shot" in page
+        assert "DETC minus the best of SAE" in page
+    assert [path.read_text() for path in Path("old").glob("*.bak")] == ["its parameters"]
+
+
+def test_what_an_earlier_release_found_stale_stays_so(cli):
+    shutil.copytree(FIXTURES / "results_exhibit_1", "old")
+    Path("old", contents.STALE).write_text(
+        "These are stale.\ntables/detc_table1: made from other data\n"
+    )
+    for _ in range(2):
+        page = Path(cli("report", "old").stdout.strip()).read_text("utf-8")
+        assert ("DETC Table 1" in page, "DETC minus" in page) == (False, False)
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_the_report_is_written_again_with_no_data_and_other_libraries(cli, monkeypatch):
+    before, _ = written()
+    shutil.move("results", "laptop")
+    shutil.rmtree("toy")
+    Path("laptop/report.html").unlink()
+    monkeypatch.setattr("scipy.__version__", "99.0")
+    monkeypatch.setattr("zslkit.running.keys.SOURCE", "another release")
+    outcome = cli("report", "laptop")
+    assert (outcome.returncode, outcome.stdout.strip()) == (0, str(Path("laptop/report.html")))
+    after = Path("laptop/report.html").read_text("utf-8")
+    assert re.sub(r"written on .*|pdf;base64.*", "", after) == re.sub(
+        r"written on .*|pdf;base64.*", "", before
+    )
+    assert cli("report", "nowhere").returncode == 2
+    assert not Path("nowhere").exists()
+
+
+@pytest.mark.parametrize("listed", [["CUB"], ["CUB", "toy"], ["SUN"]])
+def test_a_call_that_lacks_the_data_replaces_nothing(listed, cli, home):
+    write_xlsa17(home / "CUB", problem(noise=1))
+    study = zk.Study({"datasets": ["CUB", "toy"]})
+    study.table("detc_table1", "Caption", study.run({"SAE": "sae"}))
+    shutil.rmtree(home / "CUB")
+    written()
+    before = files_of("results")
+    Path("p.yaml").write_text(json.dumps({"datasets": listed}))
+    outcome = cli("reproduce", "p.yaml", "--only", "00")
+    assert (outcome.returncode, "left as they are" in outcome.stderr) == (2, True)
+    if "CUB" in listed:
+        for large in ("no", "only"):
+            with pytest.raises(zk.ZslkitError, match="zslkit report results"):
+                zk.Study({"datasets": listed}, large=large)
+    else:
+        study = zk.Study({"datasets": listed})
+        with pytest.warns(zk.ZslkitWarning, match="No dataset is here"):
+            study.table("detc_table1", "Caption", study.run({"SAE": "sae"}))
+    assert files_of("results") == before
+
+
+def test_a_second_notebook_does_not_replace_the_table_of_the_first(monkeypatch):
+    first, study = Path("results/tables/sae.csv").read_bytes(), zk.Study({"datasets": "toy"})
+    monkeypatch.setenv(NAME_VARIABLE, "12_other")
+    with pytest.warns(zk.ZslkitWarning, match="11_mine has written tables/sae"):
+        study.table("sae", "Another table.", results := study.run({"Ridge": Ridge}))
+    assert Path("results/tables/sae.csv").read_bytes() == first
+    assert "Ridge" in Path("results/tables/sae_12_other.csv").read_text("utf-8")
+    page, _ = written()
+    assert ("of sae." in page, "Another table." in page) == (True, True)
+
+    monkeypatch.delenv(NAME_VARIABLE)  # by hand, the notebook is not known
+    study.table("sae", "By hand.", results)
+    study.table("sae", "By hand.", study.run({"ESZSL": "eszsl"}))
+    assert [path.read_bytes() for path in Path("results/tables").glob("sae.csv.*.bak")] == [first]
+
+
+def test_what_a_notebook_makes_later_by_hand_is_shown_with_its_own_parameters(monkeypatch):
+    written()
+    monkeypatch.delenv(NAME_VARIABLE)
+    study = zk.Study({"datasets": "toy", "seeds": 2})
+    study.table("later", "A later table.", study.run({"SAE": "sae"}))
+    path, stale = report.write(Path("results"))
+    earlier, _, later = path.read_text("utf-8").partition("A later table.")
+    assert (stale, "of sae." in earlier, "Unlike the rest" in earlier) == ({}, True, False)
+    assert "this was made with other parameters (seeds)" in later
+    assert written()[1] == {"tables/later": "made with other parameters (seeds)"}
+
+
+def test_a_notebook_that_fails_keeps_its_outputs_and_one_that_ends_drops_the_old_ones():
+    contents.note_end(Path("results"), "11_mine", time.time(), "It failed.")
+    assert "of sae." in written()[0]
+    contents.note_end(Path("results"), "11_mine", time.time(), None)
+    page, stale = written()
+    assert ("It failed" in page, stale) == (False, dict.fromkeys(ALL, "left by an earlier run"))
 
 
 @pytest.fixture
@@ -154,8 +292,8 @@ def page(toy_folder, browser):
     study.ranking("ranking", "The ranking.", zsl)
     study.figure("bars", "The bars.", plots.bars(zsl))
     study.claims("DETC", Beats("SAE", zsl["SAE"], {"ESZSL": zsl["ESZSL"]}, "zero-shot"))
-    report.failure_file(Path("several"), "12_broken").write_text("ValueError: <b>no</b>")
-    return partial(browser, report.write(Setup(Params.of(values, "test")), [])[0])
+    contents.note_end(Path("several"), "12_broken", 0, "ValueError: <b>no</b>")
+    return partial(browser, report.write(Path("several"))[0])
 
 
 def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(page):
@@ -163,9 +301,14 @@ def test_on_a_phone_it_opens_with_the_answer_and_a_verdict_leads_to_its_table(pa
     assert shown.evaluate("document.documentElement.scrollWidth") == 390
     assert shown.inner_text(".failure >> nth=0") == "12_broken failed. ValueError: <b>no</b>"
     findings = shown.inner_text("#findings")
-    assert "DETC on toy (res101, att). Tests of its claims" in findings
-    assert "DETC on CUB (res101, att), a stand-in." in findings
+    assert "DETC on toy (res101, att):" in findings
+    assert "DETC on CUB (res101, att), a stand-in:" in findings
+    assert "Beats those rerun: ESZSL" in findings
     assert "Of the 2 methods that are ranked on CUB" in findings
+
+    line = shown.locator("#verdicts svg").first.bounding_box()
+    assert (line["width"] > 200, line["x"] + line["width"] <= 390) == (True, True)
+    assert shown.locator(shown.get_attribute("#findings a >> nth=0", "href")).is_visible()
 
     table = shown.locator('[id="tables/more"] table')
     assert not table.is_visible()

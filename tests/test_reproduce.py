@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
     assert "leaves out CVAE, f-CLSWGAN, CADA-VAE" in page
     assert page.count("As published in") == 8
     assert page.index("Reconstruction helps") < page.index("VZSL Table 1")
-    assert page.count("data:image/png") == len(list((out / "figures").glob("*.pdf"))) > 0
+    assert page.count("data:image/png") == len(list((out / "figures").glob("*.pdf"))) - 1 > 0
     assert "<b>&birds" not in page
     assert "&lt;b&gt;&amp;birds" in page
 
@@ -107,8 +108,9 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
     write_params(toy_folder, overrides=diverging)  # as one of `methods`, it would join 04 too
     outcome = cli("reproduce", "p.yaml", "--only", "01,04")
     assert outcome.returncode == 1
-    assert "1 of 1 runs were already stored" in outcome.stderr  # 05 has 04's run of DETC too
-    assert "] DETC on toy" not in outcome.stderr
+    executed = Path("results/notebooks/04_detc_zero_shot.ipynb").read_text("utf-8")
+    assert "1 of 1 runs were already stored" in executed  # 05 has 04's run of DETC too
+    assert "] DETC on toy" not in executed
     page = Path("results/report.html").read_text(encoding="utf-8")
     assert "01_vzsl_inductive failed" in page
     assert "loss became NaN" in page
@@ -120,9 +122,9 @@ def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli,
 def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
     write_params(toy_folder, seeds=4, methods=["vzsl"])
     command = [sys.executable, "-m", "zslkit", "reproduce", "p.yaml", "--only", "01"]
-    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen(command, **options) as process:
-        next(line for line in process.stderr if "[2/8]" in line)
+    with subprocess.Popen(command, start_new_session=True) as process:
+        while len(list(Path().glob("results/runs/*.json"))) < 2 and process.poll() is None:
+            time.sleep(0.02)
         for victim in [*psutil.Process(process.pid).children(recursive=True), process]:
             victim.kill()
     finished = {path: path.stat().st_mtime_ns for path in Path("results/runs").glob("*.json")}
@@ -130,7 +132,7 @@ def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
 
     outcome = cli(*command[3:])
     assert outcome.returncode == 0
-    assert f"{len(finished)} of 8 runs were already stored" in outcome.stderr
+    assert f" {len(zk.load_results('results')) - len(finished)} new runs" in outcome.stderr
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
 
 
@@ -258,7 +260,10 @@ def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder,
     monkeypatch.setattr(report, "write", watched)
     outcome = cli("reproduce", "p.yaml", "--only", "04,05")
     assert outcome.returncode == 0
-    assert len(re.findall(r"^\[.* s\)$", outcome.stderr, re.MULTILINE)) == 2 * 3  # the new fits
+    executed = "".join(path.read_text("utf-8") for path in Path("results/notebooks").iterdir())
+    assert len(re.findall(r"\[\d+/\d+\] .* s\)", executed)) == 2 * 3  # the new fits
+    assert outcome.stderr.count("\n") < 10
+    assert "2 of 2 notebooks" in outcome.stderr
     assert ["Not finished yet" in page for page in pages] == [True, False]
     assert ("DETC Table 1:" in pages[0]) or ("DETC Table 2:" in pages[0])
 
@@ -268,9 +273,9 @@ def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder,
 
 
 def test_a_kernel_keeps_its_imports_and_forgets_its_variables(tmp_path):
-    kernel, causes = Kernel(tmp_path / "kernel", {}), []
+    kernel, causes = Kernel(tmp_path / "kernel"), []
     for code in ["import this; x = 1", "import sys; sys.modules['this']", "x"]:
         write_notebook("one.ipynb", code)
-        causes.append(kernel.execute(Path("one.ipynb"), Path("out"), {}))
+        causes.append(kernel.execute(Path("one.ipynb"), Path("out"), {}, print))
     kernel.stop()
     assert causes == [None, None, "NameError: name 'x' is not defined"]

@@ -37,10 +37,10 @@ def test_a_model_in_format_1_opens_and_scores_as_when_it_was_saved(name):
     np.testing.assert_allclose(scores, saved[name], atol=1e-4, rtol=rtol)
 
 
-@pytest.mark.parametrize("name", ["vzsl", "detc"])
-def test_a_model_in_format_2_opens_and_scores_as_when_it_was_saved(name):
-    saved = json.loads((FIXTURES / "model_format_2.json").read_text())
-    model = zk.load_model(FIXTURES / f"{name}_format_2.safetensors")
+@pytest.mark.parametrize(("name", "version"), [("vzsl", 2), ("detc", 2), ("gfzsl", 4)])
+def test_a_model_in_a_later_format_opens_and_scores_as_when_it_was_saved(name, version):
+    saved = json.loads((FIXTURES / f"model_format_{version}.json").read_text())
+    model = zk.load_model(FIXTURES / f"{name}_format_{version}.safetensors")
     scores = model.decision_function(saved["X"], pd.DataFrame(saved["classes"]))
     np.testing.assert_allclose(scores, saved[name], atol=1e-4)
 
@@ -127,7 +127,7 @@ def header(**fields):
         (safetensors.torch.save({"x": torch.zeros(1)}), "not a zslkit model"),
         ((FIXTURES / "detc_format_1.safetensors").read_bytes()[:-9], "damaged"),
         (header(format=1), "damaged"),
-        (header(format=4), "Upgrade zslkit"),
+        (header(format=5), "Upgrade zslkit"),
     ],
     ids=["empty", "pickle", "foreign", "truncated", "incomplete", "newer"],
 )

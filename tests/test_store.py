@@ -1,8 +1,10 @@
 import importlib
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +12,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from toy import Ridge, small
+import torch
+from toy import SMALL, Ridge, small
 
 import zslkit as zk
-from zslkit import files, source
+from zslkit import files, hardware, source
 from zslkit.methods.registry import METHODS
+from zslkit.models import DETCModel, VZSLModel
 from zslkit.protocol.result import Result
 from zslkit.protocol.task import Task
-from zslkit.running.runs import Job, Run, compute
+from zslkit.running.runs import compute, seeded_run
 from zslkit.running.store import Store
-from zslkit.running.workers import Workers
+from zslkit.running.workers import Workers, _take_gpu, this_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chance level")
 QUICK = small("detc", epochs=3)
@@ -203,9 +207,9 @@ def test_a_record_is_never_stored_under_code_that_did_not_compute_it(mine, toy):
 
 
 def test_workers_that_hold_older_code_are_refused(mine, toy):
-    run = Run(Job.of(mine.Mine(), Task.of(toy, "zsl", "test")), 0, Workers())
-    request = run.request(Store(None))._replace(source_digest="of the caller's newer file")
-    assert "has changed. Restart" in str(compute(request).outcome)
+    run = seeded_run("", mine.Mine(), Task.of(toy, "zsl", "test"), 0, this_machine("cpu", "fp32"))
+    error, *_ = compute(run._replace(source_digest="of the caller's newer file"), None, False)
+    assert "has changed. Restart" in str(error)
 
 
 @pytest.mark.parametrize("module", ["__main__", "toy"])
@@ -241,3 +245,134 @@ def test_a_record_in_format_1_is_found_by_its_key_opens_whole_and_is_left_alone(
     today = zk.run(zk.DETC(**record["params"]), toy, out="out")
     assert (fits, path.read_bytes()) == ([0], content)
     assert result.to_dict().keys() == today.to_dict().keys()
+
+
+def not_reused(capsys):
+    return [line for line in capsys.readouterr().err.splitlines() if line.startswith("Not reused")]
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("zslkit.running.keys.SHARED", "other code"), ("torch.__version__", "other versions of")],
+)
+def test_one_line_says_why_stored_runs_are_not_reused(target, cause, toy, monkeypatch, capsys):
+    zk.run("sae", toy, seeds=2, out="out")
+    zk.run(zk.baselines.SAE(code_weight=1.0), toy, seeds=3, out="out")
+    zk.run("sae", toy, setting="gzsl", out="out")
+    assert not_reused(capsys) == []  # those are other runs
+    monkeypatch.setattr(target, "2.99.0")
+    zk.run("sae", toy, seeds=2, out="out")
+    [line] = not_reused(capsys)
+    assert f"sae, since the stored run was made with {cause}" in line
+
+
+def test_that_line_also_tells_of_other_data_damage_and_a_class_from_a_cell(toy, capsys):
+    exec("class Cell(Ridge): pass", names := {"__name__": "__main__", "Ridge": Ridge})
+    zk.run("sae", toy, out="out")
+    [record] = Path("out/runs").iterdir()
+    zk.run("sae", replace(toy, X=toy.X + 1), out="out")
+    record.write_text("{")
+    zk.run("sae", toy, out="out")
+    zk.run(names["Cell"](), toy, out="out")
+    causes = ["other data", "damaged", "made in a notebook"]
+    assert all(cause in line for cause, line in zip(causes, not_reused(capsys), strict=True))
+
+
+class Child(zk.DETC):
+    pass
+
+
+class CountingModel(DETCModel):
+    """It learns something that is neither a weight nor a buffer."""
+
+    def loss(self, x, y, descriptions):
+        self.shift = descriptions.mean(0) + 1
+        return super().loss(x, y, descriptions)
+
+    def encode_classes(self, descriptions):
+        return super().encode_classes(descriptions + getattr(self, "shift", 0))
+
+
+class Counting(zk.DETC):
+    model_class = CountingModel
+
+
+class WarmModel(VZSLModel):
+    def __init__(self, features, attributes, temperature=1.0, **options):
+        super().__init__(features, attributes, **options)
+        self.factor = temperature
+
+    def loss(self, x, y, descriptions):
+        return super().loss(x / self.factor, y, descriptions)
+
+
+class Warm(zk.VZSL):
+    model_class = WarmModel
+
+
+def test_a_subclass_keeps_its_fitted_models_as_its_parent_does(toy, fits):
+    sizes = SMALL | {"epochs": 3}
+    zk.run(Child(**sizes), toy, out="out")
+    warm = zk.run(Child(**sizes, classifier="softmax"), toy, setting="gzsl", out="out")
+    model = zk.Study({"datasets": [toy], "out": "out"}).model(Child, toy, **sizes)
+    assert (fits, type(model)) == ([0], Child)
+    cold = zk.run(Child(**sizes, classifier="softmax"), toy, setting="gzsl")
+    assert warm.runs[0]["predicted"] == cold.runs[0]["predicted"]
+
+
+def test_a_model_that_its_file_would_not_restore_is_fitted_again(toy, fits):
+    method = Counting(**SMALL | {"epochs": 3})
+    zk.run(method, toy, out="out")
+    zk.run(method, toy, setting="gzsl", out="out")
+    assert (fits, Path("out/models").exists()) == ([0, 0], False)
+
+
+def test_a_later_parameter_that_a_subclass_trains_with_gets_a_fit_of_its_own(toy):
+    first, second = (
+        zk.run(Warm(**SMALL | {"epochs": 2}, temperature=value), toy, out="out").runs[0]["history"]
+        for value in (1.0, 5.0)
+    )
+    assert first != second
+
+
+def test_the_stored_runs_are_one_table_without_their_data(toy):
+    plain = zk.run("sae", toy, setting="gzsl", seeds=2, out="out")
+    moved = zk.run(zk.baselines.ESZSL(calibrate=True), toy, setting="gzsl", out="out")
+    shots = zk.run(zk.baselines.SAE(code_weight=2.0), toy, shots=1, on="validation", out="out")
+    Path("out/runs/sae-damaged.json").write_text("{")
+    with pytest.warns(zk.ZslkitWarning, match="1 of the runs .* damaged"):
+        table = zk.load_results("out")
+    assert table.iloc[:, :6].to_dict("split", index=False) == {
+        "columns": ["method", "dataset", "setting", "shots", "on", "seed"],
+        "data": [
+            ["eszsl", "toy", "gzsl", 0, "test", 0],
+            ["sae", "toy", "gzsl", 0, "test", 0],
+            ["sae", "toy", "gzsl", 0, "test", 1],
+            ["sae", "toy", "zsl", 1, "validation", 0],
+        ],
+    }
+    assert table["harmonic"].dropna().tolist() == plain.to_frame()["harmonic"].tolist()
+    assert table["harmonic_calibrated"].dropna().tolist() == [moved.mean["harmonic"]]
+    assert table.loc[3, ["top1", "code_weight"]].tolist() == [shots.mean["top1"], 2.0]
+    with pytest.raises(zk.ZslkitError, match="no stored runs"):
+        zk.load_results("out/runs")
+
+
+def test_workers_take_the_gpus_of_one_model_in_turn(monkeypatch):
+    """No GPU is used: this follows the numbers from the caller to torch."""
+    names, taken = ["A100", "T4", "A100"], []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(names))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda number=0: names[number])
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+
+    def name_of_worker():
+        time.sleep(0.5)  # so that each worker gets a call
+        return multiprocessing.current_process().name
+
+    workers = set()
+    while len(workers) < 2:
+        workers |= {name for _, name in Workers(2).map(name_of_worker, [(), ()], 2)}
+    for name in workers:
+        monkeypatch.setattr(multiprocessing.current_process(), "name", name)
+        _take_gpu(hardware.equal_gpus(), "")
+    assert sorted(taken) == [0, 2]

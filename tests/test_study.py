@@ -1,5 +1,6 @@
 """What the notebooks rely on: cells that are not run, stand-ins, and choices on validation."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import pytest
 from toy import SMALL, First, Ridge, small, write_imagenet
 
 import zslkit as zk
+from zslkit.protocol.recipe import Recipe
 from zslkit.protocol.result import NotRun, Result
-from zslkit.protocol.task import Task
 from zslkit.reporting import plots, remarks
 from zslkit.reporting.tables import leaderboard
 from zslkit.running import keys, tuning
-from zslkit.running.runs import Job
+from zslkit.running.runner import Runner
 from zslkit.running.store import Store
 from zslkit.running.workers import Workers
 
@@ -78,10 +79,24 @@ def test_a_listed_method_gets_a_row_only_where_it_suits_the_setting(toy_folder):
 def test_a_value_is_chosen_without_reading_a_test_row(toy):
     X = toy.X.copy()
     X[toy.test_seen] = X[toy.test_unseen] = float("nan")
-    blanked = replace(Task.of(toy, "zsl", "test"), origin=replace(toy, X=X))
-    job = Job.of(small("vzsl"), blanked)
-    [chosen] = tuning.choose([job], "lr", [1e-9, 2e-3, 1e-8], Workers(), Store(None))
-    assert (chosen.method.lr, chosen.task.on) == (2e-3, "test")
+    recipe = Recipe("", small("vzsl"), replace(toy, X=X), choose={"lr": [1e-9, 2e-3, 1e-8]})
+    [chosen] = tuning.choose([recipe], Runner(Workers(), Store(None)))
+    assert (chosen.method.lr, chosen.on) == (2e-3, "test")
+
+
+def test_choose_takes_a_mapping_and_the_table_says_what_was_chosen(toy):
+    made, values = study(toy), {"feature_penalty": [1e9, 1.0], "description_penalty": [0.1]}
+    results = made.run({"ESZSL": "eszsl"}, choose=values)
+    assert results["ESZSL"][0].runs[0]["params"]["feature_penalty"] == 1
+    notes = list(remarks.on(results | made.run({"SAE": "sae", "Ridge": Ridge})))
+    assert (
+        "With feature_penalty and description_penalty chosen on validation: ESZSL. "
+        "Self-tuned in each fit: SAE. Not tuned: Ridge."
+    ) in notes
+    assert made.tune({"SAE": "sae"}) == []
+    for wrong in [{"margin": 1}, {"margin": "abc"}, ("margin", []), "margin"]:
+        with pytest.raises(zk.ZslkitError, match="choose lists the values"):
+            made.run(VZSL, choose=wrong)
 
 
 def test_peeking_scores_each_epoch_as_a_shorter_fit_would_and_no_table_takes_it(toy, toy_folder):
@@ -162,10 +177,56 @@ def test_the_leaderboard_notes_a_failure_that_only_calibration_shows(toy):
 
 def test_the_leaderboard_keeps_a_calibrated_score_out_of_its_plain_columns(toy):
     zsl, gzsl = ({"Ours": [zk.run("kernel-gaussian", toy, setting=s)]} for s in ("zsl", "gzsl"))
-    values, panel = leaderboard.of_both_settings("Caption", zsl, gzsl, gzsl, [])
+    values, _ = leaderboard.of_both_settings("Caption", zsl, gzsl, gzsl, [])
     assert pd.isna(values.loc[0, "harmonic"])
     assert values.loc[0, "harmonic_calibrated"] == gzsl["Ours"][0].mean["harmonic"]
-    assert any('"calibrate": False' in note for note in panel.notes)
+
+
+def test_in_every_table_harmonic_has_no_offset_and_each_csv_names_a_demonstration_set(toy):
+    made = study(data := replace(toy, demonstration=True))
+    rows = {"Plain": "sae", "Moved": ("eszsl", {"calibrate": True})}
+    zsl, gzsl = made.run(rows), made.run(rows, setting="gzsl")
+    made.table("detc_table2", "", gzsl, ["harmonic"])
+    made.ranking("ranking", "", gzsl, "harmonic")
+    made.paper_table("paper", "", zsl, gzsl)
+    made.leaderboard("", zsl, gzsl, gzsl, [])
+    zk.compare(rows, data, setting="gzsl", seeds=1, out="results")
+    paths = list(Path("results").glob("*/*.csv"))
+    assert len(paths) == 5
+    for path in paths:
+        table = pd.read_csv(path).dropna(subset="seeds").set_index("method")
+        for label, name in {"Plain": "harmonic", "Moved": "harmonic_calibrated"}.items():
+            expected = {label: pytest.approx(gzsl[label][0].mean["harmonic"])}
+            assert table[name].dropna().to_dict() == expected
+        assert set(table["note"]) == {data.title}
+    assert "H cal." in repr(gzsl["Moved"][0])
+
+
+def test_a_papers_table_has_a_group_of_columns_for_each_dataset(toy, pdflatex):
+    other = replace(toy, name="R&D", X=toy.X[:, :5])
+    made, rows = study(toy, other, "SUN"), {"SAE": "sae", "First": First}
+    zsl, gzsl = made.run(rows), made.run(rows, setting="gzsl")
+    shown = made.paper_table("paper", "Caption", zsl, gzsl)
+    scores = [
+        f"{results['SAE'][place].mean[metric]:.1f}"
+        for place in (0, 1)
+        for results, metric in [(zsl, "top1"), (gzsl, "unseen"), (gzsl, "seen"), (gzsl, "harmonic")]
+    ]
+    assert re.split("  +", repr(shown).splitlines()[2]) == ["SAE", *scores, *["not run"] * 4]
+    assert shown.content["text/html"].count('colspan="4"') == 3
+    latex = Path("results/tables/paper.tex").read_text("utf-8")
+    assert r"\multicolumn{4}{c}{R\&D (res101, att)}" in latex
+    assert r"\cmidrule(lr){2-5}\cmidrule(lr){6-9}\cmidrule(lr){10-13}" in latex
+    start = r"\documentclass{article}\usepackage{booktabs, graphicx}\begin{document}"
+    pdflatex(start + latex + r"\end{document}")
+
+
+def test_a_table_may_have_no_row_that_was_run(toy):
+    made = study(toy, methods=["sae"])
+    for results in [{}, made.run(VZSL)]:
+        for name in ("vzsl_table2", "mine"):
+            assert ("not run" in repr(made.table(name, "", results))) == bool(results)
+        assert made.ranking("ranking", "", results).finding == ""
 
 
 def test_our_own_method_joins_a_papers_generalized_table_without_its_offset(toy):

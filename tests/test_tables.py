@@ -11,9 +11,8 @@ from toy import SMALL, First, Ridge
 import zslkit as zk
 from zslkit import files
 from zslkit.reporting import claims, plots
-from zslkit.reporting.tables import published
-from zslkit.reporting.tables.rows import our_row
-from zslkit.reporting.tables.table import Table, save
+from zslkit.reporting.tables import published, scores
+from zslkit.reporting.tables.table import Table, contents
 
 USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 
@@ -21,8 +20,12 @@ USH = {"unseen": "U", "seen": "S", "harmonic": "H"}
 def compare(toy, table="detc_table2", method="DETC", metrics=USH, **conditions):
     like_paper = {"name": "CUB", "features": "res101", "embeddings": "sent", "split": "proposed"}
     data = replace(toy, **like_paper | conditions)
-    ours = our_row(data, method, dict.fromkeys(metrics, 50.0))
-    return published.compare(table, "Caption", [ours], metrics, [])
+    ours = scores.frame_of(
+        scores.our_labels(data, name, 0) | {"metric": metric, "value": 50.0, "result": "made up"}
+        for name in ([method] if isinstance(method, str) else method)
+        for metric in metrics
+    )
+    return published.compare(table, "Caption", ours, metrics, [])
 
 
 def test_a_difference_is_given_where_every_condition_matches(toy):
@@ -42,6 +45,30 @@ def test_other_conditions_stand_side_by_side_with_no_difference(toy, change):
     assert f"differ from ours in {next(iter(change))}, so" in beside.notes[0]
     assert ("stand-in" in beside.notes[0]) == ("features" in change)
     assert values.filter(like="difference").columns.empty
+
+
+def test_a_note_on_other_conditions_names_the_rows_that_have_no_difference(toy):
+    _, [beside, _] = compare(
+        toy, "detc_table1", ["ESZSL", "DETC"], {"top1": "Top-1"}, embeddings="att"
+    )
+    assert beside.cells.query("Source == 'difference'")["Method"].tolist() == ["ESZSL"]
+    assert "the published figures of DETC differ from ours in embeddings" in beside.notes[0]
+
+
+def test_the_mean_over_a_papers_datasets_is_given_for_ours_and_theirs(toy):
+    sets = [
+        replace(toy, name=name, X=toy.X[:, :n])
+        for name, n in {"AWA1": 3, "CUB": 4, "SUN": 5}.items()
+    ]
+    study = zk.Study({"datasets": sets})
+    study.table("vzsl_table2", "", results := study.run({"SAE": "sae"}))
+    table = pd.read_csv("results/tables/vzsl_table2.csv").query("dataset == 'Average'")
+    means = table.set_index(["source", "method"])["top1"]
+    assert means["this kit", "SAE"] == pytest.approx(
+        sum(r.mean["top1"] for r in results["SAE"]) / 3
+    )
+    theirs = published.read("vzsl_table2").query("method == 'VZSL'")["value"].astype(float)
+    assert means["published", "VZSL"] == pytest.approx(theirs.mean(), abs=0.005)
 
 
 def test_vzsls_unstated_averaging_rules_out_a_difference(toy):
@@ -142,7 +169,7 @@ def test_many_verdicts_compile_within_the_pages_and_are_hardly_shrunk(pdflatex):
     row |= {"seeds": 3, "splits": 4}
     row |= {"published": "AWA1 +1.6, CUB +2.5, SUN +0.3", "comparison": "VZSL minus VZSL#, " * 5}
     panel = claims.table([row | {"claim": f"Claim_{number} & more"} for number in range(30)])
-    save(Path(), "claims", pd.DataFrame(), [panel])
+    files.write_outputs(Path(), "claims", contents("claims", pd.DataFrame(), [panel]))
     log = pdflatex(
         r"\documentclass{article}\usepackage{booktabs, graphicx}\let\fit\resizebox"
         r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{WIDTH \the\wd0}\fit{#1}{#2}{#3}}"

@@ -13,12 +13,14 @@ import zslkit as zk
 from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.protocol.params import Params
+from zslkit.protocol.recipe import Tuning
 from zslkit.running import tuning
 from zslkit.running.workers import Workers
 
 
-def search(method, data, trials=6, **options):
-    return tuning.search(method, data, trials=trials, workers=Workers(), out=Path("o"), **options)
+def search(method, data, trials=6, setting="zsl", jobs=1, out="o"):
+    asked = Tuning(method, method.search_space_for(setting, 0), trials, setting)
+    return tuning.search(asked, data, Workers(jobs), Path(out))
 
 
 class Fragile(Ridge):
@@ -62,7 +64,7 @@ def test_a_search_that_goes_on_repeats_no_run_and_equals_one_made_at_once(toy):
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
     assert (len(finished), len(list(Path("o/runs").iterdir()))) == (18, 39)
     assert not Path("o/models").exists()
-    at_once = tuning.search(method, toy, trials=13, workers=Workers(2), out=Path("other"))
+    at_once = search(method, toy, trials=13, jobs=2, out="other")
     pd.testing.assert_frame_equal(resumed.trials, at_once.trials)
 
 

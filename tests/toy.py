@@ -151,6 +151,13 @@ class First(zk.Method):
         return -torch.arange(len(descriptions)).float().expand(len(X), -1)
 
 
+class Weak(Ridge):
+    """It has learned, but gives rows only to every fourth candidate."""
+
+    def _scores(self, X, descriptions):
+        return super()._scores(X, descriptions) - 1e3 * (torch.arange(len(descriptions)) % 4 > 0)
+
+
 def plain_tables(data):
     """A dataset as the three tables of the plain layout."""
     features = pd.DataFrame(data.X).add_prefix("f")

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from zslkit.version import VERSION
+
 if TYPE_CHECKING:
     from zslkit import models as models
     from zslkit.applying.classify import classify as classify
@@ -20,11 +22,12 @@ if TYPE_CHECKING:
     from zslkit.methods.registry import load_model as load_model
     from zslkit.methods.text_gaussian import TextGaussian as TextGaussian
     from zslkit.methods.vzsl import VZSL as VZSL
+    from zslkit.protocol.records import load_results as load_results
     from zslkit.protocol.scoring import scorer as scorer
-    from zslkit.running.sweep import run as run
+    from zslkit.running.planner import run as run
     from zslkit.study import Study as Study
 
-__version__ = "0.2.0"
+__version__ = VERSION
 
 # Imported on first use, so that `zslkit --help` does not wait for torch.
 _HOMES = {
@@ -42,8 +45,9 @@ _HOMES = {
     "compare": "comparison",
     "load": "data.layouts.folders",
     "load_model": "methods.registry",
+    "load_results": "protocol.records",
     "predict": "applying.predict",
-    "run": "running.sweep",
+    "run": "running.planner",
     "scorer": "protocol.scoring",
 }
 _PACKAGES = {"baselines": "methods.baselines", "models": "models"}

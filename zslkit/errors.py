@@ -1,10 +1,11 @@
 """The kit's errors and warnings."""
 
-import inspect
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
+from typing import Any
+
+_warned: dict[Any, Any] = {}  # Python's record, so that a loop gives a warning once
 
 
 class ZslkitError(ValueError):
@@ -42,10 +43,9 @@ class ZslkitWarning(UserWarning):
     """A result or an input should be checked."""
 
 
-def warn(message: str) -> None:
-    """The warning points at the user's line that led to it."""
-    inside = [frame.filename.startswith(str(Path(__file__).parent)) for frame in inspect.stack(0)]
-    warnings.warn(message, ZslkitWarning, stacklevel=[*inside, False].index(False) + 1)
+def warn(message: str | Warning) -> None:
+    """It names no file and no line, since ours would tell a user nothing."""
+    warnings.warn_explicit(message, ZslkitWarning, "zslkit", 0, "zslkit", _warned)
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

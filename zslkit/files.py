@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -65,7 +65,7 @@ def check_outputs(
 
 
 def shipped(folder: str) -> Path:
-    """`notebooks` or `params`: inside the package in a wheel, beside it in a checkout."""
+    """`notebooks`, `params` or `template`: in the package in a wheel, beside it in a checkout."""
     return PACKAGE / folder if (PACKAGE / folder).is_dir() else PACKAGE.parent / folder
 
 
@@ -89,12 +89,20 @@ def write(path: Path, content: str | bytes, keep_old: bool = False) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def write_output(out: Path, name: str | Path, content: str | bytes) -> None:
+def write_output(out: Path, name: str | Path, content: str | bytes, keep_old: bool = False) -> None:
     """Write `out / name`. A file that is there is kept too, unless it is as the kit wrote it."""
     path = out / name
-    write(path, content, keep_old=not is_unedited(out, name))
+    write(path, content, keep_old or not is_unedited(out, name))
     if path.is_file():
         write(out / WRITTEN / digest(str(name)), content_hash(path))
+
+
+def write_outputs(
+    out: Path, stem: str, contents: Mapping[str, str | bytes], keep_old: bool = False
+) -> None:
+    """The files of one table or figure. `contents` has them by suffix."""
+    for suffix, content in contents.items():
+        write_output(out, f"{stem}.{suffix}", content, keep_old)
 
 
 def is_unedited(out: Path, name: str | Path) -> bool:

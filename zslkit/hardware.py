@@ -50,6 +50,12 @@ def _lacks_kernels(device: torch.device) -> str | None:
     )
 
 
+def equal_gpus() -> list[int]:
+    """The visible ones of the current GPU's model. Another model can round differently."""
+    name = torch.cuda.get_device_name
+    return [number for number in range(torch.cuda.device_count()) if name(number) == name()]
+
+
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or bool(re.search(TOO_LARGE, str(error)))
 

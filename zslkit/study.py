@@ -1,9 +1,9 @@
 """A notebook's handle on the kit."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
@@ -14,18 +14,17 @@ from zslkit.errors import NothingRun, Unsupported, ZslkitError, suggest
 from zslkit.methods import registry
 from zslkit.protocol import notebook
 from zslkit.protocol.params import QUICK, Params
+from zslkit.protocol.project import enter_project
+from zslkit.protocol.recipe import Variants, values_to_choose, variants_of
 from zslkit.protocol.result import INDUCTIVE, TRANSDUCTIVE, NotRun, Result, Results, records
 from zslkit.protocol.sources import Large
-from zslkit.protocol.task import METRIC_NAMES
+from zslkit.protocol.task import HEADINGS, METRIC_NAMES
 from zslkit.reporting import claims, figure_files, remarks
 from zslkit.reporting.claims import Beats, Claim
-from zslkit.reporting.report.outputs import Output
-from zslkit.reporting.tables import frames, leaderboard, published, table
-from zslkit.reporting.tables.rows import rows_of
+from zslkit.reporting.report.outputs import Output, publish
+from zslkit.reporting.tables import frames, leaderboard, published, scores, table
 from zslkit.reporting.tables.table import Table
-from zslkit.running import runner
-from zslkit.running.runner import Experiment, Variants
-from zslkit.running.setup import Setup
+from zslkit.running.setup import Setup, other_methods
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,6 +47,8 @@ class Study:
     def __init__(
         self, namespace: Mapping[str, Any], *, large: Large = "no", shared_space: bool = False
     ) -> None:
+        if "In" in namespace and notebook.NAME_VARIABLE not in os.environ:  # not `reproduce`'s
+            enter_project()
         self._cell = notebook.ParametersCell(namespace)
         self._options = large, shared_space
         self._current = Setup(self._cell.read(), *self._options)
@@ -73,12 +74,12 @@ class Study:
         The last two leave out the methods for a shared space, unless a dataset has one. "All" are
         the inductive ones.
         """
-        if listed := runner.others(self._setup.params.methods, {}, Experiment()):
+        if listed := other_methods(self._setup.params.methods, {}):
             return listed
         names = list(defaults) or registry.inductive()
         if not any(data.shared_space for data in self.datasets):
             names = [name for name in names if not registry.lookup(name).needs_shared_space]
-        return runner.others(names, {}, Experiment())
+        return other_methods(names, {})
 
     def rivals(self, *names: str, inductive: bool = False, transductive: bool = False) -> Variants:
         """A row for each of these that `methods` allows. The two options label them as such."""
@@ -94,12 +95,15 @@ class Study:
         Returns what a table should say of it. The params files go to `out`/tuned.
         """
         setup = self._setup
-        if not setup.params.trials:
-            return ["No method was tuned for this table."]
-        names = [name for name, _ in runner.checked(rows).values() if not setup.skips(name)]
+        if not (trials := setup.params.trials):
+            return []
+        names = [name for name, _ in variants_of(rows).values() if not setup.skips(name)]
         with self._cell.training():
-            found = [runner.search(setup, name, data) for data in setup.datasets for name in names]
-        trials = setup.params.trials
+            found = [
+                setup.planner.search(setup.tuning(name, data), data)
+                for data in setup.datasets
+                for name in names
+            ]
         return [
             f"Each method had {trials} tuning trials, for Top-1 on validation classes.",
             *(str(one) for one in found if isinstance(one, Unsupported)),
@@ -113,26 +117,27 @@ class Study:
         shots: int = 0,
         on: str = "test",
         others: bool = False,
-        choose: tuple[str, Sequence[Any]] | None = None,
+        choose: Mapping[str, Sequence[Any]] | tuple[str, Sequence[Any]] | None = None,
         peek: bool = False,
     ) -> Results:
         """Run each row on every dataset. What cannot be run says why, in place of its result.
 
-        `others` adds a row for any other of `methods` that suits the setting. With `choose`, a
-        parameter and its values, each row first takes the value that is best on validation.
+        `others` adds a row for any other of `methods` that suits the setting. With `choose`,
+        values by parameter, each row first takes those that are best on validation.
         `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
         """
-        setup, variants = self._setup, runner.checked(rows)
-        experiment = Experiment(setting, shots, on, choose, peek)
+        setup, variants, values = self._setup, variants_of(rows), values_to_choose(choose)
         with self._cell.training():
-            extra = runner.others(setup.params.methods, variants, experiment) if others else {}
-            return runner.run(setup, variants, extra, experiment)
+            more = other_methods(setup.params.methods if others else [], variants, setting, shots)
+            return setup.run(
+                variants, more, setting=setting, shots=shots, on=on, peek=peek, choose=values
+            )
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""
         self._require_current([data])
         with self._cell.training():
-            return runner.model(self._setup, method, data, setting, fixed)
+            return self._setup.model(method, data, setting, fixed)
 
     def example(self, items: Iterable[T | NotRun]) -> T:
         """The first of `items` that was run, for a closer look. With none, the notebook ends."""
@@ -173,29 +178,45 @@ class Study:
         A DataFrame is shown as it is. The columns "X low" and "X high" become the interval of "X".
         """
         if isinstance(results, pd.DataFrame):
-            setup, stem = self._setup_of_output(), _stem("tables", name)
-            about_data = [note for data in setup.datasets for note in remarks.on_data(data)]
+            datasets = self._setup_of_output().datasets
+            about_data = [note for data in datasets for note in remarks.on_data(data)]
             values, shown = frames.to_table(caption, results, [*notes, *about_data])
-            table.save(setup.out, stem, values, [shown])
-            return Output.keep(setup, stem, caption, table.by_mime_type([shown]), setup.runs)
+            if titles := [data.title for data in datasets if data.demonstration]:
+                values["note"] = values.get("note", "; ".join(titles))
+            return self._publish(name, values, [shown], [])
         self._require_current(*results.values())
         for metric in metrics:
             if metric not in METRIC_NAMES:
                 raise ZslkitError(f'There is no metric "{metric}". {suggest(metric, METRIC_NAMES)}')
-        rows = rows_of(results, metrics)
-        self._setup.tables[_stem("tables", name)] = results
-        headings = {metric: METRIC_NAMES[metric] for metric in metrics}
+        lines = scores.marked(scores.tidy(results, metrics))
+        headings = {name: HEADINGS[name] for name in scores.columns_of(results, metrics)}
         all_notes = [*remarks.on(results), *notes]
-        values, tables = published.compare(name, caption, rows, headings, all_notes)
-        return self._publish(name, values, tables, [results])
+        values, tables = published.compare(name, caption, lines, headings, all_notes)
+        output = self._publish(name, values, tables, [results])
+        self._setup.tables[output.name] = results
+        return output
+
+    def paper_table(
+        self, name: str, caption: str, zsl: Results, gzsl: Results, notes: Sequence[str] = ()
+    ) -> Output:
+        """Like `table`, as papers print it: each dataset has the columns top-1, U, S and H."""
+        self._require_current(*zsl.values(), *gzsl.values())
+        values, shown = leaderboard.by_datasets(caption, zsl, gzsl, notes)
+        return self._publish(name, values, [shown], [zsl, gzsl])
 
     def leaderboard(
-        self, caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
+        self,
+        caption: str,
+        zsl: Results,
+        gzsl: Results,
+        calibrated: Results,
+        notes: list[str],
+        name: str = "leaderboard",
     ) -> Output:
         """Like `table`, for the same rows in both settings, with a block for each dataset."""
         self._require_current(*zsl.values(), *gzsl.values(), *calibrated.values())
         values, shown = leaderboard.of_both_settings(caption, zsl, gzsl, calibrated, notes)
-        return self._publish("leaderboard", values, [shown], [zsl, gzsl, calibrated])
+        return self._publish(name, values, [shown], [zsl, gzsl, calibrated])
 
     def ranking(self, name: str, caption: str, results: Results, metric: str = "top1") -> Output:
         """Like `table`, in order of `metric`, with intervals and the ranks that may be equal."""
@@ -210,10 +231,11 @@ class Study:
 
     def figure(self, name: str, caption: str, figure: "Figure") -> Output:
         """Show a figure here and in the report. Also written to `out`/figures."""
-        setup, stem = self._setup_of_output(), _stem("figures", name)
-        content = figure_files.save(setup.out, stem, caption, figure)
-        # A figure does not say what it shows, so it depends on every run so far.
-        return Output.keep(setup, stem, caption, content, setup.runs)
+        setup = self._setup_of_output()
+        written = figure_files.contents(caption, figure)
+        output = Output(_stem("figures", name), caption, figure_files.preview(figure))
+        # A figure does not say what it shows, so it names every run so far.
+        return publish(output, setup, setup.runs, written)
 
     def claims(self, paper: str, *made: Claim | Beats) -> Output:
         """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks.
@@ -224,7 +246,7 @@ class Study:
         self._require_current(*(side for claim in made for side in claim.sides))
         setup, earlier = self._setup, len(self._setup.runs)
         with self._cell.training():
-            judged = [claim.judge(paper, partial(runner.over_splits, setup)) for claim in made]
+            judged = [claim.judge(paper, setup.over_splits) for claim in made]
         rows = [
             claims.locate(row, sides, setup.tables)
             for claim, own in zip(made, judged, strict=True)
@@ -236,7 +258,7 @@ class Study:
         content = table.by_mime_type([claims.table(rows)])
         if figure := claims.figure(rows):
             content |= figure_files.preview(figure)
-        return Output.keep(setup, name, claims.CAPTION, content, runs, rows)
+        return publish(Output(name, claims.CAPTION, content, rows), setup, runs, {})
 
     @property
     def _setup(self) -> Setup:
@@ -269,10 +291,10 @@ class Study:
         stem = _stem("tables", name)
         parameters = list(remarks.parameters(sources[0])) if sources else []
         tables = [replace(tables[0], parameters=parameters), *tables[1:]]
-        table.save(self._setup.out, stem, values, tables)
         runs = records(row for results in sources for row in results.values())
-        content = table.by_mime_type(tables)
-        return Output.keep(self._setup, stem, tables[0].caption, content, runs, finding=finding)
+        output = Output(stem, tables[0].caption, table.by_mime_type(tables), finding=finding)
+        written = table.contents(stem, values, tables)
+        return publish(output, self._setup, runs or self._setup.runs, written)
 
 
 def _stem(folder: str, name: str) -> str:

@@ -71,7 +71,7 @@ def fit(
         lines.append(f"It also had {len(pool):,} unlabelled rows of {len(new)} new classes.")
     whole = FitData.of(X, y, table, pool, new.index, not method.needs_shared_space)
     whole = whole._replace(feature_names=data.feature_names, origin=data.origin)
-    model = stages.fit_all(clone(method), whole, holdout.FOLDS)
+    model = stages.finish(stages.fit_inductive(clone(method), whole), whole, holdout.FOLDS)
     if method.traits.needs_shots:
         return model, lines
     if examples or unlabeled:

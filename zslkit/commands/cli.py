@@ -13,10 +13,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from zslkit import __version__
 from zslkit.commands import options as opt
 from zslkit.commands import own_data
 from zslkit.errors import ZslkitError
+from zslkit.version import VERSION
 
 app = typer.Typer(
     help="Zero-shot learning with Gaussian classes: reproduce two papers, compare methods.",
@@ -30,7 +30,7 @@ app.add_typer(own_data.app)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"zslkit {__version__}")
+        print(f"zslkit {VERSION}")
         raise typer.Exit
 
 
@@ -81,6 +81,25 @@ def reproduce(
 
 
 @app.command()
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A results folder.")],
+) -> None:
+    """Write DIR/report.html again. It needs no data and no GPU, and trains nothing."""
+    from zslkit import files
+    from zslkit.reporting.report import page
+
+    print(page.write_again(files.expand(folder)))
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)]) -> None:
+    """Make DIR a project, with a blank notebook and copies of ours. Overwrites nothing."""
+    from zslkit.commands import project
+
+    print(f"Open {project.create(folder)} with `jupyter lab`. The kit's notebooks are beside it.")
+
+
+@app.command()
 def run(
     method: opt.MethodName,
     data: opt.Data = None,
@@ -107,7 +126,7 @@ def run(
     from zslkit.methods import registry
     from zslkit.protocol import sources
     from zslkit.protocol.params import Params
-    from zslkit.running import sweep
+    from zslkit.running import planner
 
     files.check_outputs((predictions, files.PREDICTIONS))
     values = opt.assignments(assignments)
@@ -117,7 +136,7 @@ def run(
         dataset = sources.load(chosen.dataset(**opt.of_data(locals())), {})
         estimator = chosen.method(method, dataset, **values)
         shared = chosen.model_dump(include={"seeds", "jobs", "scheduler", "out"})
-        result = sweep.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
+        result = planner.run(estimator, dataset, setting=setting, shots=shots, on=on, **shared)
     print(json.dumps(result.to_dict()) if as_json else result)
     if predictions:
         path = files.expand(predictions)
@@ -137,7 +156,7 @@ def compare(
         int | None, Option(min=1, metavar="N", help="Random class splits, in place of its own.")
     ] = None,
     seeds: Annotated[
-        int | None, Option(min=1, metavar="N", help="[default: 3 if a method is random, or else 1]")
+        int | None, Option(min=1, metavar="N", help="Seeds 0 to N-1. [default: 3]")
     ] = None,
     setting: opt.Setting = "zsl",
     shots: opt.Shots = 0,
@@ -203,7 +222,8 @@ def tune(
     from zslkit.methods import registry
     from zslkit.protocol import sources
     from zslkit.protocol.params import Params
-    from zslkit.running import sweep, tuning
+    from zslkit.protocol.recipe import Tuning
+    from zslkit.running import planner, tuning
 
     values = opt.assignments(assignments)
     chosen = Params.read(params, trials=trials, out=out, jobs=jobs, scheduler=scheduler)
@@ -211,12 +231,11 @@ def tune(
         registry.create(method, values)
         options = chosen.dataset(**opt.of_data(locals()))
         dataset, folder = sources.load(options, {}), files.expand(chosen.out)
-        workers, trials = sweep.start_workers(chosen.jobs, chosen.scheduler), chosen.trials
+        workers = planner.start_workers(chosen.jobs, chosen.scheduler)
         start = chosen.method(method, dataset, **values)
         space = chosen.search_space(start, dataset, setting, shots, held=values)
-        search = tuning.search(
-            start, dataset, trials or opt.TRIALS, workers, folder, setting, shots, space
-        )
+        asked = Tuning(start, space, chosen.trials or opt.TRIALS, setting, shots)
+        search = tuning.search(asked, dataset, workers, folder)
         print(*search.summary(), sep="\n")
     print(search.save(folder, options))
 

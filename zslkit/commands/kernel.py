@@ -2,8 +2,9 @@
 
 import logging
 import os
-import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import nbformat
@@ -25,12 +26,17 @@ class Kernel:
     Between two notebooks it forgets their variables, and keeps its imports and its workers.
     """
 
-    def __init__(self, scratch: Path, environment: dict[str, str]) -> None:
-        self._scratch, self._environment = scratch, environment
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
         self._manager: Any = None
 
-    def execute(self, source: Path, out: Path, values: dict[str, Any]) -> str | None:
-        """Run one notebook into `out`/notebooks, and return the cause if it fails."""
+    def execute(
+        self, source: Path, out: Path, values: dict[str, Any], read: Callable[[str], None]
+    ) -> str | None:
+        """Run one notebook into `out`/notebooks, and return the cause if it fails.
+
+        `read` gets what it writes to stderr.
+        """
         logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the caller reports the cause
         try:
             notebook = nbformat.read(source, as_version=4)
@@ -39,7 +45,8 @@ class Kernel:
         draft = self._scratch.with_suffix(".ipynb")
         try:
             self._prepare(source.stem)
-            options = {"progress_bar": False, "stderr_file": sys.stderr, "km": self._manager}
+            stderr = SimpleNamespace(write=read, flush=lambda: None)
+            options = {"progress_bar": False, "stderr_file": stderr, "km": self._manager}
             papermill.execute_notebook(notebook, draft, values, **options)
         except papermill.PapermillExecutionError as error:
             return None if error.ename == NothingRun.__name__ else f"{error.ename}: {error.evalue}"
@@ -66,7 +73,7 @@ class Kernel:
                 self._manager.transport, self._manager.ip = "ipc", str(self._scratch)
             arguments = ["--log-level=CRITICAL", "--HistoryManager.hist_file=:memory:"]
             start = run_sync(self._manager.start_kernel)
-            start(env=os.environ | self._environment, extra_arguments=arguments)
+            start(env=os.environ | {"TQDM_DISABLE": "1"}, extra_arguments=arguments)
         client = self._manager.blocking_client()
         client.start_channels()
         try:

@@ -1,4 +1,4 @@
-"""The commands for a user's own classes: classify, init, extract, audit, fit and predict."""
+"""The commands for a user's own classes: classify, extract, audit, fit and predict."""
 
 import sys
 from contextlib import redirect_stdout
@@ -61,20 +61,6 @@ def classify(
         else:
             table = classify_text(images[0], classes, examples, column=column, **options)
     sys.stdout.buffer.write(files.to_csv(table).encode())
-
-
-@app.command()
-def init(folder: Annotated[Path, Argument(metavar="DIR", file_okay=False)]) -> None:
-    """Copy the notebooks and params files to DIR, to work in. Overwrites nothing."""
-    from zslkit import files
-
-    for kind, pattern in {"notebooks": "*.ipynb", "params": "*.yaml"}.items():
-        for source in sorted(files.shipped(kind).glob(pattern)):
-            if (target := folder / kind / source.name).exists() or target.is_symlink():
-                print(f"Kept your {target}", file=sys.stderr)
-            else:
-                files.write(target, source.read_bytes())
-    print(f"The notebooks are in {folder / 'notebooks'}. Open them with `jupyter lab`.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Run the notebooks headlessly with papermill, then write the report."""
 
+import json
 import math
 import sys
 import tempfile
@@ -7,15 +8,17 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zslkit import files
 from zslkit.commands.kernel import Kernel
+from zslkit.commands.progress import Progress
 from zslkit.errors import ZslkitError
 from zslkit.protocol.params import FOR_COMMANDS, Params
-from zslkit.reporting.report import page
-from zslkit.reporting.report.outputs import Output
+from zslkit.reporting.report import contents, page
 from zslkit.running.setup import Setup
 
 REPORT_EVERY = 10  # seconds, or more if no notebook ends
@@ -38,8 +41,10 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     )
     values = params.model_dump(exclude=FOR_COMMANDS)
     setup = Setup(params, large="too")  # a dataset that is missing shows now, before any training
-    setup.workers.machine(params.device, "auto")  # and so does a cluster that cannot be used
     print(setup, file=sys.stderr)
+    if not setup.datasets and any(out.glob("tables/*.csv")):
+        raise ZslkitError(f"No dataset is here, so the results in {out} are left as they are.")
+    contents.note_call(setup, {notebook.stem: _title(notebook) for notebook in notebooks})
     for options in values["datasets"]:
         options["fetch"] = False  # it has been tried
 
@@ -49,10 +54,13 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
     is_quick = all(source.demonstration for source in setup.sources) and not params.scheduler
     kernels = 2 if are_ours and is_quick and len(chosen) > 1 and params.jobs % 2 == 0 else 1
     values["jobs"] = params.jobs // kernels
-    failed = _Reproduction(setup, notebooks, chosen, values, are_ours).run(kernels)
-    report, stale = page.write(setup, notebooks)
-    for name, why in stale.items():
-        print(f"Stale: {setup.out / name} was {why}.", file=sys.stderr)
+    failed = _Reproduction(out, chosen, values, are_ours).run(kernels)
+    report, stale = page.write(out)
+    if stale:
+        print(
+            f"Stale: {len(stale)} tables and figures. {out / contents.STALE} says why.",
+            file=sys.stderr,
+        )
     return report, failed
 
 
@@ -63,16 +71,9 @@ class _Reproduction:
     end together. If they need the same fit at once, both make it, with the same result.
     """
 
-    def __init__(
-        self,
-        setup: Setup,
-        every: list[Path],
-        chosen: list[Path],
-        values: dict[str, Any],
-        reuse: bool,
-    ) -> None:
-        self._setup, self._every, self._values, self._reuse = setup, every, values, reuse
-        self._queue, self._count = deque(chosen), len(chosen)
+    def __init__(self, out: Path, chosen: list[Path], values: dict[str, Any], reuse: bool) -> None:
+        self._out, self._values, self._reuse = out, values, reuse
+        self._queue, self._progress = deque(chosen), Progress(len(chosen))
         self._pending, self._failed = [notebook.stem for notebook in chosen], dict[str, str]()
         self._lock, self._reported = threading.Lock(), -math.inf
 
@@ -86,8 +87,7 @@ class _Reproduction:
             tempfile.TemporaryDirectory(prefix="zslkit-") as scratch,
             ThreadPoolExecutor(count) as pool,
         ):
-            environment = {"TQDM_DISABLE": "1"} if count > 1 else {}
-            kernels = [Kernel(Path(scratch, str(number)), environment) for number in range(count)]
+            kernels = [Kernel(Path(scratch, str(number))) for number in range(count)]
             try:
                 list(pool.map(self._work, kernels))
             finally:  # also after Ctrl-C
@@ -95,14 +95,16 @@ class _Reproduction:
                 self._queue.clear()
                 for kernel in kernels:
                     kernel.stop()
+                self._progress.close()
         return self._failed
 
     def _work(self, kernel: Kernel) -> None:
         try:
             while notebook := self._next():
-                started = time.perf_counter()
-                cause = kernel.execute(notebook, self._setup.out, self._values)
-                self._finish(notebook.stem, cause, time.perf_counter() - started)
+                started, read = time.time(), partial(self._progress.read, notebook.stem)
+                read("")
+                cause = kernel.execute(notebook, self._out, self._values, read)
+                self._finish(notebook.stem, started, cause)
                 if cause or not self._reuse:
                     kernel.stop()
         finally:
@@ -110,31 +112,29 @@ class _Reproduction:
 
     def _next(self) -> Path | None:
         with self._lock:
-            if not self._queue:
-                return None
-            notebook = self._queue.popleft()
-            number = self._count - len(self._queue)
-            print(f"\nNotebook {number} of {self._count}: {notebook.stem}", file=sys.stderr)
-            for path, output in Output.stored(self._setup.out).items():
-                if output.notebook == notebook.stem:
-                    path.unlink()  # the notebook may no longer make it
-            page.failure_file(self._setup.out, notebook.stem).unlink(missing_ok=True)
-            return notebook
+            return self._queue.popleft() if self._queue else None
 
-    def _finish(self, name: str, cause: str | None, seconds: float) -> None:
+    def _finish(self, name: str, started: float, cause: str | None) -> None:
         with self._lock:
             if name not in self._pending:  # it was interrupted
                 return
             self._pending.remove(name)
+            contents.note_end(self._out, name, started, cause)
+            self._progress.finish(name)
             if cause:
                 self._failed[name] = cause
-                files.write(page.failure_file(self._setup.out, name), cause)
-            outcome = f"failed: {cause}" if cause else f"is done, in {seconds:.0f} s."
-            print(f"{name} {outcome}", file=sys.stderr)
+                self._progress.say(f"{name} failed: {cause}")
             if self._pending and time.monotonic() > self._reported + REPORT_EVERY:
                 self._reported = time.monotonic()
-                report, _ = page.write(self._setup, self._every, self._pending)
-                print(f"The report so far is {report}.", file=sys.stderr)
+                report, _ = page.write(self._out, self._pending)
+                self._progress.say(f"You can open {report} now. It fills in as notebooks end.")
+
+
+def _title(notebook: Path) -> str:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        first = json.loads(notebook.read_bytes())["cells"][0]
+        return "".join(first["source"]).splitlines()[0].lstrip("# ")
+    return notebook.stem
 
 
 def _select(notebooks: list[Path], only: str) -> list[Path]:

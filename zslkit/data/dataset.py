@@ -202,7 +202,7 @@ class Dataset:
     def _changes(self) -> list[str]:
         """A user's descriptions and a random split, which a demonstration set may also have."""
         changes = [self.embeddings] if "descriptions" in self.origin else []
-        if self.split.startswith("random"):
+        if self.split.startswith(("random", "fold")):
             changes.append(self.split)
         return changes
 

@@ -63,6 +63,17 @@ def fold(data: Dataset, number: int, count: int) -> Dataset:
     return _with_classes(data, f"fold:{number}/{count}", drawn[start:end], val)
 
 
+def for_claims(data: Dataset, count: int) -> list[Dataset]:
+    """That many splits, each with about as many unseen classes as `data`: fewer are an easier task.
+
+    The first are folds, which share no class. Once those have tested every class, the rest are
+    drawn at random.
+    """
+    folds = round((len(data.seen) + len(data.unseen)) / len(data.unseen))
+    first = [fold(data, number + 1, folds) for number in range(min(count, folds)) if folds > 1]
+    return first + [draw(data, seed + 1) for seed in range(count - len(first))]
+
+
 def _shuffled(data: Dataset, seed: int) -> pd.Index:
     if is_drawn(data.split):
         raise ZslkitError(f"{data.label} is a random split already. Give the dataset's own split.")

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
+from scipy.stats import ks_2samp
 from sklearn.exceptions import NotFittedError
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslkit import checks
-from zslkit.errors import Unsupported, ZslkitError
+from zslkit.errors import Unsupported, ZslkitError, warn
 from zslkit.estimator.rows import Rows
 from zslkit.maths import copies
 
 MOST_FEATURES = 8192
+SAMPLE, MOST_UNLIKE = 128, 0.2  # rows, and the Kolmogorov-Smirnov distance between their values
 CERTAIN = 1e30  # a score that no other comes near
 
 Features = ArrayLike | Tensor | Rows
@@ -76,6 +78,20 @@ class FitData(NamedTuple):
         origin = classes.attrs.get("origin", {})
         return cls(rows.take(~is_shot), seen_y, classes.iloc[seen], *shots, pool, names, origin)
 
+    def warn_of_unlike_pool(self) -> None:
+        """Other classes have other rows, but over all columns their values are much the same."""
+        if not (len(self.X) and len(self.unlabeled)):
+            return
+        samples = (
+            rows.take(slice(None, None, 1 + len(rows) // SAMPLE)).copy().ravel()
+            for rows in (self.X, self.unlabeled)
+        )
+        if ks_2samp(*samples, method="asymp").statistic > MOST_UNLIKE:
+            warn(
+                "The values of unlabeled are not on the scale of X. Prepare both in the same way. "
+                'A Pipeline transforms only X, unless it has transform_input=["unlabeled"].'
+            )
+
     def sorted(self) -> "FitData":
         """With the rows in an order that does not depend on the order in which they were given."""
         seen, shots = self.X.order(self.y), self.shots.order(self.shot_y)
@@ -113,15 +129,18 @@ class Candidates(NamedTuple):
 
     labels: list[str]
     descriptions: Tensor
-    seen: Tensor
-    """True where both the label and the description are those of a seen class."""
+    as_seen: Tensor
+    """Each one's place among the seen classes of the fit, or -1."""
+    as_novel: Tensor
+    """Each one's place among the novel classes that the model was adapted to, or -1."""
 
-    def with_seen(self, labels: list[str], descriptions: Tensor) -> "Candidates":
-        """These, and then each seen class that is not among them."""
-        absent = matches(labels, descriptions, self.labels, self.descriptions) < 0
-        more = [label for label, add in zip(labels, absent.tolist(), strict=True) if add]
-        table = torch.cat([self.descriptions, descriptions[absent]])
-        return Candidates(self.labels + more, table, torch.cat([self.seen, absent[absent]]))
+    @property
+    def seen(self) -> Tensor:
+        return self.as_seen >= 0
+
+    def take(self, order: list[int]) -> "Candidates":
+        labels = [self.labels[place] for place in order]
+        return Candidates(labels, *(part[order] for part in self[1:]))
 
 
 def given_classes(rows: Rows, examples: Rows, y: np.ndarray) -> np.ndarray:
@@ -146,14 +165,3 @@ def refuse_wide(X: Tensor, method: str) -> None:
             f"{method} takes at most {MOST_FEATURES} features, not {X.shape[1]}. "
             "Reduce them first, with PCA for example."
         )
-
-
-def matches(labels: list[str], table: Tensor, known: list[str], known_table: Tensor) -> Tensor:
-    """For each class, the known one with both its label and its description, or else -1."""
-    places = {label: row for row, label in enumerate(known)}
-    rows = torch.tensor(
-        [places.get(label, -1) for label in labels], dtype=torch.long, device=table.device
-    )
-    if not known:
-        return rows
-    return rows.where(torch.isclose(table, known_table[rows], atol=1e-5).all(1), -1)

@@ -41,7 +41,18 @@ def state(cls: type, version: int, saved: dict[str, Any], params: dict[str, Any]
         saved = saved | {"membership_": None, "before_pool_": None}
         if "KernelGaussian" in names:
             saved["temperature_"] = None  # it was stored, but the chosen one was used
-    return _from_format_2(names, saved, params) if version <= 2 else saved
+    saved = _from_format_2(names, saved, params) if version <= 2 else saved
+    return _from_format_3(saved) if version <= 3 else saved
+
+
+def _from_format_3(saved: dict[str, Any]) -> dict[str, Any]:
+    """Only some methods kept the descriptions of the novel classes, and one under another name."""
+    saved = dict(saved)
+    if saved["before_pool_"]:
+        saved["before_pool_"] = _from_format_3(saved["before_pool_"])
+    known = saved.pop("known_descriptions_", saved["seen_descriptions_"])
+    saved.setdefault("novel_descriptions_", known[len(saved["seen_labels_"]) :])
+    return saved
 
 
 def _from_format_2(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from zslkit.errors import ZslkitError
 
-FORMAT = 3
+FORMAT = 4
 
 
 def content(cls: type, params: dict[str, Any], state: dict[str, Any]) -> bytes:

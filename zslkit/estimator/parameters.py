@@ -13,7 +13,8 @@ import numpy as np
 import yaml
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from zslkit.errors import ZslkitError
+from zslkit.errors import ZslkitError, warn
+from zslkit.estimator import users_code
 
 Count = Annotated[int, Field(ge=1, le=2**31)]
 BatchSize = Annotated[int, Field(ge=2)]
@@ -57,7 +58,12 @@ def declare(cls: type) -> None:
 
 
 def check(model: Any) -> None:
-    """Refuse a value that the annotation of its parameter does not allow."""
+    """Refuse a value that its annotation does not allow, and name a parameter with no effect."""
+    for name in sorted(users_code.unread_parameters(type(model)) - model._passed_parameters()):
+        warn(
+            f"{type(model).__name__} declares the parameter {name}, but none of its methods reads "
+            "it, and no model_class takes an argument of that name. So its value changes nothing."
+        )
     hints = typing.get_type_hints(type(model), include_extras=True)
     for name, value in ({"calibrate": model.calibrate} | model.get_params(deep=False)).items():
         if hints.get(name, str) is str:  # a device is checked where it is used

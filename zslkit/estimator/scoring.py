@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,50 +14,60 @@ from torch import Tensor
 
 from zslkit import checks, hardware
 from zslkit.errors import Unsupported, ZslkitError
-from zslkit.estimator import calibration, inputs, scaling, state
+from zslkit.estimator import calibration, scaling, state
+from zslkit.estimator.core import Core
 from zslkit.estimator.inputs import Candidates, Features
 from zslkit.estimator.rows import Rows
 from zslkit.maths.membership import Membership
-
-if TYPE_CHECKING:
-    from zslkit.estimator.base import Method
 
 SCORES_PER_CHUNK = 2**24
 T = TypeVar("T")
 
 
 @contextmanager
-def inference(model: "Method") -> Iterator[None]:
+def inference(model: Core) -> Iterator[None]:
     state.require_fitted(model)
     with hardware.isolated(model.seed, state.device(model), model.threads), torch.no_grad():
         yield
 
 
-def scaled_chunks(model: "Method", X: Features, size: int = scaling.CHUNK) -> Iterator[Tensor]:
+def scaled_chunks(model: Core, X: Features, size: int = scaling.CHUNK) -> Iterator[Tensor]:
     rows = Rows.like(X, model.n_features_in_, model.feature_names_)
     return (scaling.features(chunk, model.scaling_) for chunk in rows.chunks(size))
 
 
-def scaled_descriptions(model: "Method", classes: pd.DataFrame) -> Tensor:
+def scaled_descriptions(model: Core, classes: pd.DataFrame) -> Tensor:
     table = checks.descriptions(classes, model.columns_, may_be_empty=True)
     return scaling.descriptions(table, model.scaling_, model.description_scaling)
 
 
-def candidates(model: "Method", classes: pd.DataFrame) -> Candidates:
+def candidates(model: Core, classes: pd.DataFrame) -> Candidates:
     checks.descriptions(classes)
     warn_of_alike(model, classes)
-    descriptions = scaled_descriptions(model, classes)
-    labels = list(map(str, classes.index))
-    rows = inputs.matches(labels, descriptions, model.seen_labels_, model.seen_descriptions_)
-    return Candidates(labels, descriptions, rows >= 0)
+    return look_up(model, list(map(str, classes.index)), scaled_descriptions(model, classes))
 
 
-def warn_of_alike(model: "Method", classes: pd.DataFrame) -> None:
+def look_up(model: Core, labels: list[str], descriptions: Tensor) -> Candidates:
+    """A class is one that the model has learned only if its label and its description agree."""
+
+    def places(known: list[str], table: Tensor) -> Tensor:
+        by_label = {label: row for row, label in enumerate(known)}
+        rows = torch.tensor([by_label.get(one, -1) for one in labels], device=descriptions.device)
+        if not len(table):
+            return torch.full_like(rows, -1)
+        return rows.where(torch.isclose(descriptions, table[rows], atol=1e-5).all(1), -1)
+
+    seen = places(model.seen_labels_, model.seen_descriptions_)
+    novel = places(model.novel_labels_, model.novel_descriptions_)
+    return Candidates(labels, descriptions, seen, novel)
+
+
+def warn_of_alike(model: Core, classes: pd.DataFrame) -> None:
     if model.description_scaling != "none" and not model.traits.needs_shots:
         checks.warn_of_alike(classes)
 
 
-def scores(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarray:
+def scores(model: Core, X: Features, classes: pd.DataFrame) -> np.ndarray:
     with inference(model):
         rows = Rows.like(X, model.n_features_in_, model.feature_names_)
         table = candidates(model, classes)
@@ -70,24 +80,24 @@ def scores(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarray:
 
 
 def map_scores(
-    model: "Method", function: Callable[[np.ndarray], T], X: Features, classes: pd.DataFrame
+    model: Core, function: Callable[[np.ndarray], T], X: Features, classes: pd.DataFrame
 ) -> list[T]:
     """`function` of the scores of each chunk of rows. All the scores may not fit in memory."""
     with inference(model):
         return list(map(function, _score_chunks(model, X, candidates(model, classes))))
 
 
-def probabilities(model: "Method", scores: np.ndarray) -> np.ndarray:
+def probabilities(model: Core, scores: np.ndarray) -> np.ndarray:
     return softmax(model._logits(scores.astype(np.float64)), axis=1)
 
 
-def membership(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarray:
+def membership(model: Core, X: Features, classes: pd.DataFrame) -> np.ndarray:
     """A model that learned from a pool judges as it was before that."""
     with inference(model):
         judge = state.restore(clone(model), model.before_pool_) if model.before_pool_ else model
         if judge.membership_ is None:
             raise Unsupported(calibration.NO_THRESHOLD)
-        table = candidates(judge, classes).with_seen(judge.seen_labels_, judge.seen_descriptions_)
+        table = _with_seen(judge, candidates(judge, classes))
         is_seen = table.seen.cpu().numpy()
         rule = Membership(**judge.membership_)
         found = []
@@ -97,7 +107,14 @@ def membership(model: "Method", X: Features, classes: pd.DataFrame) -> np.ndarra
     return np.concatenate(found)
 
 
-def _score_chunks(model: "Method", X: Features, table: Candidates) -> Iterator[np.ndarray]:
+def _with_seen(model: Core, table: Candidates) -> Candidates:
+    """Those candidates, and then each seen class that is not among them."""
+    absent = np.setdiff1d(np.arange(len(model.seen_labels_)), table.as_seen.cpu().numpy())
+    labels = table.labels + [model.seen_labels_[place] for place in absent]
+    return look_up(model, labels, torch.cat([table.descriptions, model.seen_descriptions_[absent]]))
+
+
+def _score_chunks(model: Core, X: Features, table: Candidates) -> Iterator[np.ndarray]:
     name, count = type(model).__name__, len(table.labels)
     score = model._scorer(table)
     offsets = (model.offset_ * table.seen.cpu().numpy()).astype(np.float32)

@@ -6,7 +6,7 @@ Each is seeded again, so the later two give the same result when they start from
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,46 +15,55 @@ from sklearn.base import clone
 
 from zslkit import checks, hardware
 from zslkit.estimator import calibration, inputs, scaling, scoring, state
+from zslkit.estimator.core import Core
 from zslkit.estimator.inputs import FitData, Novel
 from zslkit.estimator.state import M
-
-if TYPE_CHECKING:
-    from zslkit.estimator.base import Method
 
 INDUCTIVE, ADAPTATION, CALIBRATION = 0, 0x5EED0000, 0xCA1B0000  # each stage has its own seed
 
 
-def fit_all(model: M, data: FitData, folds: int | None = None) -> M:
-    """All three. A calibrated model first leaves out unlabelled rows that do not belong.
+def finish(
+    model: M, data: FitData, folds: int | None = None, *, mixed: bool = False, offset: bool = True
+) -> M:
+    """The stages after the first, for `fit` and for a run alike.
 
-    That is judged without the unlabelled rows, here and later, or outsiders would vouch for one
-    another.
+    The unlabelled rows of a `mixed` pool may also be of seen classes. Without `offset`, no seen
+    class will be a candidate and only the best class is wanted, so the last stage is left out.
     """
-    fit_inductive(model, data)
-    pool = data.unlabeled
-    outside = np.zeros(len(pool), dtype=bool)
-    if model.calibrate and len(pool):
-        judge = without_pool(model, data, folds)
-        if judge.membership_ is not None:
-            model.before_pool_ = state.of(judge)
-            model.fit_seconds_ = judge.fit_seconds_
-            outside = calibration.outsiders(judge.membership(pool, data.novel))
-    inside = data._replace(unlabeled=pool.take(~outside))
-    adapt(model, inside)
-    calibrate(model, inside, folds)
-    if outside.any() and model.traits.answers_pool:
-        scores = model.decision_function(pool, data.novel)
+    pool, inside = data.unlabeled, _usable_rows(model, data, folds, mixed)
+    usable = data._replace(unlabeled=pool.take(inside))
+    adapt(model, usable)
+    if offset:
+        calibrate(model, usable, folds)
+    if not inside.all() and model.traits.answers_pool:
+        scores = scoring.scores(model, pool, data.novel)
         if model.pool_scores_ is not None:
-            scores[~outside] = model.pool_scores_
+            scores[inside] = model.pool_scores_
         _keep_pool_scores(model, scores, data)
     return model
 
 
-def without_pool(model: M, data: FitData, folds: int | None = None) -> M:
-    """A calibrated copy of an inductive model, which has met the shots but no unlabelled row."""
-    labelled = data._replace(unlabeled=data.unlabeled.take(slice(0)))
-    copy = state.fitted_copy(model).set_params(calibrate=True)
-    return calibrate(adapt(copy, labelled), labelled, folds)
+def _usable_rows(model: Core, data: FitData, folds: int | None, mixed: bool) -> np.ndarray:
+    """Of the unlabelled ones. A calibrated model leaves out those that belong to no class.
+
+    The judge is a calibrated copy that has met no unlabelled row, here and at `membership`.
+    Otherwise outsiders would vouch for one another.
+    """
+    pool, drops_seen = data.unlabeled, mixed and not model.takes_seen_unlabeled
+    usable = np.ones(len(pool), dtype=bool)
+    if not (len(pool) and (model.calibrate or drops_seen)):
+        return usable
+    labelled = data._replace(unlabeled=pool.take(slice(0)))
+    judge = state.fitted_copy(model).set_params(calibrate=True)
+    calibrate(adapt(judge, labelled), labelled, folds)
+    classes = pd.concat([data.novel, data.seen]) if mixed else data.novel
+    if drops_seen:
+        best = scoring.map_scores(judge, lambda scores: scores.argmax(1), pool, classes)
+        usable = np.concatenate(best) < len(data.novel)
+    if model.calibrate and judge.membership_ is not None:
+        model.before_pool_, model.fit_seconds_ = state.of(judge), judge.fit_seconds_
+        usable &= ~calibration.outsiders(scoring.membership(judge, pool, classes))
+    return usable
 
 
 def fit_inductive(model: M, data: FitData) -> M:
@@ -70,6 +79,7 @@ def fit_inductive(model: M, data: FitData) -> M:
         state.build(model)
         descriptions = scoring.scaled_descriptions(model, data.seen)
         model.seen_descriptions_ = descriptions.clone()
+        model.novel_descriptions_ = model.seen_descriptions_[:0]
         model._fit(X, torch.as_tensor(data.y, device=device), descriptions)
     return model
 
@@ -84,8 +94,9 @@ def adapt(model: M, given: FitData) -> M:
     with _stage(model, ADAPTATION, device):
         X = scaling.for_training(data.X, model.scaling_, model.traits.streams)
         y = torch.as_tensor(data.y, device=device)
+        model.novel_descriptions_ = scoring.scaled_descriptions(model, data.novel)
         novel = Novel(
-            descriptions=scoring.scaled_descriptions(model, data.novel),
+            descriptions=model.novel_descriptions_.clone(),
             X=scaling.features(data.shots, model.scaling_),
             y=torch.as_tensor(data.shot_y, device=device),
             unlabeled=scaling.features(data.unlabeled, model.scaling_),
@@ -107,10 +118,10 @@ def calibrate(model: M, data: FitData, folds: int | None = None) -> M:
 
     def fit(part: FitData) -> calibration.Score:
         trial = clone(model).set_params(**model._chosen_parameters())
-        return adapt(fit_inductive(trial, part), part).decision_function
+        return partial(scoring.scores, adapt(fit_inductive(trial, part), part))
 
     data = data.sorted()
-    final = state.fitted_copy(model).decision_function
+    final = partial(scoring.scores, state.fitted_copy(model))
     folds = folds or calibration.affordable(model.traits.calibration_folds, model.n_features_in_)
     with _stage(model, CALIBRATION, state.device(model)):
         if len(data.seen):
@@ -121,7 +132,7 @@ def calibrate(model: M, data: FitData, folds: int | None = None) -> M:
     return model
 
 
-def _reset(model: "Method", data: FitData, device: torch.device) -> None:
+def _reset(model: Core, data: FitData, device: torch.device) -> None:
     """The attributes that every model has, before anything is learned."""
     model.precision_ = hardware.resolve_precision(model.precision, device)
     model.n_features_in_ = data.X.width
@@ -138,7 +149,7 @@ def _reset(model: "Method", data: FitData, device: torch.device) -> None:
 
 
 @contextmanager
-def _stage(model: "Method", stage: int, device: torch.device) -> Iterator[None]:
+def _stage(model: Core, stage: int, device: torch.device) -> Iterator[None]:
     """Seeds and times a stage. One that fails leaves the model unfitted."""
     started = time.perf_counter()
     state.set_fitted(model, False)
@@ -148,7 +159,7 @@ def _stage(model: "Method", stage: int, device: torch.device) -> Iterator[None]:
     model.fit_seconds_ += time.perf_counter() - started
 
 
-def _keep_pool_scores(model: "Method", scores: np.ndarray, data: FitData) -> None:
+def _keep_pool_scores(model: Core, scores: np.ndarray, data: FitData) -> None:
     """A row that is also a shot keeps its class."""
     given = inputs.given_classes(data.unlabeled, data.shots, data.shot_y)
     scores = inputs.overruled(scores, given)

@@ -1,58 +1,29 @@
 """What a fitted model holds: its attributes, of which some may be `nn.Module`s."""
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from zslkit import hardware
 from zslkit.errors import ZslkitError
-from zslkit.estimator import model_file, scaling
+from zslkit.estimator import model_file
+from zslkit.estimator.core import Core, overrides
 from zslkit.estimator.inputs import NotFitted
 
-if TYPE_CHECKING:
-    from zslkit.estimator.base import Method
-
-M = TypeVar("M", bound="Method")
+M = TypeVar("M", bound=Core)
 
 
-class Fitted:
-    """The types of the attributes that `fit` sets. `Method` explains them."""
-
-    is_fitted_: bool = False
-    fit_seconds_: float
-    n_features_in_: int
-    feature_names_: list[str] | None
-    columns_: list[str]
-    origin_: dict[str, Any]
-    scaling_: scaling.Statistics
-    seen_labels_: list[str]
-    seen_descriptions_: Tensor
-    novel_labels_: list[str]
-    offset_: float
-    temperature_: float | None
-    membership_: dict[str, Any] | None
-    before_pool_: dict[str, Any] | None
-    transduction_: np.ndarray | None = None
-    pool_scores_: pd.DataFrame | None = None
-    defaults_: dict[str, Any] | None = None
-    precision_: str
-    history_: dict[str, list[float]]
-    adapt_history_: dict[str, list[float]]
-
-
-def modules(model: "Method") -> dict[str, nn.Module]:
+def modules(model: Core) -> dict[str, nn.Module]:
     return {name: value for name, value in vars(model).items() if isinstance(value, nn.Module)}
 
 
-def device(model: "Method") -> torch.device:
+def device(model: Core) -> torch.device:
     return model.scaling_["description_mean"].device
 
 
-def build(model: "Method") -> None:
+def build(model: Core) -> None:
     """New modules. They start on the CPU, so that a seed gives the same weights on every device."""
     model._build()
     for module in modules(model).values():
@@ -66,7 +37,7 @@ def set_fitted(model: M, fitted: bool) -> M:
     return model
 
 
-def require_fitted(model: "Method") -> None:
+def require_fitted(model: Core) -> None:
     if not model.is_fitted_:
         raise NotFitted(f"This {type(model).__name__} is not fitted yet. Call fit first.")
 
@@ -76,7 +47,7 @@ def fitted_copy(model: M) -> M:
     return set_fitted(deepcopy(model), True)
 
 
-def of(model: "Method") -> dict[str, Any]:
+def of(model: Core) -> dict[str, Any]:
     """All but the parameters and the pool's answers, as `restore` takes it."""
     state = vars(model) | {name: module.state_dict() for name, module in modules(model).items()}
     left_out = {*model.get_params(deep=False), "pool_scores_", "transduction_"}
@@ -95,7 +66,7 @@ def restore(model: M, state: dict[str, Any]) -> M:
     return set_fitted(model, True)
 
 
-def to_bytes(model: "Method") -> bytes:
+def to_bytes(model: Core) -> bytes:
     """The content of its model file."""
     require_fitted(model)
     if modules(model) and not overrides(model, "_build"):
@@ -106,6 +77,22 @@ def to_bytes(model: "Method") -> bytes:
     return model_file.content(type(model), model.get_params(deep=False), of(model))
 
 
-def overrides(model: "Method", name: str) -> bool:
-    """Whether its class has replaced that method of `Method`."""
-    return sum(name in vars(cls) for cls in type(model).__mro__) > 1
+def is_restored(model: Core, copy: Core) -> bool:
+    """Whether `copy` has the numbers that training left in the modules, beside their weights.
+
+    A file holds only weights and buffers. A user's module may also count or keep other things.
+    """
+    usual = vars(nn.Module())
+
+    def attributes(one: Core) -> bytes:
+        parts = [part for module in modules(one).values() for part in module.modules()]
+        values = [
+            {name: v for name, v in vars(part).items() if name not in usual and not callable(v)}
+            for part in parts
+        ]
+        return model_file.content(Core, {}, {"modules": values})
+
+    try:
+        return attributes(model) == attributes(copy)
+    except ZslkitError:  # it is nothing that a file can hold, and so cannot be compared
+        return False

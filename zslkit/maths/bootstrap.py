@@ -45,8 +45,8 @@ def interval(values: np.ndarray, tests: int = 1) -> Interval:
     return Interval(float(values[0]), float(low), float(high))
 
 
-def over_folds(by_class: Interval, by_fold: Interval, folds: int) -> Interval:
-    """For folds that share no test class, from the intervals that allow for each source alone.
+def over_folds(by_class: Interval, by_fold: Interval, folds: int, repeats: float = 1) -> Interval:
+    """For splits that test a class `repeats` times on average, from the intervals for each source.
 
     The folds differ partly because their classes do, and a sum would count that twice. So only the
     variance between the folds that the classes do not explain is added, as in an analysis of
@@ -54,7 +54,9 @@ def over_folds(by_class: Interval, by_fold: Interval, folds: int) -> Interval:
     """
     widening = stats.t.ppf(0.975, folds - 1) / stats.norm.ppf(0.975)
     classes, between = (np.subtract(one[1:], one.estimate) ** 2 for one in (by_class, by_fold))
-    below, above = np.sqrt(classes + (between - widening**2 * classes).clip(min=0)).tolist()
+    below, above = np.sqrt(
+        classes + (between - widening**2 * classes / repeats).clip(min=0)
+    ).tolist()
     return Interval(by_class.estimate, by_class.estimate - below, by_class.estimate + above)
 
 

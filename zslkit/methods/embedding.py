@@ -67,8 +67,11 @@ class GaussianEmbedding(Neural):
         adapts = shots > 0 or "transductive" in setting
         return self.search_space | ({"adapt_lr_factor": (0.1, 3.0)} if adapts else {})
 
+    def _passed_parameters(self) -> set[str]:
+        return _argument_names(self.model_class)
+
     def _build(self) -> None:
-        taken = _argument_names(self.model_class)
+        taken = self._passed_parameters()
         arguments = {k: v for k, v in self.get_params(deep=False).items() if k in taken}
         self.networks_: Any = self.model_class(
             features=self.n_features_in_, attributes=len(self.columns_), **arguments

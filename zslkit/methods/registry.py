@@ -82,12 +82,19 @@ def create(name: str | type[Method], values: Mapping[str, Any]) -> Method:
     defaults = {"calibrate": False} | taken
     for key in values:
         if key not in defaults:
+            name = name if isinstance(name, str) else name_of(cls)
             raise ZslkitError(f'{name} has no parameter "{key}". {suggest(key, defaults)}')
     parsed = {key: parameters.parse(value, defaults[key]) for key, value in values.items()}
     method = cls(**{key: value for key, value in parsed.items() if key in taken})
     method.set_params(**{key: value for key, value in parsed.items() if key not in taken})
     parameters.check(method)
     return method
+
+
+def changed(method: Method, values: Mapping[str, Any]) -> Method:
+    """An unfitted copy, with those values."""
+    own = method.get_params(deep=False) | {"calibrate": method.calibrate}
+    return create(type(method), {**own, **values})
 
 
 def load_model(

@@ -143,19 +143,6 @@ class Params(_Model):
         overrides = {method: block for method, block in overrides.items() if block}
         return self.model_copy(update={"datasets": [chosen], "overrides": overrides})
 
-    def digests(self, methods: Collection[str]) -> dict[str, str]:
-        """Of each parameter that can change a table of those methods."""
-        values = self.model_dump(exclude=INCIDENTAL | FOR_COMMANDS)
-        values["datasets"] = [options | {"fetch": False} for options in values["datasets"]]
-        names = {key: registry.name_of(registry.lookup(key)) for key in self.overrides}
-        are_ours = all(name in registry.METHODS for name in methods)  # a user's may inherit any
-        values["overrides"] = [
-            block
-            for key, block in sorted(self.overrides.items())
-            if names[key] in methods or not are_ours
-        ]
-        return {name: files.digest(value) for name, value in values.items()}
-
     def skipped(self) -> list[str]:
         """Those of `skip` that would otherwise run. It is ignored when `methods` is given."""
         return [] if self.methods else self.skip
@@ -225,7 +212,7 @@ class Params(_Model):
     @classmethod
     def _several(cls, count: int) -> int:
         if count == 1:
-            raise ValueError("one split cannot test every class. Give 0 for the dataset's own")
+            raise ValueError("give 2 or more, or 0 for the dataset's own split")
         return count
 
     @field_validator("datasets", "methods", "skip", "only", mode="before")

@@ -4,17 +4,17 @@ import html
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from zslkit.data.dataset import Dataset
 from zslkit.errors import ZslkitError
-from zslkit.protocol.task import METRIC_NAMES, Task
-
-if TYPE_CHECKING:
-    from zslkit.protocol.sources import Source
+from zslkit.protocol.recipe import Recipe
+from zslkit.protocol.records import metric_name
+from zslkit.protocol.sources import Source
+from zslkit.protocol.task import HEADINGS, Task
 
 NOT_RUN = "not run"
 INDUCTIVE = ", inductive"  # ends the label of a row that did not use the unlabelled data
@@ -30,6 +30,7 @@ class Result:
     task: Task
     trials: int = 0
     """Of tuning, that chose its parameters in a study or a comparison."""
+    recipe: Recipe | None = None
 
     @property
     def data(self) -> Dataset:
@@ -119,14 +120,14 @@ class Result:
         if len(self.runs) > 1:
             rows |= {"mean": self.mean, "sd": self.sd}
         table = pd.DataFrame.from_dict(rows, orient="index").map("{:.1f}".format)
-        return table.rename(columns=lambda name: f"{METRIC_NAMES[name]} (%)")
+        return table.rename(columns=lambda name: f"{HEADINGS[metric_name(self.runs[0], name)]} (%)")
 
 
 @dataclass(frozen=True, repr=False)
 class NotRun:
     """Takes the place of a result that a study could not have."""
 
-    data: "Source"
+    data: Source
     reason: str
 
     def __repr__(self) -> str:
@@ -158,7 +159,7 @@ class Outcomes(dict[Any, list[Outcome]]):
                     rows[one.data.label, str(label)] = {NOT_RUN.capitalize(): one.reason}
                     continue
                 rows[f"{one.task.origin.label}, {one.task.on} classes", str(label)] = {
-                    f"{METRIC_NAMES[name]} (%)": f"{mean:.1f}"
+                    f"{HEADINGS[metric_name(one.runs[0], name)]} (%)": f"{mean:.1f}"
                     + ("" if (sd := one.sd[name]) is None else f" ± {sd:.1f}")
                     for name, mean in one.mean.items()
                 }
@@ -166,7 +167,7 @@ class Outcomes(dict[Any, list[Outcome]]):
         return pd.DataFrame.from_dict(in_blocks, orient="index").fillna("")
 
 
-def by_dataset(results: Results) -> Iterator[tuple["Source", dict[Any, Result]]]:
+def by_dataset(results: Results) -> Iterator[tuple[Source, dict[Any, Result]]]:
     """Each dataset, with the rows that were run on it."""
     for outcomes in zip(*results.values(), strict=True):
         pairs = zip(results, outcomes, strict=True)

@@ -1,46 +1,40 @@
 """The zero-shot score, in the form that scikit-learn's searches take."""
 
-import inspect
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from zslkit import checks
 from zslkit.errors import ZslkitError
-from zslkit.estimator.base import Method
 from zslkit.maths.metrics import mean_class_accuracy
 
 
-def scorer(classes: pd.DataFrame) -> Callable[[Method, Any, Any], float]:
+def scorer(classes: pd.DataFrame) -> Callable[[Any, Any, Any], float]:
     """For `scoring=`: top-1 in percent among the classes of the held-out rows.
 
-    Those classes must be new to the fit, so split by class:
+    It takes a method, or a `Pipeline` that ends in one. Those classes must be new to the fit, so
+    split by class:
 
         search = GridSearchCV(model, grid, scoring=zk.scorer(classes), cv=GroupKFold(4))
         search.fit(X, y, groups=y, classes=classes)
     """
     checks.descriptions(classes)
-    return partial(_score_or_refusal, classes=classes)
+    return partial(_score_or_stop, classes=classes)
 
 
-def _score_or_refusal(model: Method, X: Any, y: Any, classes: pd.DataFrame) -> Any:
-    """A search turns an error that is raised into a score of NaN, and goes on to pick a winner.
+def _score_or_stop(model: Any, X: Any, y: Any, classes: pd.DataFrame) -> float:
+    """A search turns an error into a warning and a score of NaN, and goes on to name a winner.
 
-    But it stops at a score that is no number, and prints it. So there the error is returned.
+    So that warning is made an error, where it tells of this function.
     """
-    try:
-        return _score(model, X, y, classes)
-    except ZslkitError as error:
-        callers = [caller.frame.f_locals for caller in inspect.stack(0)[1:3]]
-        if all(names.get("error_score", "raise") == "raise" for names in callers):
-            raise
-        return error
-
-
-def _score(model: Method, X: Any, y: Any, classes: pd.DataFrame) -> float:
+    warnings.filterwarnings("error", f"(?s)Scoring failed.*in {_score_or_stop.__name__}")
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
     present, true = np.unique(checks.positions(y, classes, "y"), return_inverse=True)
     candidates = classes.iloc[present]
     if seen := {*map(str, candidates.index)} & {*model.seen_labels_}:

@@ -32,6 +32,11 @@ class Missing:
     def fingerprint(self) -> str:
         return f"{self.label} is missing"
 
+    def may_be(self, *names: str) -> bool:
+        """Whether it would load as a dataset with that name, features and embeddings."""
+        asked = zip([self.name, self.features, self.embeddings], names, strict=True)
+        return all(own.casefold() in ("", name.casefold()) for own, name in asked)
+
 
 Source = Dataset | Missing
 Found = dict[Source, DataOptions]
@@ -57,12 +62,12 @@ def for_study(params: Params, large: Large) -> tuple[Params, Found]:
     missing = Found()
     for options in usual(params):
         if isinstance(next(iter(stand_in := gather([options]))), Dataset):
-            return params, stand_in | found
+            return params, stand_in | missing | found
         missing |= stand_in
     _refuse_unknown(missing)
     quick = Params.read(QUICK)
     changed = params.model_copy(update={"overrides": quick.overrides})
-    return changed, gather(quick.datasets) | found
+    return changed, gather(quick.datasets) | missing | found
 
 
 def _refuse_unknown(found: Found) -> None:

@@ -20,6 +20,7 @@ from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
 from zslkit.estimator.rows import Rows
 from zslkit.maths import metrics, seen_unseen
+from zslkit.protocol.records import CALIBRATED
 from zslkit.training import loop
 
 SETTINGS = ("zsl", "gzsl", "transductive", "transductive-gzsl")
@@ -32,6 +33,7 @@ METRIC_NAMES = {
     "harmonic": "H",
     "ausuc": "AUSUC",
 }
+HEADINGS = METRIC_NAMES | {new: f"{METRIC_NAMES[old]} cal." for old, new in CALIBRATED.items()}
 
 
 @dataclass(frozen=True)
@@ -144,10 +146,8 @@ class Task:
         classes = data.classes.loc[data.seen.append(data.unseen)]
         unlabeled = Rows(data.X, self.rows) if self.transductive else None
         whole = FitData.of(Rows(data.X, rows), data.y[rows], classes, unlabeled, data.unseen)
-        if self.transductive and self.generalized and not model.takes_seen_unlabeled:
-            whole = _without_seen_rows(model, whole)
-        adapted = stages.adapt(state.fitted_copy(model), whole)
-        return stages.calibrate(adapted, whole) if self.generalized else adapted
+        copy = state.fitted_copy(model)
+        return stages.finish(copy, whole, mixed=self.generalized, offset=self.generalized)
 
     def peek(self, method: Method) -> list[dict[str, float]]:
         """`fit`, and the metrics after each epoch. Copies are scored, so the fit is unchanged."""
@@ -210,11 +210,16 @@ class Task:
             **extras,
         }
 
-    def at_chance(self, scores: dict[str, float]) -> tuple[str, str] | None:
-        """Like `Method.training_failure`, if guessing could have given one of the `scores`."""
+    def at_chance(self, scores: dict[str, float], wholly: bool = False) -> tuple[str, str] | None:
+        """Like `Method.training_failure`, if guessing could have given one of the `scores`.
+
+        A model that has learned may still give every row to a seen class. With `wholly`, that
+        does not count.
+        """
         true, count = self.data.y[self.rows], len(self.candidates)
         ceilings = {k: metrics.chance_ceiling(true[v], count) for k, v in self._parts().items()}
-        if not (low := [METRIC_NAMES[name] for name in ceilings if scores[name] <= ceilings[name]]):
+        low = [METRIC_NAMES[name] for name in ceilings if scores[name] <= ceilings[name]]
+        if len(low) < (len(ceilings) if wholly else 1):
             return None
         how = f"for {' and '.join(low)}, guessing gives {100 / count:.1f}. Check the loss history"
         return "scores at chance level", f"{how}, and that each description belongs to its class."
@@ -223,11 +228,3 @@ class Task:
         """The class-averaged metrics, each with its mask over `rows`."""
         unseen = np.isin(self.rows, self.data.test_unseen)
         return {"unseen": unseen, "seen": ~unseen} if self.generalized else {"top1": unseen}
-
-
-def _without_seen_rows(model: Method, data: FitData) -> FitData:
-    """Keep the unlabelled rows that a calibrated copy, which has met none, takes for novel ones."""
-    judge = stages.without_pool(model, data)
-    classes = pd.concat([data.novel, data.seen])
-    best = np.concatenate(scoring.map_scores(judge, lambda s: s.argmax(1), data.unlabeled, classes))
-    return data._replace(unlabeled=data.unlabeled.take(best < len(data.novel)))

@@ -32,6 +32,7 @@ FIGURE = "Each claim's difference, with its 95% interval. The band marks a negli
 BEATS = "Beats those rerun"
 DEMONSTRATION, OTHER = "the demonstration set", "other data"
 MARGIN = 2  # points. It was fixed before any verdict was computed with it
+NO_VERDICT = "no verdict"
 VERDICTS = ("holds", "negligible", "inconclusive", "reversed")
 METHOD = [
     "A difference is in points of accuracy. Its 95% interval is paired, and allows for other test "
@@ -44,13 +45,15 @@ METHOD = [
     "A published difference is worked out from the paper's tables, under its own conditions.",
 ]
 OVER_SPLITS = (
-    "The class splits of a verdict together test every class once, each with a seed of its own. "
+    "Each class split of a verdict has about as many test classes as the dataset's own, and a seed "
+    "of its own. They repeat no test class until all have been tested. "
     "The tables keep the dataset's own split, so their differences are not the same. Some classes "
     "may have been in the backbone's training data, or among those that chose the defaults."
 )
 
 Row = dict[str, Any]
-Repeat = Callable[[Sequence[Result]], Sequence[Sequence[Outcome]]]
+Sides = Sequence[Sequence[Outcome]]
+Repeat = Callable[[Sequence[Result]], Sides]
 """For each of one dataset's results, the same on each class split."""
 
 
@@ -75,43 +78,35 @@ class Claim:
 
     def judge(self, paper: str, repeat: Repeat = own_split) -> list[Row]:
         """One row for each dataset."""
-        theirs = self._published()
-        rows = []
-        for outcomes in zip(*self.sides, strict=True):
-            data = outcomes[0].data
-            shown = {data.name: theirs[data.name]} if data.name in theirs else theirs
-            row = {"paper": paper, "claim": self.statement, "comparison": self.comparison}
-            row |= {"statement": self.statement, "dataset": data.label, "where": data.label}
-            row |= self._measure(paper, outcomes, repeat)
-            text = ", ".join(f"{name} {gap:+.1f}" for name, gap in shown.items())
-            rows.append(row | {"published_difference": theirs.get(data.name), "published": text})
-        return rows
+        by_data = zip(*self.sides, strict=True)
+        return [self._row(paper, outcomes, _repeated(outcomes, repeat)) for outcomes in by_data]
 
-    def _measure(self, paper: str, outcomes: Sequence[Outcome], repeat: Repeat) -> Row:
-        results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-        repeated = repeat(results) if len(results) == len(outcomes) else [outcomes]
-        if reasons := [one.reason for side in repeated for one in side if isinstance(one, NotRun)]:
-            return {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
-        sides = [[one for one in side if isinstance(one, Result)] for side in repeated]
-        gap, splits, task = self._interval(sides), len(sides[0]), results[0].task
-        conditions = _conditions(paper, task.data)
-        details = ["validation"] if task.on != "test" else []
+    def _row(self, paper: str, outcomes: Sequence[Outcome], sides: Sides) -> Row:
+        """`sides` has each of one dataset's `outcomes` on each class split."""
+        data, theirs = outcomes[0].data, self._published()
+        shown = {data.name: theirs[data.name]} if data.name in theirs else theirs
+        row: Row = {"paper": paper, "claim": self.statement, "comparison": self.comparison}
+        row |= {"statement": self.statement, "dataset": data.label, "where": data.label}
+        row["published_difference"] = theirs.get(data.name)
+        row["published"] = ", ".join(f"{name} {gap:+.1f}" for name, gap in shown.items())
+        if reasons := [one.reason for side in sides for one in side if isinstance(one, NotRun)]:
+            return row | {"verdict": NOT_RUN, "measured_on": "", "reason": reasons[0]}
+        ran = [[one for one in side if isinstance(one, Result)] for side in sides]
+        conditions, splits = _conditions(paper, data), len(ran[0])
+        details = ["validation"] if ran[0][0].task.on != "test" else []
         if splits > 1:
             details.append(f"over {splits} class splits")
             conditions = conditions.replace("conditions", "features and descriptions")
         beyond_label = [] if conditions in (DEMONSTRATION, OTHER) else [conditions]
-        return {
-            "verdict": verdict(gap),
-            "measured_on": ", ".join([conditions, *details]),
-            "where": ", ".join([task.data.label, *beyond_label, *details]),
-            "difference": gap.estimate,
-            "low": gap.low,
-            "high": gap.high,
-            "seeds": len(sides[0][0].runs),
-            "splits": splits,
-            "has_few_classes": paired.count_classes(sides[0]) < paired.ENOUGH_CLASSES,
-            "tuning": remarks.tuning(results),
-        }
+        row["measured_on"] = ", ".join([conditions, *details])
+        row["where"] = ", ".join([data.label, *beyond_label, *details])
+        row["tuning"] = remarks.tuning(side[0] for side in ran)
+        if failed := [why for side in ran if (why := _failure(side))]:
+            return row | {"verdict": NO_VERDICT, "reason": " ".join(dict.fromkeys(failed))}
+        gap = self._interval(ran)
+        row |= {"verdict": verdict(gap), "difference": gap.estimate, "low": gap.low}
+        row |= {"high": gap.high, "seeds": len(ran[0][0].runs), "splits": splits}
+        return row | {"has_few_classes": paired.count_classes(ran[0]) < paired.ENOUGH_CLASSES}
 
     def _interval(self, sides: Sequence[Sequence[Result]]) -> bootstrap.Interval:
         if len(sides[0]) == 1:
@@ -120,13 +115,16 @@ class Claim:
             self.contrast(*paired.resamples(sides, self.metric, [source]))
             for source in ("classes", "splits")
         )
-        return least(by_class, by_fold, len(sides[0]))
+        tested = sum(len(result.data.unseen) for result in sides[0])
+        return least(by_class, by_fold, len(sides[0]), tested / paired.count_classes(sides[0]))
 
     def _published(self) -> dict[str, float]:
         """The same contrast of the printed figures, by dataset."""
         if not self.printed:
             return {}
-        columns = [published.scores(table, method, self.metric) for table, method in self.printed]
+        columns = [
+            published.printed_scores(table, method, self.metric) for table, method in self.printed
+        ]
         table = pd.concat(columns, axis=1).dropna()
         gaps = self.contrast(*table.to_numpy().T).round(2)
         return dict(zip(table.index, gaps.tolist(), strict=True))
@@ -156,18 +154,41 @@ class Beats:
         rerun = [ran for _, ran in by_dataset(self.rivals)] or [{}] * len(self.own)
         for own, ran in zip(self.own, rerun, strict=True):
             others: list[Outcome] = [*ran.values()] or [NotRun(own.data, "No rival was rerun.")]
-            names = ", ".join(
-                label.removesuffix(INDUCTIVE).removesuffix(TRANSDUCTIVE) for label in ran
-            )
-            [row] = Claim(
+            first, *rest = _repeated([own, *others], repeat)
+            # A rival that failed to train is no rival. If all did, the claim has no verdict.
+            rivals = dict(zip(ran, rest, strict=False))
+            trained = {
+                label: side for label, side in rivals.items() if not _failure(side)
+            } or rivals
+            names = ", ".join(n.removesuffix(INDUCTIVE).removesuffix(TRANSDUCTIVE) for n in trained)
+            claim = Claim(
                 f"{BEATS}: {names}" if names else BEATS,
                 f"{self.label} minus the best of {names or 'its rivals'}; {self.where}",
-                [[outcome] for outcome in [own, *others]],
+                [],
                 metric=self.metric,
                 contrast=lambda first, *rest: first - np.array(rest),
-            ).judge(paper, repeat)
+            )
+            row = claim._row(paper, [own], [first, *(trained.values() or rest)])  # noqa: SLF001
+            if failed := [_failure(side) for label, side in rivals.items() if label not in trained]:
+                row.setdefault("reason", f"Left out: {' '.join(failed)}")
             rows.append(row | {"statement": BEATS, "has_rivals": True})
         return rows
+
+
+def _repeated(outcomes: Sequence[Outcome], repeat: Repeat) -> Sides:
+    results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
+    return repeat(results) if len(results) == len(outcomes) else [[one] for one in outcomes]
+
+
+def _failure(side: Sequence[Outcome]) -> str:
+    """A sentence, if any of its models failed to train. Its score then says nothing of a method."""
+    for result in (one for one in side if isinstance(one, Result)):
+        for run in result.runs:
+            task = result.task.draw(run["seed"])
+            if found := run.get("failure") or task.at_chance(run["metrics"], wholly=True):
+                name = result.recipe.label if result.recipe else remarks.display_name(result)
+                return f"{name} {found[0]} on {task.data.label} with seed {run['seed']}."
+    return ""
 
 
 def locate(row: Row, sides: Sequence[Outcome], published_tables: Mapping[str, Results]) -> Row:
@@ -189,7 +210,7 @@ def locate(row: Row, sides: Sequence[Outcome], published_tables: Mapping[str, Re
 
 
 def least(
-    differences: np.ndarray, by_fold: np.ndarray | None = None, folds: int = 1
+    differences: np.ndarray, by_fold: np.ndarray | None = None, folds: int = 1, repeats: float = 1
 ) -> bootstrap.Interval:
     """Of the least of several differences: the least of their own estimates, and of each limit.
 
@@ -202,7 +223,7 @@ def least(
     if by_fold is not None:
         between = [bootstrap.interval(row, len(rows)) for row in np.atleast_2d(by_fold)]
         pairs = zip(intervals, between, strict=True)
-        intervals = [bootstrap.over_folds(*pair, folds) for pair in pairs]
+        intervals = [bootstrap.over_folds(*pair, folds, repeats) for pair in pairs]
     return bootstrap.Interval(*np.min(intervals, axis=0).tolist()).points()
 
 
@@ -215,7 +236,7 @@ def verdict(gap: bootstrap.Interval) -> str:
 
 
 def interval_text(row: Row) -> str:
-    if row["verdict"] == NOT_RUN:
+    if row["verdict"] not in VERDICTS:
         return "–"
     return f"{row['difference']:+.1f} [{row['low']:+.1f}, {row['high']:+.1f}]"
 
@@ -229,17 +250,19 @@ def notes(rows: Sequence[Row]) -> list[str]:
         found.append(paired.FEW_SEEDS)
     if any(row.get("has_few_classes") for row in judged):
         found.append(paired.FEW_CLASSES)
-    reasons = Counter((row["dataset"], row["reason"]) for row in rows if "reason" in row)
+    reasons = Counter((row["dataset"], row["reason"]) for row in rows if row["verdict"] == NOT_RUN)
     absent = [f"Not run on {data} ({n} of the tests): {why}" for (data, why), n in reasons.items()]
     return [*found, *absent]
 
 
 def details(row: Row) -> str:
-    """What was tuned for a verdict, and who took no part in it."""
+    """Which model failed to train, what was tuned, and who took no part."""
     others = (
         row.get("not_compared") and f"In the same table, but not compared: {row['not_compared']}."
     )
-    return " ".join(filter(None, [row.get("tuning"), others]))
+    return " ".join(
+        filter(None, [row.get("reason"), row.get("tuning"), others, row.get("made_with")])
+    )
 
 
 def table(rows: Sequence[Row]) -> Table:
@@ -262,7 +285,7 @@ def figure(rows: Sequence[Row]) -> "Figure | None":
     """A forest plot, if any of them was judged."""
     from zslkit.reporting import forest  # matplotlib is slow to import
 
-    judged = [row for row in rows if row["verdict"] != NOT_RUN]
+    judged = [row for row in rows if row["verdict"] in VERDICTS]
     several = len({row["where"] for row in judged}) > 1
     lines = [
         forest.Line(

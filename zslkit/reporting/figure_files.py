@@ -2,21 +2,16 @@
 
 import base64
 import io
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-from zslkit import files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def save(out: Path, stem: str, caption: str, figure: "Figure") -> dict[str, str]:
-    """Write it as .png and .pdf, and its caption as .txt. Returns an output's `content`."""
-    files.write_output(out, f"{stem}.txt", f"{caption}\n")
-    for kind in ("png", "pdf"):
-        files.write_output(out, f"{stem}.{kind}", _render(figure, kind, dpi=200))
-    return preview(figure)
+def contents(caption: str, figure: "Figure") -> dict[str, str | bytes]:
+    """Of its files, by suffix: the figure as .png and .pdf, and its caption as .txt."""
+    pictures = {kind: _render(figure, kind, dpi=200) for kind in ("png", "pdf")}
+    return {"txt": f"{caption}\n", **pictures}
 
 
 def preview(figure: "Figure") -> dict[str, str]:

@@ -23,7 +23,7 @@ def on(results: Results, spread: bool = True) -> Iterator[str]:
         mean = f"the mean{' ± standard deviation' if spread else ''} of {seeds} seeds"
         yield f"Accuracies are in percent. Ours are {mean if seeds > 1 else 'from one seed'}."
         yield from on_data(result.data)
-    if any(result.trials for _, result in ran):
+    if ran:
         yield tuning(result for _, result in ran)
     yield from same_runs(results)
     yield from first_stages(results)
@@ -53,10 +53,16 @@ def tuning(results: Iterable[Result]) -> str:
     """How each method got its parameters."""
     ways: dict[str, dict[str, None]] = {}
     for result in results:
-        cls = registry.METHODS.get(result.runs[0]["method"])
-        way = "Self-tuned in each fit" if cls and cls.traits.tunes_itself else "Not tuned"
-        way = f"Tuned with {result.trials} trials on validation" if result.trials else way
-        ways.setdefault(way, {})[display_name(result)] = None
+        run, own = result.runs[0], list[str]()
+        if result.trials:
+            own.append(f"Tuned with {result.trials} trials on validation")
+        if result.recipe and result.recipe.choose:
+            own.append(f"With {' and '.join(result.recipe.choose)} chosen on validation")
+        cls = registry.METHODS.get(run["method"])
+        if not own and cls and cls.traits.tunes_itself and None in run["params"].values():
+            own.append("Self-tuned in each fit")
+        for way in own or ["Not tuned"]:
+            ways.setdefault(way, {})[display_name(result)] = None
     return " ".join(f"{way}: {', '.join(names)}." for way, names in ways.items())
 
 
@@ -116,9 +122,10 @@ def differing(result: Result, first: Result) -> str | None:
     if not (own.keys() <= base.keys() or base.keys() <= own.keys()):
         return None
     return ", ".join(
-        f"{name}={value} (against {base[name]})" if name in base else f"{name}={value}"
-        for name, value in sorted(own.items())
-        if value != base.get(name)
+        (f"{name}={own[name]}" if name in own else f"having no {name}")
+        + (f" (against {base[name]})" if name in base else "")
+        for name in sorted(own | base)
+        if own.get(name) != base.get(name)
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from zslkit import files, source
+from zslkit.estimator import users_code
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.task import Task
@@ -68,9 +69,14 @@ def run_key(head: Head) -> str:
     return _key(head, (*FIT, "setting", "shots", "peeks"), ())
 
 
-def fit_key(head: Head) -> str:
-    """Equal for the runs that can start from one inductive fit."""
-    later = registry.METHODS.get(head["method"], Method).traits.later_parameters
+def fit_key(head: Head, method: Method) -> str:
+    """Equal for the runs that can start from one inductive fit.
+
+    A user's subclass may read, in that fit, a parameter that its parent reads only later.
+    """
+    later = {*method.traits.later_parameters} - method._passed_parameters()
+    if users_code.functions(type(method)):
+        later = set()
     return _key(head, FIT, ("calibrate", *later))
 
 

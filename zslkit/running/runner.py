@@ -1,198 +1,149 @@
-"""From the variants of an experiment to their results on every dataset."""
+"""Run recipes as they stand, in parallel if asked, doing nothing that the store already holds."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
-from zslkit.data import random_split
-from zslkit.data.dataset import Dataset
-from zslkit.errors import Unsupported, ZslkitError
+import torch
+
+from zslkit.errors import Unsupported, warn
+from zslkit.estimator import parameters
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
-from zslkit.protocol.params import DataOptions
-from zslkit.protocol.result import NotRun, Outcome, Outcomes, Result, records
-from zslkit.protocol.sources import Missing, Source
-from zslkit.protocol.task import Task
-from zslkit.running import sweep, tuning
-from zslkit.running.runs import Job, Run
-from zslkit.running.setup import Setup
+from zslkit.protocol.recipe import Recipe
+from zslkit.protocol.records import Record, metric_name
+from zslkit.protocol.result import Result
+from zslkit.protocol.task import HEADINGS, Task
+from zslkit.running.runs import Run, compute, model_files, seeded_run
+from zslkit.running.store import Store, open_model
+from zslkit.running.workers import Workers
 
-Variants = Mapping[Any, tuple[str, Mapping[str, Any]]]
-"""By label: a method, and the parameters that the experiment fixes."""
+NOT_REUSED = "Not reused:"
 
-
-class Experiment(NamedTuple):
-    """What all its variants share. `Study.run` explains each part."""
-
-    setting: str = "zsl"
-    shots: int = 0
-    on: str = "test"
-    choose: tuple[str, Sequence[Any]] | None = None
-    peek: bool = False
+T = TypeVar("T")
 
 
-class Recipe(NamedTuple):
-    """How one result is made."""
-
-    label: Any
-    name: str
-    fixed: Mapping[str, Any]
-    experiment: Experiment
-    data: Dataset
-    first_seed: int = 0
+def succeeded(outcome: T | Exception) -> T:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
-def checked(rows: Mapping[Any, Any]) -> Variants:
-    """A variant may also be just a name, a class or an estimator."""
-    variants = {}
-    for label, row in rows.items():
-        pair = row if isinstance(row, tuple | list) else (row, {})
-        if len(pair) != 2 or not isinstance(pair[1], Mapping):
-            raise ZslkitError(f'The row "{label}" must be like ("detc", {{"lr": 0.001}}).')
-        method, fixed = pair
-        if isinstance(method, Method):
-            given = {k: v for k, v in method.get_params(deep=False).items() if k != "seed"}
-            method, fixed = type(method), given | {"calibrate": method.calibrate, **fixed}
-        variants[label] = method, fixed
-    return variants
+class Runner:
+    """Workers compute. Only this process writes, as each result arrives."""
 
+    def __init__(self, workers: Workers, store: Store) -> None:
+        self.workers, self.store = workers, store
+        self._task_of = cache(Task.of)  # its checks read every row
+        self._said = set[str]()
 
-def others(names: Sequence[str], taken: Variants, experiment: Experiment) -> Variants:
-    """A variant for each of those methods that is not `taken`, and that suits the experiment."""
-    classes = {registry.lookup(name) for name, _ in taken.values()}
-    found: dict[str, Any] = {}
-    for name in names:
-        cls = registry.lookup(name)
-        if cls in classes:
-            continue
-        classes.add(cls)
+    def task(self, recipe: Recipe) -> Task:
+        """Refuses a method and a task that do not fit together."""
+        parameters.check(recipe.method)
+        task = self._task_of(recipe.data, recipe.setting, recipe.on, recipe.shots)
+        task.check(recipe.method)
+        return replace(task, peeks=True) if recipe.peek else task
+
+    def attempt(self, recipes: Sequence[Recipe]) -> list[Result | Exception]:
+        """Each one's result, or its first failure. A run that fails does not stop the others."""
+        groups = [self._runs(recipe) for recipe in recipes]
+        runs = {run.key: run for group in groups if isinstance(group, list) for run in group}
+        done: dict[str, Any] = {key: self.store.record(run.head) for key, run in runs.items()}
+        new = [runs[key] for key, record in done.items() if record is None]
+        if len(new) < len(runs):
+            print(
+                f"{len(runs) - len(new)} of {len(runs)} runs were already stored.", file=sys.stderr
+            )
+        for run in new:
+            why = self.store.why_absent(run.head, runs)
+            if (
+                why
+                and (line := f"{NOT_REUSED} {run.head['method']}, since {why}.") not in self._said
+            ):
+                print(line, file=sys.stderr)
+                self._said.add(line)
+        done |= self._compute(new)
+        return [
+            self._result(recipe, group, done) if isinstance(group, list) else group
+            for recipe, group in zip(recipes, groups, strict=True)
+        ]
+
+    def model(self, recipe: Recipe) -> tuple[Method, Run]:
+        """The finished model of its first seed. Unlike a run, this keeps an adapted one too."""
+        run, store = succeeded(self._runs(recipe))[0], self.store
+        key = run.key if run.task.adapts(run.method) else run.fit_key
+        device = None if torch.cuda.is_available() else _without_gpu(run.method.device)
+        found = None
+        if store.takes_model(run.method, run.head):
+            found = open_model(store.model(run.head, key), run.method, device)
+            if found is None:
+                call = run, store.model(run.head, run.fit_key)
+                [(_, made)] = self.workers.map(model_files, [call], 1)
+                inductive, finished = succeeded(made)
+                store.keep_model(run.head, run.fit_key, inductive)
+                store.keep_model(run.head, key, finished)
+                found = open_model(finished, run.method, device)
+        return found or run.task.adapt(run.task.fit(run.method)), run
+
+    def _runs(self, recipe: Recipe) -> list[Run] | Exception:
         try:
-            cls().check_task(experiment.shots > 0, "transductive" in experiment.setting)
+            task = self.task(recipe)
         except Unsupported as error:
-            print(f"No row for {name}: {error}", file=sys.stderr)
-            continue
-        label = name if cls.display_name in [*taken, *found] else cls.display_name
-        # The papers' rows have no seen-class offset, so a method's default gives it none either.
-        is_favoured = cls.calibrate and "gzsl" in experiment.setting
-        found[label] = name, {"calibrate": False} if is_favoured else {}
-    return found
+            return error
+        method = recipe.method
+        machine = self.workers.machine(method.device, method.precision)
+        return [seeded_run(recipe.label, method, task, seed, machine) for seed in recipe.seeds]
+
+    def _compute(self, runs: list[Run]) -> dict[str, Record | Exception]:
+        """By key. The first run that needs an inductive fit makes it, and the others wait."""
+        store, done = self.store, dict[str, Record | Exception]()
+        keeps = {run.key for run in runs if store.takes_model(run.method, run.head)}
+        waiting = keeps - {*{run.fit_key: run.key for run in reversed(runs)}.values()}
+        if runs and (place := self.workers.place(len(runs))):
+            print(f"Starting {len(runs)} runs on {place}.", file=sys.stderr)
+        for waits in (False, True):
+            wave = [run for run in runs if (run.key in waiting) == waits]
+            # A stored model may be large, so it is read only when a worker is free.
+            calls = ((run, self._stored_fit(run), run.key in keeps) for run in wave)
+            for number, made in self.workers.map(compute, calls, len(wave)):
+                run = wave[number]
+                record, model, warned = (made, None, []) if isinstance(made, Exception) else made
+                store.keep_model(run.head, run.fit_key, model)
+                if not isinstance(record, Exception):
+                    store.keep_record(record)
+                done[run.key] = record
+                is_reused = model is None and store.has_model(run.head, run.fit_key)
+                summary = _summary(record, is_reused and not run.task.peeks)
+                print(f"[{len(done)}/{len(runs)}] {run.name}: {summary}", file=sys.stderr)
+                for warning in warned:
+                    warn(warning)
+        return done
+
+    def _stored_fit(self, run: Run) -> bytes | None:
+        return None if run.task.peeks else self.store.model(run.head, run.fit_key)
+
+    def _result(self, recipe: Recipe, runs: list[Run], done: dict[str, Any]) -> Result | Exception:
+        if failed := [done[run.key] for run in runs if isinstance(done[run.key], Exception)]:
+            return failed[0]
+        task = replace(runs[0].task, seed=0)
+        result = Result([done[run.key] | run.head for run in runs], task, recipe=recipe)
+        if note := registry.first_stage_note(result.runs[0]["method"], task.setting):
+            warn(note)
+        for (what, how), which in result.failures().items():
+            warn(f"{recipe.label} {what} on {task.data.name} with {which}: {how}")
+        return result
 
 
-def run(setup: Setup, variants: Variants, extra: Variants, experiment: Experiment) -> Outcomes:
-    """The `variants` run if `methods` lists any of them, and the `extra` ones in any case."""
-    wanted = any(setup.lists(name) for name, _ in variants.values())
-
-    def plan(label: Any, name: str, fixed: Mapping[str, Any], data: Source) -> Recipe | NotRun:
-        if isinstance(data, Missing):
-            return NotRun(data, data.reason)
-        if label in variants and not wanted:
-            return NotRun(data, f"{name} is not among the methods.")
-        if setup.skips(name):
-            return NotRun(data, setup.params.skip_note())
-        return Recipe(label, name, fixed, experiment, data)
-
-    plans = {
-        label: [plan(label, name, fixed, data) for data in setup.sources]
-        for label, (name, fixed) in {**variants, **extra}.items()
-    }
-    recipes = [one for row in plans.values() for one in row if isinstance(one, Recipe)]
-    done = iter(_make(setup, recipes, setup.params.seeds))
-    return Outcomes(
-        (label, [next(done) if isinstance(one, Recipe) else one for one in row])
-        for label, row in plans.items()
-    )
+def _without_gpu(device: str) -> str:
+    """A model may have been fitted on the GPUs of a cluster."""
+    return "cpu" if device.startswith("cuda") else device
 
 
-def over_splits(setup: Setup, results: Sequence[Result]) -> list[list[Outcome]]:
-    """For each of one dataset's results, the same on each class split that `splits` asks for.
-
-    Each split has one seed of its own, and is tuned on its own validation classes. The results
-    stay as they are if they are not on the test classes of a dataset's own split in this study.
-    """
-    data = results[0].task.origin
-    are_repeatable = all(id(one) in setup.recipes and one.task.on == "test" for one in results)
-    if not (setup.params.splits and are_repeatable) or random_split.is_drawn(data.split):
-        return [[result] for result in results]
-    try:
-        folds = setup.folds(data)
-    except Unsupported as error:
-        return [[NotRun(data, str(error))] for _ in results]
-    recipes = [
-        setup.recipes[id(result)][1]._replace(data=fold, first_seed=seed)
-        for result in results
-        for seed, fold in enumerate(folds)
-    ]
-    done = iter(_make(setup, recipes, seeds=1))
-    return [[next(done) for _ in folds] for _ in results]
-
-
-def _make(setup: Setup, recipes: Sequence[Recipe], seeds: int) -> list[Outcome]:
-    """All their runs go side by side."""
-
-    @cache  # its checks read every row
-    def task_on(data: Dataset, setting: str, on: str, shots: int) -> Task:
-        return Task.of(data, setting, on, shots)
-
-    def plan(recipe: Recipe) -> Job | NotRun:
-        label, name, fixed, experiment, data, first_seed = recipe
-        try:
-            task = task_on(data, experiment.setting, experiment.on, experiment.shots)
-            task.check(setup.params.method(name, data, **fixed))  # before any tuning
-            method = _method(setup, name, data, fixed)
-            job = Job.of(method, replace(task, peeks=experiment.peek), label)
-        except Unsupported as error:
-            return NotRun(data, str(error))
-        return job._replace(first_seed=first_seed)
-
-    plans = [plan(recipe) for recipe in recipes]
-    jobs = {number: one for number, one in enumerate(plans) if isinstance(one, Job)}
-    choices = {number: recipes[number].experiment.choose for number in jobs}
-    for choice in {repr(choice): choice for choice in choices.values() if choice}.values():
-        own = {number: job for number, job in jobs.items() if repr(choices[number]) == repr(choice)}
-        chosen = tuning.choose([*own.values()], *choice, setup.workers, setup.store)
-        jobs |= dict(zip(own, chosen, strict=True))
-    attempts = iter(sweep.attempt_all([*jobs.values()], seeds, setup.workers, setup.store))
-    outcomes = [_outcome(setup, p, next(attempts)) if isinstance(p, Job) else p for p in plans]
-    setup.runs += records([outcomes])
-    for outcome, recipe in zip(outcomes, recipes, strict=True):
-        setup.recipes[id(outcome)] = outcome, recipe  # an id is unique only while its object lives
-    return outcomes
-
-
-def model(setup: Setup, name: str, data: Dataset, setting: str, fixed: Mapping[str, Any]) -> Method:
-    job = Job.of(_method(setup, name, data, fixed), Task.of(data, setting, "test"))
-    first = Run(job, 0, setup.workers)
-    setup.runs.append(first.head)
-    return sweep.model(first, setup.workers, setup.store)
-
-
-def search(setup: Setup, name: str, data: Dataset) -> tuning.Search | Unsupported:
-    """Once for a method and a dataset, so that its variants differ only in what they fix."""
-    key, params = (registry.lookup(name), data), setup.params
-    if key not in setup.searches:
-        start = params.method(name, data)
-        space = params.search_space(start, data)
-        try:
-            found = tuning.search(start, data, params.trials, setup.workers, setup.out, space=space)
-        except Unsupported as error:
-            setup.searches[key] = error
-        else:
-            found.save(setup.out / "tuned", setup.options.get(data) or DataOptions(data=data.name))
-            setup.searches[key] = found
-    return setup.searches[key]
-
-
-def _method(setup: Setup, name: str, data: Dataset, fixed: Mapping[str, Any]) -> Method:
-    found = search(setup, name, data) if setup.params.trials else None
-    tuned = found.chosen if isinstance(found, tuning.Search) else {}
-    return setup.params.method(name, data, **{**tuned, **fixed})
-
-
-def _outcome(setup: Setup, job: Job, attempt: Result | Exception) -> Outcome:
-    """A method may find out only in its fit that it cannot take this data."""
-    if isinstance(attempt, Unsupported):
-        return NotRun(job.task.origin, str(attempt))
-    is_tuned = isinstance(setup.searches.get((type(job.method), job.task.origin)), tuning.Search)
-    return replace(sweep.succeeded(attempt), trials=setup.params.trials if is_tuned else 0)
+def _summary(record: Record | Exception, is_reused: bool) -> str:
+    if isinstance(record, Exception):
+        return f"failed. {record}"
+    scores = (f"{HEADINGS[metric_name(record, m)]} {v:.1f}" for m, v in record["metrics"].items())
+    cost = "from a stored fit" if is_reused else f"{record['fit_seconds']:.1f} s"
+    return f"{', '.join(scores)} ({cost})"

@@ -18,9 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import yaml
-from sklearn.base import clone
 
-import zslkit
 from zslkit import files
 from zslkit.data.dataset import Dataset
 from zslkit.data.layouts.folders import BUILT_IN
@@ -29,18 +27,17 @@ from zslkit.errors import Unsupported, ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method
 from zslkit.methods import registry
 from zslkit.protocol.params import DataOptions
+from zslkit.protocol.recipe import Recipe, Tuning
 from zslkit.protocol.task import METRIC_NAMES, Task
-from zslkit.running import sweep
 from zslkit.running.keys import SOURCE
-from zslkit.running.runs import Job
+from zslkit.running.runner import Runner, succeeded
 from zslkit.running.store import Store
 from zslkit.running.workers import Workers
+from zslkit.version import VERSION
 
 BATCH = 4  # trials proposed together, before any of their scores is known
 ENOUGH_CLASSES, MOST_FOLDS = 30, 3
 
-Candidates = tuple[Method, Sequence[Task], dict[str, dict[str, Any]]]
-"""A method, the validation tasks to score it on, and by label, the values to try."""
 Score = float | ZslkitError
 """Or why the training stopped."""
 
@@ -94,7 +91,7 @@ class Search:
             "overrides": {name: params},
         }
         values["tuned"] = True
-        made = f"zslkit {zslkit.__version__}, source {SOURCE}, data {data.fingerprint}"
+        made = f"zslkit {VERSION}, source {SOURCE}, data {data.fingerprint}"
         notes = [*self.summary(), f"Written {datetime.now(UTC):%Y-%m-%d} by {made}."]
         head = "".join(f"# {' '.join(note.split())}\n" for note in notes)
         trials = self.trials.rename(columns={"trial": "trial (parameter)"})
@@ -117,29 +114,20 @@ def _numbered(stem: str) -> Iterator[str]:
     yield from (f"{stem}-{number}" for number in count(2))
 
 
-def search(
-    method: Method,
-    data: Dataset,
-    trials: int,
-    workers: Workers,
-    out: Path | None,
-    setting: str = "zsl",
-    shots: int = 0,
-    space: Mapping[str, Any] | None = None,
-) -> Search:
-    """Try `trials` points of `space`, or else of the method's own."""
+def search(asked: Tuning, data: Dataset, workers: Workers, out: Path | None) -> Search:
     try:
         import optuna
     except ImportError:
         raise ZslkitError("Tuning needs Optuna: pip install optuna.") from None
+    method, space, trials, setting, shots = asked
     name = registry.name_of(type(method))
-    space = method.search_space_for(setting, shots) if space is None else space
     if not space:
         raise Unsupported(f"{name} has nothing to tune: its search_space is empty, or all set.")
     if unknown := space.keys() - method.get_params().keys() - {"calibrate"}:
         raise ZslkitError(f'{name}\'s search_space has "{min(unknown)}", which is not a parameter.')
-    tasks = [Task.of(fold, setting, "validation", shots) for fold in class_folds(data)]
-    store = Store(out, keeps_models=False)
+    runner = Runner(workers, Store(out, keeps_models=False))
+    folds = [Recipe(name, method, fold, setting, shots, "validation") for fold in class_folds(data)]
+    tasks = [runner.task(fold) for fold in folds]
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=2 * BATCH - 1)
     study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -147,13 +135,16 @@ def search(
     tried: list[dict[str, Any]] = []
     outcomes: list[Score] = []
     for start in range(0, trials, BATCH):
-        asked = [study.ask() for _ in range(max(1, start), min(trials, start + BATCH))]
-        batch = [{k: _propose(trial, k, values) for k, values in space.items()} for trial in asked]
+        new = [study.ask() for _ in range(max(1, start), min(trials, start + BATCH))]
+        batch = [{k: _propose(trial, k, values) for k, values in space.items()} for trial in new]
         if not start:
             batch.insert(0, {k: getattr(method, k) for k in space})
-        candidates = {f"trial {n}": values for n, values in enumerate(batch, start)}
-        [scores] = _score([(method, tasks, candidates)], workers, store)
-        for trial, score in zip(asked, scores[len(batch) - len(asked) :], strict=True):
+        candidates = [
+            [_with(fold, f"trial {number}", values) for fold in folds]
+            for number, values in enumerate(batch, start)
+        ]
+        scores = _score(candidates, runner)
+        for trial, score in zip(new, scores[len(batch) - len(new) :], strict=True):
             study.tell(trial, 0.0 if isinstance(score, Exception) else score)
         tried, outcomes = tried + batch, outcomes + scores
         best = max((s for s in outcomes if isinstance(s, float)), default=np.nan)
@@ -165,19 +156,31 @@ def search(
     return Search(method, tried[winner], table, tasks)
 
 
-def choose(
-    jobs: Sequence[Job], name: str, values: Sequence[Any], workers: Workers, store: Store
-) -> list[Job]:
-    """The jobs, each with the value of `name` that has the best top-1 on validation."""
-    groups, values = list[Candidates](), [*{str(value): value for value in values}.values()]
-    for method, task, label, _ in jobs:
-        candidates = {f"{label} with {name}={value}": {name: value} for value in values}
-        groups.append((method, [Task.of(task.origin, "zsl", "validation")], candidates))
-    # A job that this data cannot support keeps any value, and its own run then says why.
-    rows = _score(groups, workers, store)
-    best = [{name: values[0 if _unsupported(s) else _best(s)]} for s in rows]
-    pairs = zip(jobs, best, strict=True)
-    return [job._replace(method=clone(job.method).set_params(**value)) for job, value in pairs]
+def choose(recipes: Sequence[Recipe], runner: Runner) -> list[Recipe]:
+    """The recipes, each with those of its `choices` that have the best top-1 on validation."""
+    choosing = [recipe for recipe in recipes if recipe.choose]
+    candidates = [
+        [
+            _with(
+                Recipe("", one.method, one.data, on="validation"),
+                f"{one.label} with {values}",
+                values,
+            )
+        ]
+        for one in choosing
+        for values in one.choices()
+    ]
+    scores, chosen = iter(_score(candidates, runner)), {}
+    for recipe in choosing:
+        own = [next(scores) for _ in recipe.choices()]
+        # One that this data cannot support keeps any values, and its own run then says why.
+        best = 0 if all(isinstance(score, Unsupported) for score in own) else _best(own)
+        chosen[recipe] = _with(recipe, recipe.label, recipe.choices()[best])
+    return [chosen.get(recipe, recipe) for recipe in recipes]
+
+
+def _with(recipe: Recipe, label: str, values: Mapping[str, Any]) -> Recipe:
+    return replace(recipe, label=label, method=registry.changed(recipe.method, values))
 
 
 def _propose(trial: Any, name: str, values: Any) -> Any:
@@ -192,33 +195,23 @@ def _propose(trial: Any, name: str, values: Any) -> Any:
     raise ZslkitError(f"search_space must give {name} a list, or a (lowest, highest) pair.")
 
 
-def _score(groups: Sequence[Candidates], workers: Workers, store: Store) -> list[list[Score]]:
-    """The mean of each candidate over its tasks, with seed 0. All groups run side by side."""
-    jobs = [
-        Job.of(clone(method).set_params(**values), task, label)
-        for method, tasks, candidates in groups
-        for label, values in candidates.items()
-        for task in tasks
-    ]
+def _score(candidates: Sequence[Sequence[Recipe]], runner: Runner) -> list[Score]:
+    """The mean of each candidate over its recipes, with seed 0. All run side by side."""
     with warnings.catch_warnings(action="ignore", category=ZslkitWarning):  # bad trials are normal
-        outcomes = iter(sweep.attempt_all(jobs, 1, workers, store))
+        outcomes = iter(runner.attempt([recipe for own in candidates for recipe in own]))
 
     def mean(size: int) -> Score:
         try:
-            results = map(sweep.succeeded, [*islice(outcomes, size)])
+            results = map(succeeded, [*islice(outcomes, size)])
             return statistics.fmean(result.mean[result.task.metric] for result in results)
         except ZslkitError as error:
             return error
 
-    return [[mean(len(tasks)) for _ in candidates] for _, tasks, candidates in groups]
+    return [mean(len(own)) for own in candidates]
 
 
 def _best(scores: Sequence[Score]) -> int:
     """The position of the first highest score. If all failed, the first failure is raised."""
     best = int(np.argmax([-1.0 if isinstance(score, Exception) else score for score in scores]))
-    sweep.succeeded(scores[best])
+    succeeded(scores[best])
     return best
-
-
-def _unsupported(scores: Sequence[Score]) -> bool:
-    return all(isinstance(score, Unsupported) for score in scores)

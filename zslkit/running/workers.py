@@ -1,5 +1,6 @@
 """Where runs are computed: in this process, or in several on this machine."""
 
+import multiprocessing
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from numbers import Integral
@@ -46,9 +47,12 @@ class Workers:
         if not isinstance(jobs, Integral) or jobs < 1:
             raise ZslkitError(f"jobs must be a whole number, 1 or more, not {jobs!r}.")
         self._jobs: int = jobs
+        self._gpus: list[int] = []
 
     def machine(self, device: str, precision: str) -> Machine:
         """The real device and precision for those two parameters, where the runs are computed."""
+        if hardware.resolve_device(device) == torch.device("cuda"):  # no one GPU is named
+            self._gpus = hardware.equal_gpus()
         return this_machine(device, precision)
 
     def place(self, runs: int) -> str | None:
@@ -67,13 +71,20 @@ class Workers:
             yield from enumerate(function(*arguments) for arguments in calls)
             return
         # Workers keep what they have imported. joblib starts new ones if these arguments change.
-        code = {"initializer": str, "initargs": (source.of_users_modules(),)}
+        code = {"initializer": _take_gpu, "initargs": (self._gpus, source.of_users_modules())}
         with parallel_config("loky", inner_max_num_threads=1, **code):
             pool = Parallel(min(self._jobs, count), return_as="generator_unordered", batch_size=1)
         try:
             yield from pool(delayed(_numbered)(n, function, call) for n, call in enumerate(calls))
         except BrokenProcessPool as error:
             raise ZslkitError("A worker died, perhaps out of memory. Try fewer jobs.") from error
+
+
+def _take_gpu(gpus: list[int], code: str) -> None:
+    """As a worker starts. They are numbered in a row, and take the GPUs in turn."""
+    if gpus:
+        number = int(multiprocessing.current_process().name.rpartition("-")[2])
+        torch.cuda.set_device(gpus[number % len(gpus)])
 
 
 def _numbered(number: int, function: Callable[..., Any], call: tuple[Any, ...]) -> tuple[int, Any]:

@@ -38,9 +38,7 @@ def from_samples(
     """
     # Sampled in the order of the labels, so that the order of the table changes nothing.
     order = sorted(range(len(candidates.labels)), key=candidates.labels.__getitem__)
-    table = Candidates(
-        sorted(candidates.labels), candidates.descriptions[order], candidates.seen[order]
-    )
+    table = candidates.take(order)
     counts = torch.where(
         table.seen.cpu(), model.samples, max(1, round(model.samples * model.ratio))
     )

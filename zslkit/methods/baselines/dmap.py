@@ -21,7 +21,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.class_means import class_sums
@@ -47,7 +46,6 @@ class DMaP(ClosedForm):
         means_: The mean of each seen class.
         anchors_: The scaled descriptions of those classes.
         prototypes_: Those of the novel classes, after unlabelled rows.
-        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     feature_penalty: Positive | None = None
@@ -76,7 +74,7 @@ class DMaP(ClosedForm):
             self.classifiers_ = classifiers(feature_penalty)
             self.map_ = _inverse(descriptions, description_penalty)
             self.means_, self.anchors_ = means, descriptions
-            self.prototypes_, self.novel_descriptions_ = means[:0], descriptions[:0]
+            self.prototypes_ = means[:0]
 
         return solve
 
@@ -93,19 +91,15 @@ class DMaP(ClosedForm):
         for _ in range(self.rounds):
             self.prototypes_ = _prototypes(self._unit(novel.unlabeled), scores, self.neighbours)
             scores = self._scores(novel.unlabeled, self.prototypes_)
-        self.novel_descriptions_ = novel.descriptions
 
     def _scorer(self, candidates: Candidates) -> Scorer:
-        labels, table = candidates.labels, candidates.descriptions
+        table = candidates.descriptions
         if not len(self.prototypes_):
             return lambda X: self._scores(X, table)
         regression = _inverse(self.anchors_, self.chosen_["description_penalty"])
         prototypes = table @ regression.T @ self.means_
-        for names, described, known in [
-            (self.seen_labels_, self.seen_descriptions_, self.means_),
-            (self.novel_labels_, self.novel_descriptions_, self.prototypes_),
-        ]:
-            places = inputs.matches(labels, table, names, described)
+        learned = [(candidates.as_seen, self.means_), (candidates.as_novel, self.prototypes_)]
+        for places, known in learned:
             prototypes = known[places].where(places[:, None] >= 0, prototypes)
         return lambda X: self._scores(X, prototypes)
 

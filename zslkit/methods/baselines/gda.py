@@ -33,7 +33,6 @@ class GDA(SharedSpace):
     Attributes:
         weights_: α P μ for each novel class, and in the last row for any other class.
         biases_: -½ α μᵀ P μ, in the same order.
-        novel_descriptions_: The descriptions of the novel classes.
     """
 
     alpha: Weight | None = None
@@ -54,14 +53,11 @@ class GDA(SharedSpace):
         alpha = (0.002 * each**2 if each > 1 else 0.02) if self.alpha is None else self.alpha
         self.weights_ = alpha * shots.shape[1] * solve_ridge(scatter, trace, means.T).T
         self.biases_ = -(self.weights_ * means).sum(1) / 2
-        self.novel_descriptions_ = novel.descriptions
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.novel_labels_:
             return super()._scorer(candidates)
-        rows = inputs.matches(
-            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
-        )
+        rows = candidates.as_novel
         weights, biases = self.weights_[rows], self.biases_[rows]
         return lambda X: (
             self._scores(X, candidates.descriptions) + normalize(X) @ weights.T + biases

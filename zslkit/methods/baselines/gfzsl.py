@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from zslkit.estimator import holdout, inputs
+from zslkit.estimator import holdout
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive
 from zslkit.maths.class_means import class_sums, updated
@@ -43,7 +43,6 @@ class GFZSL(ClosedForm):
         variance_dual_: Those for the log-variances.
         usual_: The mean log-variance of the seen classes, which that regression adds to.
         novel_means_: The means of the novel classes, after shots or unlabelled rows.
-        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     mean_penalty: Positive | None = None
@@ -79,7 +78,7 @@ class GFZSL(ClosedForm):
             self.anchors_, self.usual_ = descriptions, log_vars.mean(0)
             self.mean_dual_ = solve_ridge(gram, mean_penalty, means)
             self.variance_dual_ = solve_ridge(gram, variance_penalty, log_vars - self.usual_)
-            self.novel_descriptions_, self.novel_means_ = descriptions[:0], means[:0]
+            self.novel_means_ = means[:0]
 
         return solve
 
@@ -102,13 +101,11 @@ class GFZSL(ClosedForm):
         for _ in range(self.em_steps if len(novel.unlabeled) else 0):
             guessed = log_density(novel.unlabeled, classes).softmax(1)
             classes = refined(rows, torch.cat([known, guessed]))
-        self.novel_descriptions_, self.novel_means_ = novel.descriptions, classes.mean
+        self.novel_means_ = classes.mean
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         classes = self._predicted(candidates.descriptions)
-        rows = inputs.matches(
-            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
-        )
+        rows = candidates.as_novel
         classes.mean[rows >= 0] = self.novel_means_[rows[rows >= 0]]
         return lambda X: log_density(X, classes)
 

@@ -12,7 +12,6 @@ from dataclasses import replace
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Positive, Weight
 from zslkit.methods.shared_space import SharedSpace
@@ -29,7 +28,6 @@ class TipAdapter(SharedSpace):
     Attributes:
         shots_: The shots, at unit length.
         shot_classes_: The position of each one's class among the novel ones.
-        novel_descriptions_: The descriptions of those classes.
     """
 
     alpha: Weight | None = None
@@ -42,14 +40,11 @@ class TipAdapter(SharedSpace):
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         self._learn_scale(X, y, descriptions, novel)
         self.shots_, self.shot_classes_ = normalize(novel.X), novel.y
-        self.novel_descriptions_ = novel.descriptions
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.novel_labels_:
             return super()._scorer(candidates)
-        rows = inputs.matches(
-            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
-        )
+        rows = candidates.as_novel
         votes = (self.shot_classes_[:, None] == rows).float()
         alpha = self.alpha
         if alpha is None:

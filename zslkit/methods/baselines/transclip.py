@@ -18,7 +18,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, Weight
 from zslkit.maths.class_means import CHUNK
@@ -46,7 +45,6 @@ class TransCLIP(SharedSpace):
         reach_: Each one's cosine to the last of its neighbours.
         means_: The means of the novel classes.
         variances_: The shared variance of each feature.
-        novel_descriptions_: The descriptions of the novel classes.
     """
 
     text_weight: Positive | None = None
@@ -101,14 +99,11 @@ class TransCLIP(SharedSpace):
             squares = shares.sum(1) @ rows.square() + shares.sum(0) @ means.square()
             self.variances_ = (squares - 2 * (sums * means).sum(0)).clamp(min=0.01 / rows.shape[1])
         self.rows_, self.assignments_, self.reach_ = rows, z, cosines[:, -1]
-        self.novel_descriptions_ = novel.descriptions
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.novel_labels_:
             return super()._scorer(candidates)
-        rows = inputs.matches(
-            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
-        )
+        rows = candidates.as_novel
         means = self.means_[rows].where(rows[:, None] >= 0, normalize(self.rows_.mean(0), dim=0))
         z = self.assignments_[:, rows] * (rows >= 0)
 

@@ -27,7 +27,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, l1_loss, linear, pad
 
-from zslkit.estimator import inputs
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
 from zslkit.estimator.parameters import BatchSize, Count, Positive, Rate, Weight
 from zslkit.maths.gaussians import Gaussian, log_density
@@ -52,7 +51,6 @@ class ZSLADA(NeuralBaseline):
     Attributes:
         basis_: The whitening PCA, [features, components].
         classifier_: After unlabelled rows, the weights of the classifier of the novel classes.
-        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     components: Count = 128
@@ -92,7 +90,6 @@ class ZSLADA(NeuralBaseline):
         _, spread, axes = torch.svd_lowrank(X, min(width, len(X)), niter=4)
         basis = axes / (spread.square() / len(X) + VARIANCE_FLOOR).sqrt()
         self.basis_, self.classifier_ = pad(basis, (0, width - len(spread))), dict[str, Tensor]()
-        self.novel_descriptions_ = descriptions[:0]
         super()._fit(X @ self.basis_, y, descriptions)
 
     def _loss_terms(self, X: Tensor, y: Tensor, descriptions: Tensor, progress: float) -> Terms:
@@ -108,7 +105,6 @@ class ZSLADA(NeuralBaseline):
                 classes = self._classes(novel.descriptions)
             critic = self._align(novel.unlabeled @ self.basis_, classes).critic
             self.classifier_ = dict(critic.state_dict())
-            self.novel_descriptions_ = novel.descriptions
 
     def _align(self, pool: Tensor, classes: Gaussian) -> "Domain":
         """Train the cycle GAN, and return the side of the unlabelled rows."""
@@ -167,9 +163,7 @@ class ZSLADA(NeuralBaseline):
         if not self.classifier_:
             return lambda X: log_density(X @ self.basis_, classes)
         novel, own = self._classes(self.novel_descriptions_), self.classifier_
-        places = inputs.matches(
-            candidates.labels, candidates.descriptions, self.novel_labels_, self.novel_descriptions_
-        )
+        places = candidates.as_novel
 
         def scores(X: Tensor) -> Tensor:
             X = X @ self.basis_

@@ -50,7 +50,6 @@ class KernelGaussian(Method):
         damping_: The matrix D for which the inverse of the covariance is I - DᵀD.
         seen_means_: The means of the seen classes.
         novel_means_: The means of the novel classes, after shots or unlabelled rows.
-        novel_descriptions_: The scaled descriptions of those classes.
     """
 
     power: Positive | None = None
@@ -99,7 +98,7 @@ class KernelGaussian(Method):
         self.regression_ = classes.regression._asdict()
         self.damping_ = classes.metric.damping
         self.seen_means_ = classes.seen(means, statistics.counts)
-        self.novel_descriptions_, self.novel_means_ = descriptions[:0], means[:0]
+        self.novel_means_ = means[:0]
 
     def _adapt(self, X: Tensor, y: Tensor, descriptions: Tensor, novel: Novel) -> None:
         """Move each predicted mean toward its shots, and by EM toward its unlabelled rows."""
@@ -110,16 +109,15 @@ class KernelGaussian(Method):
         rows = torch.cat([whitening.rows(r) for r in novel.unlabeled.split(class_means.CHUNK)])
         steps = classes.chosen.em_steps if len(rows) else 0
         means = next(islice(classes.em(prior, sums, counts, rows, self.balanced), steps, None))
-        self.novel_descriptions_, self.novel_means_ = novel.descriptions, means
+        self.novel_means_ = means
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         whitening, classes = Whitening(**self.whitening_), self._classes()
         means = classes.predict(candidates.descriptions)
-        for labels, descriptions, learned in [
-            (self.seen_labels_, self.seen_descriptions_, self.seen_means_),
-            (self.novel_labels_, self.novel_descriptions_, self.novel_means_),
+        for rows, learned in [
+            (candidates.as_seen, self.seen_means_),
+            (candidates.as_novel, self.novel_means_),
         ]:
-            rows = inputs.matches(candidates.labels, candidates.descriptions, labels, descriptions)
             means[rows >= 0] = learned[rows[rows >= 0]]
         weights, biases = classes.metric.classifier(means)
         return lambda X: linear(whitening.rows(X), weights, biases)

@@ -55,8 +55,7 @@ class TextGaussian(SharedSpace):
         weight_: The factor on the squared distances. It is 0 with nothing to learn from.
         attribute_scale_: The factor on the attributes in the kernel.
         prior_: The whitening, and the map from a description to its predicted mean.
-        known_descriptions_: The descriptions of the seen classes, and then of any novel ones.
-        means_: The whitened means of those classes.
+        means_: The whitened means of the seen classes, and then of any novel ones.
         default_temperature_: What divides the scores if calibration chose no temperature.
         highest_logit_: If no rows showed the scale, a row's scores are divided down to this.
         member_cosines_: With no seen class: the mean and the deviation of a member's best cosine.
@@ -130,18 +129,15 @@ class TextGaussian(SharedSpace):
 
         if not len(given.unlabeled):
             return None
-        is_seen = torch.zeros_like(novel.descriptions[:, 0], dtype=torch.bool)
-        score = self._scorer(Candidates(self.novel_labels_, novel.descriptions, is_seen))
+        score = self._scorer(scoring.look_up(self, self.novel_labels_, novel.descriptions))
         scores = torch.cat([score(rows) for rows in given.unlabeled.split(CHUNK)])
         return scores if corrections is None else scores.add_(corrections)
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.prior_:
             return super()._scorer(candidates)
-        prior, labels = Prior.of(self.prior_), self.seen_labels_ + self.novel_labels_
-        rows = inputs.matches(
-            candidates.labels, candidates.descriptions, labels, self.known_descriptions_
-        )
+        prior, novel = Prior.of(self.prior_), candidates.as_novel
+        rows = (novel + len(self.seen_labels_)).where(novel >= 0, candidates.as_seen)
         means = prior.predict(self._classes(candidates.descriptions))
         means[rows >= 0] = self.means_[rows[rows >= 0]]
 
@@ -199,8 +195,8 @@ class TextGaussian(SharedSpace):
             self.member_cosines_ = rejection.member_cosines(self.origin_.get("backbone"), best)
 
     def _know(self, descriptions: Tensor) -> Classes:
-        """Keeps the descriptions, and scales their attributes to the variance of their text."""
-        self.known_descriptions_, self.attribute_scale_ = descriptions, 1.0
+        """Scales the attributes of those classes to the variance of their text."""
+        self.attribute_scale_ = 1.0
         self.attribute_scale_ = self._classes(descriptions).attribute_scale(self.attribute_weight)
         return self._classes(descriptions)
 

@@ -1,23 +1,24 @@
-"""A table, a figure or a set of verdicts, stored with what it was made from."""
+"""A table, a figure or a set of verdicts, stored with the stamp of the run that made it."""
 
 import html
 import json
 import os
-import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from time import time
+from typing import Any
 
 from zslkit import files
-from zslkit.errors import ZslkitError
-from zslkit.methods import registry
-from zslkit.protocol import notebook
+from zslkit.errors import warn
+from zslkit.protocol.notebook import NAME_VARIABLE
+from zslkit.reporting.report import migrations
+from zslkit.reporting.report.stamps import Stamp, stamp_of
 from zslkit.running import keys
 from zslkit.running.setup import Setup
 
-FOLDER, FORMAT = "exhibits", 1
-CODE = ("method", "source", "torch", "libraries")
+FOLDER, FORMAT = "exhibits", 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,75 +28,16 @@ class Output:
     caption: str
     content: dict[str, str]
     """By MIME type."""
-    claims: list[dict[str, Any]]
-    runs: dict[str, dict[str, Any]]
-    """By key, the parts of each run's key that the parameters and the data do not set."""
-    parameters: dict[str, str]
-    data: list[str]
-    notebook: str | None
-    time: float
-    format: int = FORMAT
+    claims: list[dict[str, Any]] = field(default_factory=list)
     finding: str = ""
     """What it shows, for the opening of the report."""
-
-    @classmethod
-    def keep(
-        cls,
-        setup: Setup,
-        name: str,
-        caption: str,
-        content: Any,
-        runs: Any,
-        claims: Any = (),
-        finding: str = "",
-    ) -> Self:
-        """Store a new one. Outside `reproduce`, it keeps the notebook of the one it replaces."""
-        path = setup.out / FOLDER / f"{name}.json"
-        made_by = os.environ.get(notebook.NAME_VARIABLE) or getattr(
-            cls.read(path), "notebook", None
-        )
-        code = {keys.run_key(run): {part: run[part] for part in CODE} for run in runs}
-        inputs = setup.given.digests({run["method"] for run in runs}), setup.fingerprints()
-        output = cls(
-            name, caption, content, [*claims], code, *inputs, made_by, time.time(), finding=finding
-        )
-        files.write(path, json.dumps(asdict(output)))
-        return output
-
-    @classmethod
-    def read(cls, path: Path) -> Self | None:
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            stored = cls(**json.loads(path.read_bytes()))
-            for row in stored.claims:  # earlier releases did not store these
-                row.setdefault("statement", row["claim"])
-                row.setdefault("where", row["dataset"])
-                row.setdefault("splits", 1)
-            return stored
-        return None
-
-    @classmethod
-    def stored(cls, out: Path) -> dict[Path, Self]:
-        """In the order in which they were made."""
-        read = ((path, cls.read(path)) for path in (out / FOLDER).rglob("*.json"))
-        found = [(path, one) for path, one in read if one]
-        return dict(sorted(found, key=lambda pair: pair[1].time))
-
-    def stale(self, setup: Setup) -> str:
-        """Why `setup` would not make it again, or "" if it would."""
-        now = setup.given.digests({run["method"] for run in self.runs.values()})
-        if changed := [name for name, value in now.items() if self.parameters.get(name) != value]:
-            return f"made with other parameters ({', '.join(changed)})"
-        if not set(self.data) <= set(setup.fingerprints()):
-            return "made from other data"
-        machine = setup.workers.machine(setup.params.device, "auto")
-        for method, source, *versions in {tuple(run.values()) for run in self.runs.values()}:
-            if versions != [machine["torch"], machine["libraries"]]:
-                return "made with other versions of the libraries"
-            with suppress(ZslkitError):
-                if not source or source == keys.source_of(registry.lookup(method)):
-                    continue
-            return f"made with other code for {method}"
-        return ""
+    runs: list[str] = field(default_factory=list)
+    """Their keys."""
+    stamp: Stamp = field(default_factory=dict)
+    notebook: str | None = None
+    """Known only under `reproduce`."""
+    time: float = 0.0
+    format: int = FORMAT
 
     def __repr__(self) -> str:
         return self.content.get("text/plain", self.caption)
@@ -109,3 +51,44 @@ class Output:
             display({"image/png": picture, "text/plain": self.caption}, raw=True)
         caption = f'<p class="tex2jax_ignore mathjax_ignore"><i>{html.escape(self.caption)}</i></p>'
         display({"text/html": caption} | content, raw=True)
+
+
+def publish(
+    output: Output, setup: Setup, runs: Iterable[keys.Head], contents: Mapping[str, str | bytes]
+) -> Output:
+    """Store it, and write its files, which `contents` has by suffix. Nothing else is lost."""
+    notebook, old = os.environ.get(NAME_VARIABLE), read_output(path_of(setup.out, output.name))
+    if old and notebook and old.notebook not in (None, notebook):
+        name = f"{output.name}_{notebook}"
+        if contents:
+            warn(f"{old.notebook} has written {output.name}, so this one is {name}.")
+        return publish(replace(output, name=name), setup, runs, contents)
+    names = [f"{output.name}.{suffix}" for suffix in contents]
+    if not setup.datasets and (old or any((setup.out / name).exists() for name in names)):
+        warn(f"No dataset is here, so what {setup.out} has is left as it is.")
+        return output
+    # Outside `reproduce`, only its caption tells a table from another notebook's of the same name.
+    is_another = old and (
+        old.notebook != notebook or not (notebook or old.caption == output.caption)
+    )
+    files.write_outputs(setup.out, output.name, contents, bool(is_another) and "csv" in contents)
+    made = {"runs": [*map(keys.run_key, runs)], "stamp": stamp_of(setup), "notebook": notebook}
+    output = replace(output, **made, time=time())  # type: ignore[arg-type]
+    files.write(path_of(setup.out, output.name), json.dumps(asdict(output)))
+    return output
+
+
+def path_of(out: Path, name: str) -> Path:
+    return out / FOLDER / f"{name}.json"
+
+
+def read_output(path: Path) -> Output | None:
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return Output(**migrations.of_exhibit(json.loads(path.read_bytes())))
+    return None
+
+
+def stored_outputs(out: Path) -> list[Output]:
+    """In the order in which they were made."""
+    found = filter(None, map(read_output, (out / FOLDER).glob("*/**/*.json")))
+    return sorted(found, key=lambda output: output.time)

@@ -1,32 +1,33 @@
-"""report.html and the table of claims, from the stored outputs."""
+"""report.html and the table of claims, from what a results folder holds and nothing else."""
 
 import base64
-import json
-import platform
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import yaml
 
-import zslkit
 from zslkit import files
-from zslkit.protocol.params import INCIDENTAL
+from zslkit.errors import ZslkitError
 from zslkit.protocol.result import NOT_RUN
 from zslkit.reporting import claims, figure_files
-from zslkit.reporting.report.outputs import FOLDER, Output
+from zslkit.reporting.report.contents import CLAIMS, FOREST, list_stale, read_contents
+from zslkit.reporting.report.stamps import difference
 from zslkit.reporting.tables import table
-from zslkit.running.keys import SOURCE
-from zslkit.running.setup import Setup
 
-STALE, FOREST = "tables/STALE.txt", "figures/claims"
-# The other outputs start folded.
+PAGE = "report.html"
+# The other outputs of the kit's notebooks start folded.
 MAIN = re.compile(r"/((vzsl|detc)_(table|figure)\d|leaderboard$|variances$)")
-HEADINGS = {"holds": "Held", "negligible": "Negligible", "reversed": "Reversed"}
+HEADINGS = {"holds": "Held", "reversed": "Reversed", "negligible": "Negligible"}
+HEADINGS |= {
+    "inconclusive": "Inconclusive",
+    claims.NO_VERDICT: "No verdict, as a model failed to train",
+}
 DOWNLOADS = {
     "csv": ("CSV", "text/csv"),
     "tex": ("LaTeX", "application/x-tex"),
@@ -35,117 +36,122 @@ DOWNLOADS = {
 }
 
 
-def failure_file(out: Path, notebook: str) -> Path:
-    """It holds the cause, for as long as the notebook's last run is a failed one."""
-    return out / FOLDER / f"{notebook}.failed"
+def write_again(out: Path) -> Path:
+    """`write`, in a folder that a user names."""
+    contents = read_contents(out)
+    if not (contents.outputs or contents.stamp):
+        raise ZslkitError(
+            f"{out} has no tables or figures to report. Give the folder that a notebook or "
+            '`zslkit reproduce` has written, which is "results" by default.'
+        )
+    return write(out)[0]
 
 
-def write(
-    setup: Setup, notebooks: list[Path], pending: Collection[str] = ()
-) -> tuple[Path, dict[str, str]]:
+def write(out: Path, pending: Collection[str] = ()) -> tuple[Path, dict[str, str]]:
     """Returns the page, and why each stored table or figure that it leaves out is stale.
 
     `pending` names the notebooks that have yet to finish.
     """
-    out, params, titles = setup.out, setup.params, {n.stem: _title(n) for n in notebooks}
-    outputs = [(one, one.stale(setup)) for one in Output.stored(out).values()]
-    outputs.sort(key=lambda pair: pair[0].notebook or "")
-    current = [one for one, why in outputs if not why]
-    made = sorted([*out.glob("tables/*.csv"), *out.glob("figures/*.png")])
-    reasons = {one.name: why for one, why in outputs} | {"tables/claims": "", FOREST: ""}
-    stems = [f"{path.parent.name}/{path.stem}" for path in made]
-    stale = {stem: why for stem in stems if (why := reasons.get(stem, "left by an earlier run"))}
-    (out / STALE).unlink(missing_ok=True)
-    if stale:
-        lines = [f"{stem}: {why}\n" for stem, why in stale.items()]
-        files.write(
-            out / STALE, "".join(["These are stale, and are not in report.html.\n", *lines])
-        )
-    rows = [row | {"stale": why} for one, why in outputs if one.notebook for row in one.claims]
+    contents = read_contents(out)
+    stale, outputs = (
+        contents.stale_files(),
+        sorted(contents.outputs, key=lambda o: o.notebook or "~"),
+    )
+    list_stale(out, stale)
+    current = [one for one in outputs if one.name not in contents.stale]
+    otherwise = {one.name: why for one in current if (why := difference(one.stamp, contents.stamp))}
+    rows = [
+        row
+        | {"stale": contents.stale.get(one.name, ""), "made_with": _unlike(otherwise.get(one.name))}
+        for one in outputs
+        for row in one.claims
+    ]
     rows.sort(key=lambda row: row["paper"], reverse=True)  # the earlier paper first
-    verdicts = [row for row in rows if not row["stale"]]
-    shown_claims = claims.table(verdicts)
-    if left_out := len(rows) - len(verdicts):
-        shown_claims.notes.append(f"Stale verdicts, which only claims.csv lists: {left_out}.")
-    table.save(out, "tables/claims", claims.values(rows), [shown_claims])
-
-    failures = {p.stem: p.read_text("utf-8") for p in out.glob(f"{FOLDER}/*.failed")}
-    begun = [*pending, *failures, *(one.notebook for one in current if one.notebook)]
-    names = [name for name in dict.fromkeys([*titles, *begun]) if name in begun]
+    verdicts = _write_claims(out, rows, draws=not pending)
     by_claim: dict[tuple[str, str], list[claims.Row]] = {}
-    judged = [row for row in verdicts if row["verdict"] != NOT_RUN]
-    for row in judged:
+    for row in (row for row in verdicts if row["verdict"] != NOT_RUN):
         by_claim.setdefault((row["paper"], row["claim"]), []).append(row)
-    forest = {}
-    if not pending:  # it takes a second to draw
+
+    shown = [one for one in current if not one.claims]
+    begun = [*pending, *contents.failures, *(one.notebook for one in current if one.notebook)]
+    sections: dict[str | None, str] = {
+        name: contents.titles.get(name, name)
+        for name in [*contents.titles, *begun]
+        if name in begun
+    }
+    if any(one.notebook is None for one in shown):
+        sections[None] = (
+            "From notebooks that were run by hand" if sections else "Tables and figures"
+        )
+    ends = [abs(row[end]) for row in verdicts if "low" in row for end in ("low", "high")]
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.filters |= {
+        "details": claims.details,
+        "interval": claims.interval_text,
+        "unlike": _unlike,
+    }
+    pages.filters["yaml"] = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True)
+    page = pages.from_string(Path(__file__).with_name("page.html.j2").read_text("utf-8")).render(
+        stamp=contents.stamp,
+        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        pending=pending,
+        failures=contents.failures,
+        stale=stale,
+        sections=sections,
+        absent=[name for name in contents.titles if name not in sections],
+        outputs=shown,
+        otherwise=otherwise,
+        main=[one.name for one in shown if MAIN.search(one.name)],
+        downloads=partial(_downloads, out),
+        claims=by_claim,
+        claim_notes=claims.notes(verdicts),
+        findings=_findings(by_claim),
+        margin=claims.MARGIN,
+        reach=1.05 * max([2 * claims.MARGIN, *ends]),
+    )
+    # An earlier release kept its parameters in its page alone.
+    files.write_output(out, PAGE, page, keep_old=not contents.stamp and _is_earlier(out / PAGE))
+    return out / PAGE, stale
+
+
+def _is_earlier(page: Path) -> bool:
+    return page.is_file() and b'content="zslkit report"' not in page.read_bytes()
+
+
+def _unlike(why: str | None) -> str:
+    return f"Unlike the rest of the report, this was {why}." if why else ""
+
+
+def _write_claims(out: Path, rows: list[claims.Row], draws: bool) -> list[claims.Row]:
+    """Their table, and their figure, which takes a second. Returns those that are not stale."""
+    verdicts = [row for row in rows if not row["stale"]]
+    shown = claims.table(verdicts)
+    if left_out := len(rows) - len(verdicts):
+        shown.notes.append(f"Stale verdicts, which only claims.csv lists: {left_out}.")
+    files.write_outputs(out, CLAIMS, table.contents(CLAIMS, claims.values(rows), [shown]))
+    if draws:
         for name in (f"{FOREST}.{suffix}" for suffix in ("png", "pdf", "txt")):
             if files.is_unedited(out, name):
                 (out / name).unlink()
-        if figure := claims.figure(judged):
-            forest = figure_files.save(out, FOREST, claims.FIGURE, figure)
-            forest["caption"] = claims.FIGURE
-    shown = [one for one in current if not one.claims]
-    main = [one.name for one in shown if MAIN.search(one.name)]
-    machine = setup.workers.machine(params.device, "auto")
-    given = params.model_dump(exclude=INCIDENTAL, exclude_defaults=True)
-    template = Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")
-    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    pages.filters["details"] = claims.details
-    page = pages.from_string(template).render(
-        seeds=params.seeds,
-        trials=params.trials,
-        splits=params.splits,
-        forest=forest,
-        datasets=setup.datasets,
-        missing=setup.missing,
-        skipped=params.skip_note() if params.skipped() else "",
-        pending=pending,
-        claims=by_claim,
-        findings=[*_findings(judged), *(one.finding for one in shown if one.finding)],
-        main=main,
-        downloads=lambda name: _downloads(out, name),
-        claim_notes=claims.notes(verdicts),
-        interval=claims.interval_text,
-        sections={name: titles.get(name, name) for name in names},
-        absent=[name for name in titles if name not in names],
-        failures=failures,
-        outputs=shown,
-        stale=stale,
-        params=yaml.safe_dump({"seeds": params.seeds} | given, sort_keys=False, allow_unicode=True),
-        provenance={
-            "Written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-            "zslkit": f"{zslkit.__version__} (source digest {SOURCE})",
-            "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-            "Libraries": f"torch {machine['torch']}, {machine['libraries']}",
-            "Device": machine["device"],
-            'Precision under "auto"': machine["precision"],
-        },
-    )
-    files.write_output(out, "report.html", page)
-    return out / "report.html", stale
+        if figure := claims.figure(verdicts):
+            files.write_outputs(out, FOREST, figure_files.contents(claims.FIGURE, figure))
+    return verdicts
 
 
-def _findings(verdicts: list[claims.Row]) -> Iterator[str]:
-    """Sentences for each paper and dataset. A claim may have been tested in several ways."""
-    groups: dict[tuple[str, str], dict[str, Counter[str]]] = {}
-    for row in verdicts:
-        own = groups.setdefault((row["paper"], row["where"]), {})
-        own.setdefault(row["statement"], Counter())[row["verdict"]] += 1
-    for (paper, where), own in groups.items():
-        total = sum(own.values(), Counter())
-        counts = ", ".join(f"{total[name]} {name}" for name in claims.VERDICTS if total[name])
-        text = f"{paper} on {where}. Tests of its claims: {counts.replace('holds', 'held')}."
-        for name, heading in HEADINGS.items():
-            whole = [f"“{claim}”" for claim, tests in own.items() if tests.keys() == {name}]
-            in_part = [
-                f"“{claim}” ({tests[name]} of {tests.total()} tests)"
-                for claim, tests in own.items()
-                if 0 < tests[name] < tests.total()
-            ]
-            for start, listed in {heading: whole, f"{heading} in part": in_part}.items():
-                if listed:
-                    text += f" {start}: {'; '.join(listed)}."
-        yield text
+def _findings(by_claim: dict[tuple[str, str], list[claims.Row]]) -> dict[str, dict[str, list[Any]]]:
+    """By paper and dataset, and then by verdict: a claim's number, its words and its share.
+
+    A claim may have been tested in several ways.
+    """
+    found: dict[str, dict[str, list[Any]]] = {}
+    for number, ((paper, claim), rows) in enumerate(by_claim.items(), start=1):
+        for where in dict.fromkeys(row["where"] for row in rows):
+            own = found.setdefault(f"{paper} on {where}", {name: [] for name in HEADINGS.values()})
+            tests = Counter(row["verdict"] for row in rows if row["where"] == where)
+            for verdict, count in tests.items():
+                share = f"{count} of {tests.total()} tests" if len(tests) > 1 else ""
+                own[HEADINGS[verdict]].append((number, claim, share))
+    return found
 
 
 def _downloads(out: Path, stem: str) -> Iterator[tuple[str, str, str]]:
@@ -154,10 +160,3 @@ def _downloads(out: Path, stem: str) -> Iterator[tuple[str, str, str]]:
         if files.is_unedited(out, name := f"{stem}.{suffix}"):
             content = base64.b64encode((out / name).read_bytes()).decode()
             yield kind, Path(name).name, f"data:{mime};base64,{content}"
-
-
-def _title(notebook: Path) -> str:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        first = json.loads(notebook.read_bytes())["cells"][0]
-        return "".join(first["source"]).splitlines()[0].lstrip("# ")
-    return notebook.stem

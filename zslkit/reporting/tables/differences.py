@@ -12,10 +12,11 @@ import pandas as pd
 
 from zslkit import files
 from zslkit.maths import bootstrap
+from zslkit.protocol.records import metric_name
 from zslkit.protocol.result import Result
-from zslkit.protocol.task import METRIC_NAMES
+from zslkit.protocol.task import HEADINGS, METRIC_NAMES
 from zslkit.reporting import figure_files, paired, remarks
-from zslkit.reporting.tables import table
+from zslkit.reporting.tables import scores, table
 from zslkit.reporting.tables.table import Bold, Table
 
 if TYPE_CHECKING:
@@ -51,19 +52,20 @@ class Comparison:
 
     def to_frame(self) -> pd.DataFrame:
         """One row per method: the same numbers, the other metrics, and what was run."""
-        rows = []
-        for row, own in zip(self._rows, self.results.values(), strict=True):
+        rows, means = [], self._means()
+        for row, (name, own) in zip(self._rows, self.results.items(), strict=True):
             low, high = row["interval"] or (None, None)
             first, data = own[0], own[0].task.origin
             rows.append(
                 {name: row[name] for name in ("method", "mean", "rank", "difference")}
-                | {"low": low, "high": high, "p": row["p"], "metric": self.metric}
-                | pd.DataFrame([result.mean for result in own]).mean().to_dict()
+                | {"low": low, "high": high, "p": row["p"]}
+                | {"metric": metric_name(first.runs[0], self.metric), **means.loc[name]}
                 | {"dataset": data.name, "features": data.features, "embeddings": data.embeddings}
                 | {"split": " ".join(result.task.origin.split for result in own)}
                 | {"setting": first.task.name, "on": first.task.on}
                 | {"seeds": len(first.runs), "trials": first.trials}
                 | {"differs_in": remarks.differing(first, self._first()[0])}
+                | ({"note": data.title} if data.demonstration else {})
             )
         return pd.DataFrame(rows)
 
@@ -81,9 +83,9 @@ class Comparison:
         name = re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[-MOST_IN_NAME:]
         shown, values = self._table(), self.to_frame()
         stem = f"comparisons/{name}-{files.digest([shown.to_markdown(), values.to_csv()])[:8]}"
-        table.save(folder, stem, values, [shown])
+        files.write_outputs(folder, stem, table.contents(stem, values, [shown]))
         caption = f"{shown.caption} A line is the 95% interval of a paired difference."
-        figure_files.save(folder, stem, caption, self._figure())
+        files.write_outputs(folder, stem, figure_files.contents(caption, self._figure()))
         return folder / f"{stem}.tex"
 
     def __repr__(self) -> str:
@@ -96,16 +98,24 @@ class Comparison:
     def _first(self) -> Sequence[Result]:
         return next(iter(self.results.values()))
 
+    def _means(self) -> pd.DataFrame:
+        """Of each method and metric, over the splits."""
+        metrics = self._first()[0].task.metrics
+        lines = scores.tidy(self.results, metrics).astype({"value": float})
+        means = lines.pivot_table("value", "method", "metric", sort=False)
+        return means[scores.columns_of(self.results, metrics)]
+
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
         """Methods are ranked within each split, by their mean over the seeds."""
-        first, *rest = scores = paired.resamples([*self.results.values()], self.metric)
-        means = {name: [r.mean[self.metric] for r in own] for name, own in self.results.items()}
-        ranks = pd.DataFrame(means).round(9).rank(axis=1, ascending=False).mean()
+        first, *rest = samples = paired.resamples([*self.results.values()], self.metric)
+        lines = scores.tidy(self.results, [self.metric])
+        ranks = lines["value"].astype(float).round(9).groupby(lines["place"]).rank(ascending=False)
         rows = [
-            {"method": name, "mean": float(score[0]), "rank": float(ranks[name])}
+            {"method": name, "mean": float(sample[0])}
+            | {"rank": float(ranks[lines["method"] == name].mean())}
             | dict.fromkeys(["difference", "interval", "p"])
-            for name, score in zip(self.results, scores, strict=True)
+            for name, sample in zip(self.results, samples, strict=True)
         ]
         p_values = bootstrap.adjusted([bootstrap.p_value(score - first) for score in rest])
         for row, score, p in zip(rows[1:], rest, p_values, strict=True):
@@ -134,10 +144,10 @@ class Comparison:
         task, names = first[0].task, self._names()
         cells = pd.DataFrame({"Method": names})
         metrics = ["unseen", "seen", self.metric] if task.generalized else [self.metric]
-        for metric in dict.fromkeys(metrics):
+        for metric in scores.columns_of(self.results, metrics):
+            texts = frame[metric].map("{:.1f}".format, na_action="ignore").fillna("–")
             is_best = np.isclose(frame[metric], frame[metric].max())
-            texts = zip(frame[metric].map("{:.1f}".format), is_best, strict=True)
-            cells[METRIC_NAMES[metric]] = [Bold(text) if best else text for text, best in texts]
+            cells[HEADINGS[metric]] = texts.astype(object).mask(is_best, texts.map(Bold))
         cells["Mean rank"] = frame["rank"].map("{:.1f}".format)
         cells["Difference [95%]"] = ["–", *map(_difference, self._rows[1:])]
         cells["p"] = ["–", *(f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in frame["p"][1:])]

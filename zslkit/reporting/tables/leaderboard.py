@@ -1,25 +1,26 @@
 """Many methods side by side: in both settings, and in order of one score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 import pandas as pd
 
 from zslkit.maths import bootstrap
-from zslkit.protocol.result import NotRun, Outcome, Result, Results, by_dataset, records
-from zslkit.protocol.task import METRIC_NAMES
+from zslkit.protocol.records import CALIBRATED
+from zslkit.protocol.result import Results
+from zslkit.protocol.task import HEADINGS
 from zslkit.reporting import paired, remarks
-from zslkit.reporting.tables.rows import MARKS, cell, for_csv, row_of, rows_of, without_missing
+from zslkit.reporting.tables import scores
 from zslkit.reporting.tables.table import Bold, Table
 
-PLAIN = ["unseen", "seen", "harmonic"]
-CALIBRATED = {metric: f"{metric}_calibrated" for metric in PLAIN}
+PLAIN = list(CALIBRATED)
 KEY = (
     "Top-1 is zero-shot accuracy. U, S and H are the generalized setting's unseen and seen "
-    "accuracies and their harmonic mean, and AUSUC the area under its seen-unseen curve. All are "
-    "means over classes. With cal., a seen-class offset was chosen on held-out classes. Without "
-    "it, no method has an offset. Compare within a dataset only."
+    "accuracies and their harmonic mean. All are means over classes. Compare within a dataset only."
+)
+OFFSET_KEY = (
+    "AUSUC is the area under the seen-unseen curve. With cal., a seen-class offset was chosen on "
+    "held-out classes. Without it, no method has an offset."
 )
 RANKING_KEY = (
     "An interval has 95% confidence, over other test classes and seeds. Two ranks are not "
@@ -27,65 +28,69 @@ RANKING_KEY = (
     "together, to a false discovery rate of 5%. The seconds are those of one fit."
 )
 NEAR = "Not separated from"
+RANK_COLUMNS = ["rank", "low", "high", "not_separated_from", "fit_seconds"]
 PAPERS = ("VZSL", "DETC")
-HEADINGS = METRIC_NAMES | {new: f"{METRIC_NAMES[old]} cal." for old, new in CALIBRATED.items()}
 
 
 def of_both_settings(
-    caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: list[str]
+    caption: str, zsl: Results, gzsl: Results, calibrated: Results, notes: Sequence[str]
 ) -> tuple[pd.DataFrame, Table]:
     """The numbers, one row per method and dataset, and the table. All take the same labels."""
-    gzsl = {label: list(map(_without_offset, row)) for label, row in gzsl.items()}
-    offset = {(r["label"], r["method"]): r for r in rows_of(calibrated, PLAIN)}
-    zero_shot = rows_of({label: zsl[label] for label in gzsl}, ["top1"])
-    rows = []
-    for plain, general in zip(zero_shot, rows_of(gzsl, [*PLAIN, "ausuc"]), strict=True):
-        row = plain | general | {"marks": plain["marks"] | general["marks"]}
-        rows.append(row)
-        if extra := offset.get((row["label"], row["method"])):
-            for old, new in reversed(CALIBRATED.items()):
-                row |= {new: extra[old], f"{new}_sd": extra.get(f"{old}_sd")}
-                row["marks"][new] = extra["marks"][old]
-    lines = [
-        {"Dataset": row["label"], "Method": row["method"]}
-        | {HEADINGS[m]: cell(row, m) for m in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]}
-        for row in without_missing(rows)
-    ]
-    all_notes = [KEY, MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
+    parts = [(zsl, ["top1"]), (gzsl, [*PLAIN, "ausuc"]), (calibrated, PLAIN)]
+    lines = _joined([({k: own[k] for k in gzsl if k in own}, metrics) for own, metrics in parts])
+    headings = {name: HEADINGS[name] for name in ["top1", *PLAIN, *CALIBRATED.values(), "ausuc"]}
+    all_notes = [KEY, OFFSET_KEY, scores.MARKS, *remarks.on(zsl), *remarks.on(gzsl)]
     all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]
-    table = Table(caption, pd.DataFrame(lines), list(dict.fromkeys(all_notes)), "Dataset")
-    order = list(map(str, gzsl))
-    last = [f"{kind}_calibrated{sd}" for kind in ("unseen", "seen") for sd in ("", "_sd")]
-    return for_csv(sorted(rows, key=lambda row: order.index(row["method"])), last), table
-
-
-def _without_offset(outcome: Outcome) -> Outcome:
-    """A calibrated score would win the plain columns on other terms than its rivals."""
-    if isinstance(outcome, Result) and outcome.runs[0]["params"].get("calibrate"):
-        name = remarks.display_name(outcome)
-        return NotRun(outcome.data, f'{name} has U, S and H only if run with "calibrate": False.')
-    return outcome
-
-
-def rank(results: Mapping[Any, Result], metric: str) -> list[dict[str, Any]]:
-    """One dataset's rows, best first. Equal scores share a rank."""
-    scores = dict(
-        zip(results, paired.resamples([[r] for r in results.values()], metric), strict=True)
+    cells = scores.cells(scores.without_missing(lines), headings)
+    columns = ["top1", *PLAIN, "ausuc", *(CALIBRATED[m] for m in ("harmonic", "unseen", "seen"))]
+    by_method = lines.sort_values(
+        "method", key=lambda m: m.map([*map(str, gzsl)].index), kind="stable"
     )
-    places = pd.Series({k: round(v[0], 9) for k, v in scores.items()})
-    places = places.rank(method="min", ascending=False).astype(int).sort_values(kind="stable")
-    rows, separated = [], paired.separated(scores)
-    for label, place in places.items():
-        others = [one for one in scores if one != label and {label, one} not in separated]
-        near = sorted({int(places[o]) for o in others})
-        own = bootstrap.interval(scores[label]).percent()
-        rows.append(
-            row_of(str(label), results[label], [metric])
-            | {"rank": place, "low": own.low, "high": own.high, "not_separated_from": spans(near)}
-            | {"fit_seconds": results[label].to_frame()["fit_seconds"].mean()}
-            | {"near": list(map(str, others))}
-        )
-    return rows
+    return scores.for_csv(by_method, columns), Table(
+        caption, cells, [*dict.fromkeys(all_notes)], "Dataset"
+    )
+
+
+def by_datasets(
+    caption: str, zsl: Results, gzsl: Results, notes: Sequence[str]
+) -> tuple[pd.DataFrame, Table]:
+    """As papers print it: a row for each method, and a group of columns for each dataset."""
+    lines = _joined([(zsl, ["top1"]), (gzsl, PLAIN)])
+    columns = ["top1", *scores.columns_of(gzsl, PLAIN)]
+    cells = scores.cells(lines, {name: HEADINGS[name] for name in columns}).set_index("Method")
+    groups = {
+        name: own.drop(columns="Dataset") for name, own in cells.groupby("Dataset", sort=False)
+    }
+    wide = pd.concat(groups, axis=1).fillna("–")
+    wide.insert(0, ("", "Method"), wide.index)
+    all_notes = [KEY, scores.MARKS, *remarks.on(zsl), *remarks.on(gzsl), *notes]
+    return scores.for_csv(lines, columns), Table(caption, wide, [*dict.fromkeys(all_notes)])
+
+
+def _joined(parts: Sequence[tuple[Results, Sequence[str]]]) -> pd.DataFrame:
+    lines = pd.concat([scores.tidy(*part) for part in parts], ignore_index=True)
+    lines = lines.drop_duplicates([*scores.ROW, "metric"]).sort_values("place", kind="stable")
+    return scores.marked(lines)
+
+
+def ranked(results: Results, metric: str) -> pd.DataFrame:
+    """The tidy scores that were run, best first within each dataset. Equal ones share a rank.
+
+    Scores with a seen-class offset are ranked apart from those without one.
+    """
+    lines, found = scores.tidy(results, [metric]).dropna(subset="result"), {}
+    for _, own in lines.groupby(["place", "metric"]):
+        samples = scores.resampled(own)
+        ranks = own["value"].astype(float).round(9).rank(method="min", ascending=False).astype(int)
+        separated = paired.separated(samples)
+        for line, sample in samples.items():
+            near = ranks[[o for o in samples if o != line and {line, o} not in separated]]
+            _, low, high = bootstrap.interval(sample).percent()
+            seconds = own["result"][line].to_frame()["fit_seconds"].mean()
+            names = list(own["method"][near.sort_values(kind="stable").index])
+            found[line] = [ranks[line], low, high, spans(sorted(set(near))), seconds, names]
+    lines = lines.join(pd.DataFrame(found.values(), list(found), [*RANK_COLUMNS, "near"]))
+    return lines.sort_values(["place", "metric", "rank"], kind="stable")
 
 
 def spans(numbers: Sequence[int]) -> str:
@@ -96,56 +101,43 @@ def spans(numbers: Sequence[int]) -> str:
 
 def ranking(caption: str, results: Results, metric: str) -> tuple[pd.DataFrame, Table]:
     """The numbers and the table. Each dataset is ranked by itself."""
-    rows = [row for _, ran in by_dataset(results) if ran for row in rank(ran, metric)]
-    lines = []
-    for row in rows:
-        score = f"{row[metric]:.1f} [{row['low']:.1f}, {row['high']:.1f}]"
-        lines.append(
-            [
-                row["label"],
-                row["method"],
-                str(row["rank"]),
-                Bold(score) if row["rank"] == 1 else score,
-                _in_words(row["not_separated_from"]),
-                f"{row['fit_seconds']:.1f}",
-            ]
-        )
-    headings = ["Dataset", "Method", "Rank", f"{_score_name(results, metric)} [95%]"]
-    table = pd.DataFrame(lines, columns=[*headings, NEAR, "Seconds"])
+    lines, columns = ranked(results, metric), scores.columns_of(results, [metric])
+    texts = [f"{x.value:.1f} [{x.low:.1f}, {x.high:.1f}]" for x in lines.itertuples()]
+    lines["text"] = [
+        Bold(t) if rank == 1 else t for t, rank in zip(texts, lines["rank"], strict=True)
+    ]
+    rows = scores.rows(lines)
+    cells = scores.cells(lines, {name: f"{HEADINGS[name]} [95%]" for name in columns})
+    cells.insert(2, "Rank", rows["rank"].map(str))
+    cells[NEAR] = rows["not_separated_from"].map(_in_words)
+    cells["Seconds"] = rows["fit_seconds"].map("{:.1f}".format)
     notes = [RANKING_KEY]
-    if any(row["seeds"] < paired.ENOUGH_SEEDS for row in rows):
+    if (lines["seeds"] < paired.ENOUGH_SEEDS).any():
         notes.append(paired.FEW_SEEDS)
-    tested = [paired.count_classes([r]) for _, ran in by_dataset(results) for r in ran.values()]
-    if any(count < paired.ENOUGH_CLASSES for count in tested):
+    if any(paired.count_classes([result]) < paired.ENOUGH_CLASSES for result in lines["result"]):
         notes.append(paired.FEW_CLASSES)
     notes += dict.fromkeys(remarks.on(results, spread=False))
-    values = for_csv(rows).drop(columns="near", errors="ignore")
-    return values, Table(caption, table, notes, "Dataset", wrapped=NEAR)
+    values = scores.for_csv(lines, columns, rows[RANK_COLUMNS])
+    return values, Table(caption, cells, notes, "Dataset", wrapped=NEAR)
 
 
 def finding(results: Results, metric: str) -> str:
     """Who leads on each dataset, and where the papers' methods stand."""
     sentences = []
-    for data, ran in (pair for pair in by_dataset(results) if len(pair[1]) > 1):
-        first, *rest = rank(ran, metric)
-        near = [row["method"] for row in rest if row["method"] in first["near"]]
-        if len(near) == len(rest) > 2:
-            near = ["any of the others"]
+    for _, own in ranked(results, metric).groupby(["place", "metric"]):
+        first, *rest = own.itertuples()
+        if not rest:
+            continue
+        near = ["any of the others"] if len(first.near) == len(rest) > 2 else first.near
         lead = f"not separated from {', '.join(near)}" if near else "separated from all the others"
+        name = "calibrated " * (first.metric != metric) + HEADINGS[metric]
         sentences.append(
-            f"Of the {len(ran)} methods that are ranked on {data.label}, {first['method']} has the "
-            f"highest {_score_name(results, metric)}, {first[metric]:.1f}, and is {lead}."
+            f"Of the {len(own)} methods that are ranked on {first.block}, {first.method} has the "
+            f"highest {name}, {first.value:.1f}, and is {lead}."
         )
-        own = [row for row in rest if row["method"] in PAPERS]
-        sentences += [f"{r['method']} has {r[metric]:.1f} and rank {r['rank']}." for r in own]
+        papers = [line for line in rest if line.method in PAPERS]
+        sentences += [f"{x.method} has {x.value:.1f} and rank {x.rank}." for x in papers]
     return " ".join(sentences)
-
-
-def _score_name(results: Results, metric: str) -> str:
-    """A table may hold both kinds of H, so the calibrated one is named as such."""
-    calibrated = [run["params"].get("calibrate") for run in records(results.values())]
-    is_calibrated = metric in CALIBRATED and calibrated and all(calibrated)
-    return f"calibrated {METRIC_NAMES[metric]}" if is_calibrated else METRIC_NAMES[metric]
 
 
 def _in_words(ranks: str) -> str:

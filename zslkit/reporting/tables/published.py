@@ -1,7 +1,7 @@
 """Our figures beside the papers', each with the conditions under which it was measured."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,21 +10,11 @@ from zslkit import files
 from zslkit.errors import ZslkitError
 from zslkit.protocol.result import INDUCTIVE, NOT_RUN, TRANSDUCTIVE
 from zslkit.protocol.sources import Missing, Source
-from zslkit.reporting.tables.rows import (
-    CONDITIONS,
-    LABELS,
-    MARKS,
-    OURS,
-    Row,
-    cell,
-    figure,
-    for_csv,
-    our_row,
-    without_missing,
-)
-from zslkit.reporting.tables.table import Table
+from zslkit.reporting.tables import scores
+from zslkit.reporting.tables.scores import CONDITIONS, LABELS, MARKS, OURS
+from zslkit.reporting.tables.table import Bold, Table
 
-PUBLISHED, DIFFERENCE = "published", "difference"
+PUBLISHED, DIFFERENCE, AVERAGE = "published", "difference", "Average"
 NOT_RERUN = "published, not rerun"
 AVERAGED = ("vzsl_table2", "vzsl_table3", "vzsl_table4")  # these print a mean over their datasets
 
@@ -35,7 +25,7 @@ def read(table: str | None = None) -> pd.DataFrame:
     return cells if table is None else cells[cells["table"] == table]
 
 
-def scores(table: str, method: str, metric: str) -> pd.Series:
+def printed_scores(table: str, method: str, metric: str) -> pd.Series:
     """One published row, by dataset."""
     cells = read(table)
     cells = cells[(cells["method"] == method) & (cells["metric"] == metric)]
@@ -58,52 +48,44 @@ def namesake(label: str) -> str:
 
 
 def compare(
-    table: str, caption: str, ours: list[Row], metrics: Mapping[str, str], notes: Sequence[str]
+    table: str, caption: str, ours: pd.DataFrame, metrics: Mapping[str, str], notes: Sequence[str]
 ) -> tuple[pd.DataFrame, list[Table]]:
-    """All the numbers, and the tables: our rows beside theirs, and any whole published `table`.
+    """All the numbers, and the tables: our tidy scores beside theirs, and any whole `table`.
 
     `metrics` maps each metric to its heading. A difference is taken only between figures that
     agree in dataset, method, metric and every one of `CONDITIONS`.
     """
-    ours = [row | {"note": row["demonstration"]} for row in ours]
-    cells = read(table)
-    cells = cells[cells["metric"].isin(metrics)]
-    theirs = _rows(cells)
+    cells = read(table).loc[lambda cells: cells["metric"].isin(metrics)]
+    theirs = scores.frame_of(cells.assign(source=PUBLISHED, place=-1, note=None).to_dict("records"))
+    status = {method: _status(method, ours) for method in theirs["method"]}
     if table in AVERAGED and len(cells):
-        datasets, [metric] = sorted(set(cells["dataset"])), set(cells["metric"])
-        ours = [*ours, *_averages(ours, datasets, metric)]
-        for row in _averages(list(theirs.values()), datasets, metric):
-            theirs[row["dataset"], row["method"]] = row | {metric: f"{row[metric]:.2f}"}
-    rerun: dict[str, list[str]] = {}
-    for row in (row for row in ours if NOT_RUN not in row.values() and "label" in row):
-        rerun.setdefault(row["method"], []).append(row["label"])
-    for row in theirs.values():
-        row["status"] = _status(row["method"], rerun)
-    shown, cautions = [], []
-    for row in without_missing(ours):
-        block = {"label": row.get("label", row["dataset"])}
-        shown.append(row | block)
-        if (other := theirs.get((row["dataset"], namesake(row["method"])))) is None:
-            continue
-        shown.append(other | block)
-        if NOT_RUN in row.values():
-            continue
-        if unlike := [name for name in CONDITIONS if row[name] != other[name]]:
-            cautions.append(_caution(row, other, unlike))
-        else:
-            gaps = {name: row[name] - float(other[name]) for name in metrics if name in other}
-            row |= {f"{name}_difference": gap for name, gap in gaps.items()}
-            signed = {name: f"{gap:+.1f}" for name, gap in gaps.items()}
-            shown.append(
-                {name: row[name] for name in LABELS} | block | signed | {"source": DIFFERENCE}
-            )
+        ours, theirs = (_with_averages(side, cells) for side in (ours, theirs))
 
-    if any(any(row.get("marks", {}).values()) for row in ours):
+    shown = scores.without_missing(ours)
+    keys = [shown["dataset"], shown["method"].map(namesake), shown["metric"]]
+    other = theirs.set_index(["dataset", "method", "metric"], drop=False).reindex(keys)
+    other = other.set_axis(shown.index).assign(place=shown["place"], block=shown["block"])
+    is_paired = other["value"].notna() & (shown["value"] != NOT_RUN)
+    unlike = (shown[CONDITIONS] != other[CONDITIONS])[is_paired]
+    gaps = shown.loc[unlike.index[~unlike.any(axis=1)]]
+    gaps = gaps.assign(value=gaps["value"].astype(float) - other["value"][gaps.index].astype(float))
+    signed = gaps.assign(source=DIFFERENCE, text=gaps["value"].map("{:+.1f}".format))
+    lines = pd.concat([shown, other.dropna(subset="value"), signed]).sort_index(kind="stable")
+
+    if any(isinstance(text, Bold) for text in ours["text"]):
         notes = [MARKS, *notes]
-    tables = [_table(caption, shown, metrics, [*notes, *cautions])]
-    if theirs:
-        tables.append(_as_printed(table, cells, theirs, metrics))
-    numbers = for_csv([*ours, *theirs.values()])
+    tables = [_table(caption, lines, metrics, [*notes, *_cautions(shown, other, unlike)])]
+    if len(theirs):
+        tables.append(_as_printed(table, cells, theirs, metrics, status))
+
+    both = pd.concat([ours, theirs])
+    rows = scores.rows(both)
+    more = rows[["note"]].copy()
+    for metric, own in gaps.groupby("metric", sort=False):
+        more[f"{metric}_difference"] = scores.rows(own)["value"]
+    if len(theirs):
+        more["status"] = rows["method"].map(status).where(rows["source"] == PUBLISHED)
+    numbers = scores.for_csv(both, list(metrics), more)
     return numbers.loc[:, (numbers != "").any()], tables
 
 
@@ -112,43 +94,38 @@ def of_counts(
 ) -> tuple[pd.DataFrame, list[Table]]:
     """`compare`, for counts that have one value for each source that is not missing."""
     columns = {name: iter(numbers) for name, numbers in counts.items()}
-    rows, notes = [], []
-    for data in sources:
-        if isinstance(data, Missing):
-            rows.append(our_row(data, "", dict.fromkeys(counts, NOT_RUN)))
-            notes.append(f"Not run: {data.reason}")
-            continue
-        rows.append(our_row(data, "", {name: next(column) for name, column in columns.items()}))
-        if data.demonstration:
-            notes.append(f"Measured on {data.title}.")
+    ours = scores.frame_of(
+        scores.our_labels(data, "", place)
+        | {"metric": name, "value": NOT_RUN if isinstance(data, Missing) else next(column)}
+        for place, data in enumerate(sources)
+        for name, column in columns.items()
+    )
+    notes = [f"Not run: {data.reason}" for data in sources if isinstance(data, Missing)]
+    notes += [f"Measured on {title}." for title in ours["note"] if title]
     headings = {name: name.replace("_", " ").capitalize() for name in counts}
-    return compare(table, caption, rows, headings, notes)
+    numbers, tables = compare(table, caption, ours, headings, notes)
+    return numbers.drop(columns=["seeds", *(f"{name}_sd" for name in counts)]), tables
 
 
-def _table(caption: str, rows: list[Row], metrics: Mapping[str, str], notes: list[str]) -> Table:
+def _table(
+    caption: str, lines: pd.DataFrame, metrics: Mapping[str, str], notes: list[str]
+) -> Table:
     """A block for each dataset. What its rows of one source share goes into a note."""
-    labels = pd.DataFrame(rows, columns=["label", *LABELS])
-    groups = labels[labels["source"] != DIFFERENCE].groupby(["label", "source"], sort=False)
+    rows = scores.rows(lines).reset_index(drop=True)
+    groups = rows[rows["source"] != DIFFERENCE].groupby(["block", "source"], sort=False)
     varying = [name for name in CONDITIONS if groups[name].nunique().max() > 1]
     conditions = [
-        f"{label}{', as published' if source == PUBLISHED else ''}: {text}."
-        for (label, source), group in groups
+        f"{block}{', as published' if source == PUBLISHED else ''}: {text}."
+        for (block, source), group in groups
         if (text := _in_words(group.iloc[0].drop(varying)))
     ]
-    first = []
-    if any(labels["method"]):
-        first.append("method")
-    if any(labels["source"] != OURS):
-        first.append("source")
-    lines = [
-        {"Dataset": row["label"]}
-        | {name.capitalize(): row[name] for name in first}
-        | {heading: cell(row, name) for name, heading in metrics.items()}
-        | {name.capitalize(): row[name] for name in varying}
-        for row in rows
-    ]
-    all_notes = list(dict.fromkeys([*notes, *conditions]))
-    return Table(caption, pd.DataFrame(lines), all_notes, "Dataset" if lines else None)
+    cells = scores.cells(lines, metrics).reset_index(drop=True)
+    if (rows["source"] != OURS).any():
+        cells.insert(2, "Source", rows["source"])
+    if not rows["method"].any():
+        cells = cells.drop(columns="Method")
+    cells = cells.join(rows[varying].rename(columns=str.capitalize))
+    return Table(caption, cells, list(dict.fromkeys([*notes, *conditions])), "Dataset")
 
 
 def _in_words(conditions: Any) -> str:
@@ -157,73 +134,72 @@ def _in_words(conditions: Any) -> str:
     return ", ".join(f"{name} {conditions[name]}" for name in known)
 
 
-def _status(method: str, rerun: Mapping[str, list[str]]) -> str:
+def _status(method: str, ours: pd.DataFrame) -> str:
+    ran = ours.dropna(subset="result")
     ways = {"": ", and rerun", TRANSDUCTIVE: ", and rerun", INDUCTIVE: ", rerun as inductive"}
     for suffix, how in ways.items():
-        if method and (name := method + suffix) in rerun:
-            return f"{PUBLISHED}{how} on {' and '.join(rerun[name])}"
+        if len(blocks := ran["block"][ran["method"] == method + suffix].unique()):
+            return f"{PUBLISHED}{how} on {' and '.join(blocks)}"
     return method and NOT_RERUN
 
 
-def _rows(cells: pd.DataFrame) -> dict[tuple[str, str], Row]:
-    rows: dict[tuple[str, str], Row] = {}
-    for one in cells.assign(source=PUBLISHED).to_dict("records"):
-        row = rows.setdefault((one["dataset"], one["method"]), {k: one[k] for k in LABELS})
-        row[one["metric"]] = one["value"]
-        if one["sd"]:
-            row[f"{one['metric']}_sd"] = one["sd"]
-    return rows
+def _with_averages(side: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """For each method that has exactly one figure on each dataset of those cells, their mean."""
+    datasets, averages = sorted(set(cells["dataset"])), []
+    is_part = side["dataset"].isin(datasets) & side["metric"].isin(cells["metric"])
+    for _, own in side[is_part & (side["value"] != NOT_RUN)].groupby("method", sort=False):
+        if sorted(own["dataset"]) == datasets:
+            line: dict[str, Any] = {
+                name: " / ".join(own[name].unique()) for name in [*LABELS, "metric"]
+            }
+            mean = own["value"].astype(float).mean()
+            line["value"] = float(mean) if line["source"] == OURS else f"{mean:.2f}"
+            averages.append(line | {"dataset": AVERAGE, "block": AVERAGE, "place": -2})
+    return pd.concat([side, scores.frame_of(averages)], ignore_index=True)
 
 
-def _averages(rows: list[Row], datasets: list[str], metric: str) -> list[Row]:
-    """For each method that has exactly one figure on each of `datasets`, their mean."""
-    averages = []
-    for method in dict.fromkeys(row["method"] for row in rows):
-        own = [row for row in rows if row["method"] == method and row["dataset"] in datasets]
-        if sorted(row["dataset"] for row in own if row[metric] != NOT_RUN) == datasets:
-            labels = {name: " / ".join(dict.fromkeys(r[name] for r in own)) for name in LABELS}
-            mean = sum(float(row[metric]) for row in own if row[metric] != NOT_RUN) / len(datasets)
-            averages.append(labels | {"dataset": "Average", metric: mean})
-    return averages
-
-
-def _caution(row: Row, other: Row, unlike: list[str]) -> str:
-    text = f"{row['dataset']}: the published figures differ from ours in {', '.join(unlike)}, "
-    text += "so the two cannot be ranked and no difference is given."
-    if "features" in unlike:
-        text += f" The {row['features']} features are a stand-in for {other['features']}."
-    return text
+def _cautions(ours: pd.DataFrame, theirs: pd.DataFrame, unlike: pd.DataFrame) -> Iterator[str]:
+    """`unlike` is true for each condition in which a line of ours differs from theirs."""
+    names = pd.Series(
+        [", ".join(unlike.columns[row]) for row in unlike.to_numpy(bool)], unlike.index
+    )
+    lines = ours.assign(unlike=names, printed=theirs["features"]).loc[names.index[names != ""]]
+    keys = ["block", "unlike", "features", "printed"]
+    for (block, conditions, features, printed), own in lines.groupby(keys, sort=False):
+        methods = ", ".join(filter(None, own["method"].unique()))
+        text = f"{block}: the published figures{methods and ' of '}{methods} differ from ours in "
+        text += f"{conditions}, so they cannot be ranked against ours, and have no difference."
+        yield text + (
+            f" The {features} features are a stand-in for {printed}." * (features != printed)
+        )
 
 
 def _as_printed(
-    table: str, cells: pd.DataFrame, rows: dict[tuple[str, str], Row], metrics: Mapping[str, str]
+    table: str,
+    cells: pd.DataFrame,
+    theirs: pd.DataFrame,
+    metrics: Mapping[str, str],
+    status: Mapping[str, str],
 ) -> Table:
     """The paper's layout. A condition that varies within a dataset gets a column of its own."""
     paper, number = re.findall(r"(.*)_table(\d+)", table)[0]
     caption = f"As published in {paper.upper()}, Table {number}: the paper's own figures"
     if not any(cells["method"]):
-        return _table(
-            caption, [row | {"label": row["dataset"]} for row in rows.values()], metrics, []
-        )
+        return _table(caption, theirs.assign(block=theirs["dataset"]), metrics, [])
 
-    grid = {"Method": {method: method for method in cells["method"]}}
-    datasets_by_conditions: dict[str, list[str]] = {}
-    for dataset, block in cells.groupby("dataset"):
-        fixed = [name for name in CONDITIONS if block[name].nunique() == 1]
-        conditions = _in_words(block[fixed].iloc[0])
-        datasets_by_conditions.setdefault(conditions, []).append(dataset)
-        for one in block.to_dict("records"):
-            texts = {name: one[name] for name in CONDITIONS if name not in fixed}
-            texts[metrics[one["metric"]]] = figure(one["value"], one["sd"])
-            for heading, text in texts.items():
-                grid.setdefault(f"{dataset} {heading}", {})[one["method"]] = text
-    for (dataset, method), row in rows.items():
-        if dataset == "Average":
-            grid.setdefault("Average, recomputed", {})[method] = row[cells["metric"].iloc[0]]
-    by_status: dict[str, dict[str, None]] = {}
-    for (_, method), row in rows.items():
-        by_status.setdefault(row["status"], {})[method] = None
-    printed = pd.DataFrame(grid, index=list(grid["Method"])).fillna("–")
+    grid, datasets_by_conditions = [], dict[str, list[str]]()
+    for dataset, block in theirs[theirs["dataset"] != AVERAGE].groupby("dataset"):
+        rows = block.drop_duplicates("method").set_index("method")
+        varying = [name for name in CONDITIONS if block[name].nunique() > 1]
+        datasets_by_conditions.setdefault(_in_words(rows.iloc[0].drop(varying)), []).append(dataset)
+        texts = block.pivot(index="method", columns="metric", values="text")[
+            block["metric"].unique()
+        ]
+        grid.append(rows[varying].join(texts.rename(columns=metrics)).add_prefix(f"{dataset} "))
+    if len(averages := theirs[theirs["dataset"] == AVERAGE]):
+        grid.append(averages.set_index("method")["text"].rename("Average, recomputed"))
+    printed = pd.concat(grid, axis=1).reindex(list(status)).fillna("–").reset_index(names="Method")
     notes = [f"{', '.join(names)}: {text}." for text, names in datasets_by_conditions.items()]
-    notes += [f"{text[0].upper()}{text[1:]}: {', '.join(own)}." for text, own in by_status.items()]
+    for text, own in pd.Series(list(status)).groupby(list(status.values()), sort=False):
+        notes.append(f"{text[0].upper()}{text[1:]}: {', '.join(own)}.")
     return Table(caption, printed, [*notes, *filter(None, cells["note"].unique())])

@@ -59,7 +59,10 @@ class Heading(Cell):
 
 @dataclass(frozen=True)
 class Table:
-    """Cells that are already text, with what a reader must know to use them."""
+    """Cells that are already text, with what a reader must know to use them.
+
+    Columns with two levels stand in groups, under the names of the first level.
+    """
 
     caption: str
     cells: pd.DataFrame
@@ -103,7 +106,8 @@ class Table:
         title = PAPERS_NUMBER.sub(_number_last, self.caption)
         for number, page in enumerate(pages, start=1):
             styler = _styled(page, _latex, r"\textbf{TEXT}", heading, spanned=SPANNED)
-            tabular = styler.to_latex(hrules=True, column_format=columns)
+            tabular = styler.to_latex(hrules=True, column_format=columns, multicol_align="c")
+            tabular = tabular.replace("\\\\\n", f"\\\\\n{self._group_rules()}", 1)
             caption = title if number == 1 else f"{title} (Continued.)"
             anchor = rf"\label{{tab:{label}}}" if label and number == 1 else ""
             notes = " ".join(self.notes) if number == len(pages) else ""
@@ -125,14 +129,14 @@ class Table:
         )
 
     def markdown_grid(self) -> str:
-        styler = _styled(self._lines(), _markdown, bold="**TEXT**", heading="*TEXT*")
+        styler = _styled(self._flat_lines(), _markdown, bold="**TEXT**", heading="*TEXT*")
         header, *rows = styler.to_string(delimiter=" | ").splitlines()
         rule = " | ".join("---" for _ in styler.columns)
         return "\n".join(f"| {line} |" for line in [header, rule, *rows])
 
     def to_text(self) -> str:
         """For a terminal."""
-        lines = self._lines().fillna("")
+        lines = self._flat_lines().fillna("")
         rows = [list(lines.columns), *lines.to_numpy().tolist()]
         aligned = [row for row in rows if not isinstance(row[0], Heading)]
         widths = [max(len(str(cell)) for cell in column) for column in zip(*aligned, strict=True)]
@@ -141,14 +145,33 @@ class Table:
 
     def _lines(self) -> pd.DataFrame:
         """The cells, with a line for the heading of each block. Its other cells are None."""
+        if self.block is None and len(self.cells.columns):
+            return self.cells.astype(object).reset_index(drop=True)
         columns = [name for name in self.cells if name != self.block] or [""]
-        if self.block is None or self.cells.empty:
-            return self.cells.reindex(columns=columns).astype(object).reset_index(drop=True)
+        if self.cells.empty:
+            return pd.DataFrame(columns=columns, dtype=object)
         lines = []
         for name, rows in self.cells.groupby(self.block, sort=False):
             lines.append([Heading(name), *(None for _ in columns[1:])])
             lines += rows[columns].to_numpy().tolist()
         return pd.DataFrame(lines, columns=columns, dtype=object)
+
+    def _flat_lines(self) -> pd.DataFrame:
+        """For the formats that have no groups of columns."""
+        lines = self._lines()
+        if lines.columns.nlevels > 1:
+            lines.columns = [" ".join(names).strip() for names in lines.columns]
+        return lines
+
+    def _group_rules(self) -> str:
+        """For LaTeX: a rule under the name of each group of columns."""
+        if self.cells.columns.nlevels == 1:
+            return ""
+        numbers = pd.Series(
+            range(1, self.cells.shape[1] + 1), self.cells.columns.get_level_values(0)
+        )
+        groups = numbers.drop("").groupby(level=0, sort=False)
+        return "".join(rf"\cmidrule(lr){{{own.min()}-{own.max()}}}" for _, own in groups) + "\n"
 
     def _long_columns(self) -> list[bool]:
         return [
@@ -190,14 +213,15 @@ def by_mime_type(tables: list[Table]) -> dict[str, str]:
     return {"text/html": "".join(parts), "text/plain": tables[0].to_text()}
 
 
-def save(out: Path, stem: str, values: pd.DataFrame, tables: list[Table]) -> None:
-    """The numbers as .csv, and the tables as .md and .tex."""
-    preamble = "% Needs \\usepackage{booktabs, graphicx}\n"
-    files.write_output(out, f"{stem}.csv", files.to_csv(values))
-    files.write_output(out, f"{stem}.md", "\n".join(table.to_markdown() for table in tables))
+def contents(stem: str, values: pd.DataFrame, tables: list[Table]) -> dict[str, str]:
+    """Of its files, by suffix: the numbers as .csv, and the tables as .md and .tex."""
     label = re.sub(r"[^\w-]", "-", Path(stem).name, flags=re.ASCII)
     latex = [tables[0].to_latex(label), *(table.to_latex() for table in tables[1:])]
-    files.write_output(out, f"{stem}.tex", preamble + "\n".join(latex))
+    return {
+        "csv": files.to_csv(values),
+        "md": "\n".join(table.to_markdown() for table in tables),
+        "tex": "% Needs \\usepackage{booktabs, graphicx}\n" + "\n".join(latex),
+    }
 
 
 def _styled(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from zslkit.estimator import holdout, inputs, scaling
+from zslkit.estimator import holdout, scaling
 from zslkit.estimator.inputs import Candidates, Scorer
 from zslkit.estimator.parameters import Count, Positive
 from zslkit.methods.baselines.shared.networks import NeuralBaseline
@@ -56,9 +56,7 @@ class Generator(NeuralBaseline):
         super()._fit(X, y, descriptions)
 
     def _sampler(self, table: Candidates) -> softmax.Draw:
-        seen = inputs.matches(
-            table.labels, table.descriptions, self.seen_labels_, self.seen_descriptions_
-        )
+        seen = table.as_seen
         chunks = self.rows_.split(scaling.CHUNK)
         real = torch.cat([self._represent(rows.float()) for rows in chunks])
         counts = self.row_counts_[seen]
