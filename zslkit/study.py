@@ -241,7 +241,7 @@ class Study:
         """A verdict on each claim and dataset. `reproduce` gathers them from all notebooks.
 
         With the parameter `splits`, the rows of each claim are first run again on that many class
-        splits, which together test every class.
+        splits, each with about as many test classes as the dataset's own.
         """
         self._require_current(*(side for claim in made for side in claim.sides))
         setup, earlier = self._setup, len(self._setup.runs)

@@ -58,12 +58,19 @@ def tuning(results: Iterable[Result]) -> str:
             own.append(f"Tuned with {result.trials} trials on validation")
         if result.recipe and result.recipe.choose:
             own.append(f"With {' and '.join(result.recipe.choose)} chosen on validation")
-        cls = registry.METHODS.get(run["method"])
-        if not own and cls and cls.traits.tunes_itself and None in run["params"].values():
+        if not own and _tunes_itself(run):
             own.append("Self-tuned in each fit")
         for way in own or ["Not tuned"]:
             ways.setdefault(way, {})[display_name(result)] = None
     return " ".join(f"{way}: {', '.join(names)}." for way, names in ways.items())
+
+
+def _tunes_itself(run: dict[str, Any]) -> bool:
+    """A fit chooses the parameters that are left at None, or else ones that cannot be set."""
+    cls = registry.METHODS.get(run["method"])
+    if cls is None or not cls.traits.tunes_itself:
+        return False
+    return None in run["params"].values() or None not in cls().get_params().values()
 
 
 def same_runs(results: Results) -> Iterator[str]:

@@ -43,12 +43,9 @@ def of_both_settings(
     all_notes += [*remarks.failures(calibrated, ", calibrated,"), *notes]
     cells = scores.cells(scores.without_missing(lines), headings)
     columns = ["top1", *PLAIN, "ausuc", *(CALIBRATED[m] for m in ("harmonic", "unseen", "seen"))]
-    by_method = lines.sort_values(
-        "method", key=lambda m: m.map([*map(str, gzsl)].index), kind="stable"
-    )
-    return scores.for_csv(by_method, columns), Table(
-        caption, cells, [*dict.fromkeys(all_notes)], "Dataset"
-    )
+    order = lines["method"].map(list(map(str, gzsl)).index)
+    values = scores.for_csv(lines.iloc[order.argsort(kind="stable")], columns)
+    return values, Table(caption, cells, list(dict.fromkeys(all_notes)), "Dataset")
 
 
 def by_datasets(

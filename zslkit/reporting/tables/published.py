@@ -1,7 +1,7 @@
 """Our figures beside the papers', each with the conditions under which it was measured."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -61,32 +61,49 @@ def compare(
     if table in AVERAGED and len(cells):
         ours, theirs = (_with_averages(side, cells) for side in (ours, theirs))
 
-    shown = scores.without_missing(ours)
-    keys = [shown["dataset"], shown["method"].map(namesake), shown["metric"]]
-    other = theirs.set_index(["dataset", "method", "metric"], drop=False).reindex(keys)
-    other = other.set_axis(shown.index).assign(place=shown["place"], block=shown["block"])
-    is_paired = other["value"].notna() & (shown["value"] != NOT_RUN)
-    unlike = (shown[CONDITIONS] != other[CONDITIONS])[is_paired]
-    gaps = shown.loc[unlike.index[~unlike.any(axis=1)]]
-    gaps = gaps.assign(value=gaps["value"].astype(float) - other["value"][gaps.index].astype(float))
-    signed = gaps.assign(source=DIFFERENCE, text=gaps["value"].map("{:+.1f}".format))
-    lines = pd.concat([shown, other.dropna(subset="value"), signed]).sort_index(kind="stable")
-
+    lines, cautions = _side_by_side(scores.without_missing(ours), theirs)
     if any(isinstance(text, Bold) for text in ours["text"]):
         notes = [MARKS, *notes]
-    tables = [_table(caption, lines, metrics, [*notes, *_cautions(shown, other, unlike)])]
+    tables = [_table(caption, lines, metrics, [*notes, *cautions])]
     if len(theirs):
         tables.append(_as_printed(table, cells, theirs, metrics, status))
 
     both = pd.concat([ours, theirs])
     rows = scores.rows(both)
     more = rows[["note"]].copy()
-    for metric, own in gaps.groupby("metric", sort=False):
-        more[f"{metric}_difference"] = scores.rows(own)["value"]
+    for metric, own in lines[lines["source"] == DIFFERENCE].groupby("metric", sort=False):
+        more[f"{metric}_difference"] = scores.rows(own.assign(source=OURS))["value"]
     if len(theirs):
         more["status"] = rows["method"].map(status).where(rows["source"] == PUBLISHED)
     numbers = scores.for_csv(both, list(metrics), more)
     return numbers.loc[:, (numbers != "").any()], tables
+
+
+def _side_by_side(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Each line of ours, its published namesake and their difference. And why some have none."""
+    keys = [ours["dataset"], ours["method"].map(namesake), ours["metric"]]
+    beside = theirs.set_index(["dataset", "method", "metric"], drop=False).reindex(keys)
+    beside = beside.set_axis(ours.index).assign(place=ours["place"], block=ours["block"])
+    beside = beside.dropna(subset="value")
+
+    differences, unlike = {}, dict[tuple[str, str, str], dict[str, None]]()
+    for line, other in beside.iterrows():
+        if (own := ours.loc[line])["value"] == NOT_RUN:
+            continue
+        if names := [name for name in CONDITIONS if own[name] != other[name]]:
+            stand_in = f" The {own['features']} features are a stand-in for {other['features']}."
+            key = own["block"], ", ".join(names), stand_in if "features" in names else ""
+            unlike.setdefault(key, {})[own["method"]] = None
+        else:
+            gap = own["value"] - float(other["value"])
+            differences[line] = {**own, "source": DIFFERENCE, "value": gap, "text": f"{gap:+.1f}"}
+    cautions = [
+        f"{block}: the published figures{' of ' * any(methods)}{', '.join(methods)} differ from "
+        f"ours in {names}, so they cannot be ranked against ours, and have no difference.{stand_in}"
+        for (block, names, stand_in), methods in unlike.items()
+    ]
+    gaps = pd.DataFrame(differences.values(), list(differences), ours.columns, dtype=object)
+    return pd.concat([ours, beside, gaps]).sort_index(kind="stable"), cautions
 
 
 def of_counts(
@@ -158,22 +175,6 @@ def _with_averages(side: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([side, scores.frame_of(averages)], ignore_index=True)
 
 
-def _cautions(ours: pd.DataFrame, theirs: pd.DataFrame, unlike: pd.DataFrame) -> Iterator[str]:
-    """`unlike` is true for each condition in which a line of ours differs from theirs."""
-    names = pd.Series(
-        [", ".join(unlike.columns[row]) for row in unlike.to_numpy(bool)], unlike.index
-    )
-    lines = ours.assign(unlike=names, printed=theirs["features"]).loc[names.index[names != ""]]
-    keys = ["block", "unlike", "features", "printed"]
-    for (block, conditions, features, printed), own in lines.groupby(keys, sort=False):
-        methods = ", ".join(filter(None, own["method"].unique()))
-        text = f"{block}: the published figures{methods and ' of '}{methods} differ from ours in "
-        text += f"{conditions}, so they cannot be ranked against ours, and have no difference."
-        yield text + (
-            f" The {features} features are a stand-in for {printed}." * (features != printed)
-        )
-
-
 def _as_printed(
     table: str,
     cells: pd.DataFrame,
@@ -192,9 +193,8 @@ def _as_printed(
         rows = block.drop_duplicates("method").set_index("method")
         varying = [name for name in CONDITIONS if block[name].nunique() > 1]
         datasets_by_conditions.setdefault(_in_words(rows.iloc[0].drop(varying)), []).append(dataset)
-        texts = block.pivot(index="method", columns="metric", values="text")[
-            block["metric"].unique()
-        ]
+        texts = block.pivot(index="method", columns="metric", values="text")
+        texts = texts[block["metric"].unique()]  # in the paper's order
         grid.append(rows[varying].join(texts.rename(columns=metrics)).add_prefix(f"{dataset} "))
     if len(averages := theirs[theirs["dataset"] == AVERAGE]):
         grid.append(averages.set_index("method")["text"].rename("Average, recomputed"))
