@@ -13,7 +13,7 @@ import typer
 Part = StrEnum(
     "Part",
     "steps table images photographs rerun texts messages pool start shared workers imagenet "
-    "classes",
+    "classes cost",
 )
 
 
@@ -32,7 +32,7 @@ def main(
     import torch
 
     import zslkit as zk
-    from benchmarks import backbone, classify, many_runs, measure, one_run, scale
+    from benchmarks import backbone, classify, cost, many_runs, measure, one_run, scale
     from zslkit import hardware
 
     warnings.filterwarnings("ignore", ".*chance level")
@@ -61,6 +61,7 @@ def main(
         "workers": partial(many_runs.workers, device),
         "imagenet": partial(scale.imagenet, device),
         "classes": partial(scale.classes, device),
+        "cost": cost.cost,
     }
     for part in parts or Part:
         on = f" On {dataset.label}." if part == "table" else ""
