@@ -46,6 +46,7 @@ def test_a_verdict_says_what_it_was_measured_on(change, on, expected, toy):
     assert row["measured_on"] == expected
     gap = None if "name" in change else pytest.approx(66.45 - 57.42)
     assert row["published_difference"] == gap
+    assert "stand-in" not in Claim("", "", [side, side]).judge("My paper")[0]["where"]
 
 
 def test_a_side_that_was_not_run_gives_no_verdict(toy):

@@ -312,4 +312,6 @@ def _conditions(paper: str, data: Source) -> str:
         return DEMONSTRATION
     if published.used(paper, data):
         return "the paper's conditions"
-    return "a stand-in" if data.name in set(published.read()["dataset"]) else OTHER
+    cells = published.read()
+    is_published = (cells["method"] == paper).any() and (cells["dataset"] == data.name).any()
+    return "a stand-in" if is_published else OTHER
