@@ -102,6 +102,39 @@ def outsiders() -> Cells:
             yield name, column, f"{100 * value:.1f}"
 
 
+def texts() -> Cells:
+    """Percent rejected from a batch of which one text in twenty-one is from another dataset."""
+    sets = {name: spaces.test_rows(name) for name in spaces.TEXTS}
+    for name, data in sets.items():
+        unrelated = sets["home-commands" if name == "flight-questions" else "flight-questions"].X
+        found = pd.DataFrame(
+            _rejected_texts(data, unrelated, np.random.default_rng(draw)) for draw in range(DRAWS)
+        )
+        for column, values in (100 * found).items():
+            yield (
+                name,
+                str(column),
+                f"{values.mean():.1f} ({values.min():.0f} to {values.max():.0f})",
+            )
+
+
+def _rejected_texts(
+    data: folders.Labelled, unrelated: np.ndarray, rng: np.random.Generator
+) -> dict[str, float]:
+    first, later = np.array_split(rng.permutation(len(data.X)), 2)
+    X = np.vstack([data.X[first], rng.choice(unrelated, len(first) // 20)])
+    batch, belongs = data._replace(X=X, y=data.y[first]), np.arange(len(X)) < len(first)
+    corrected = np.flatnonzero(np.isin(batch.y, rng.choice(batch.y, 3)))[:20]
+    alone, taught = (folders.fitted(batch, examples) for examples in ([], corrected))
+    before, after = (model.membership(X, data.classes) < RATE for model in (alone, taught))
+    return {
+        "members": before[belongs].mean(),
+        "outsiders": before[~belongs].mean(),
+        "members, after corrections": np.delete(after[belongs], corrected).mean(),
+        "members of the next batch": np.mean(taught.membership(data.X[later], data.classes) < RATE),
+    }
+
+
 def calibration() -> Cells:
     """The expected calibration error. The shots are 2 of each class."""
     for column, method, data in _models():
@@ -153,7 +186,8 @@ def _probabilities(model: zk.Method, X: np.ndarray, classes: pd.DataFrame) -> np
 
 
 TABLES = {
-    table.__name__: table for table in (accuracy, pools, harm, calibration, rejection, outsiders)
+    table.__name__: table
+    for table in (accuracy, pools, harm, calibration, rejection, outsiders, texts)
 }
 Name = StrEnum("Name", list(TABLES))  # type: ignore[misc]
 

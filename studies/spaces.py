@@ -11,7 +11,8 @@ from zslkit.data.layouts import folders
 SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
 PHOTOGRAPHS, MESSAGES = ("groceries", "clothes"), ("home-commands", "flight-questions")
 IMAGES = ("CUB", "FLO", "PLACES", *PHOTOGRAPHS)
-ALL = (*IMAGES, "INTENTS", *MESSAGES)
+TEXTS = ("INTENTS", *MESSAGES)
+ALL = (*IMAGES, *TEXTS)
 
 
 def benchmark(name: str, more: str = "") -> zk.Dataset:

@@ -85,7 +85,7 @@ def test_examples_teach_what_the_names_do_not_and_the_saved_model_repeats_it(cla
     shutil.copytree(photos, "examples", ignore=shutil.ignore_patterns("[0-1].png"))
     before = table(classify("--no-adapt"))
     after = table(classify("--examples", "examples", "--save", "m", "--top", 2))
-    assert list(before) == ["id", "predicted", "confidence", "true"]
+    assert list(before) == ["id", "predicted", "confidence", "true", "membership"]
     assert (before["predicted"] == before["true"]).mean() <= 0.5
     assert after["predicted"].equals(after["true"])
     saved = table(cli("predict", "m", photos, "--classes", "names.txt", "--top", 2))
@@ -109,9 +109,17 @@ def test_an_image_that_is_an_example_keeps_its_class_and_is_never_rejected(class
 
 
 def test_from_names_alone_an_unknown_backbone_rejects_by_the_folder_and_says_so(classify):
-    with pytest.warns(zk.ZslkitWarning, match="threshold comes from these rows"):
+    with pytest.warns(zk.ZslkitWarning, match="the 30% of these items that match least"):
         found = table(classify("--reject", 0.3))
-    assert 0 < (found["predicted"] == "").sum() < 10
+    assert (found["predicted"] == "").sum() == 6
+
+
+@pytest.mark.filterwarnings("ignore:From names alone, the")
+def test_a_saved_rate_does_not_stop_a_batch_that_is_too_small_for_it(classify, cli, photos):
+    classify("--reject", 0.3, "--save", "m")
+    with pytest.warns(zk.ZslkitWarning, match="No item is rejected"):
+        assert table(cli("predict", "m", photos / "NA/0.png"))["predicted"][0]
+    assert "3 items or more" in cli("predict", "m", photos / "NA/0.png", "--reject", 0.3).stderr
 
 
 @pytest.mark.parametrize("folder", ["@eaDir/0.png", ".@__thumb", "#recycle", "@Recycle"])
@@ -147,7 +155,7 @@ def test_mistakes_get_one_message_and_lose_nothing(classify, photos):
         (["--examples", "nowhere"], "no file or folder"),
         (["--prompt", "a bird"], "needs {}"),
         (["--backbone", "pixels"], "takes a CLIP or SigLIP model"),
-        (["--reject", 0.05, "--no-adapt"], "needs examples"),
+        (["--reject", 0.01], "give 100 items or more, not 20"),
         (["--save", "names.txt"], "is not a model"),
         (["--save", "both", "--report", "both"], "cannot be both a model and a review page"),
     ]:

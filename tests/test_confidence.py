@@ -95,7 +95,7 @@ def test_outsiders_in_a_pool_neither_drag_the_means_nor_vouch_for_each_other(cas
     np.testing.assert_allclose(after.membership(X, classes), before.membership(X, classes))
 
 
-def test_with_no_seen_class_examples_set_the_threshold_and_with_no_rows_it_says_so():
+def test_with_no_seen_class_examples_of_every_class_set_the_threshold():
     data = generated.build()
     X, classes, belongs = half(data)
     y, shots = data.y[data.test_unseen], np.flatnonzero(belongs)[::6]
@@ -103,17 +103,35 @@ def test_with_no_seen_class_examples_set_the_threshold_and_with_no_rows_it_says_
     rejected = np.delete(model.membership(X, classes) < 0.1, shots)
     assert rejected[np.delete(belongs, shots)].mean() == pytest.approx(0.075, abs=0.075)
     assert rejected[~np.delete(belongs, shots)].mean() > 0.2
-    with pytest.raises(zk.ZslkitError, match="examples or unlabelled rows"):
-        zk.TextGaussian().fit(X[:0], [], classes).membership(X, classes)
 
 
-def test_from_names_alone_a_pool_of_mostly_members_sets_the_threshold():
+def test_from_names_alone_the_rows_of_a_batch_that_match_least_are_rejected():
     (X, classes), rng = unseen(generated.build()), np.random.default_rng(0)
-    other = X[:90] - 0.3 * classes.mean().to_numpy() + 0.02 * rng.normal(size=(90, 128))
-    zk.TextGaussian().fit(X[:0], [], classes, unlabeled=np.vstack([X, other])).save("model")
-    model = zk.load_model("model")
-    assert np.mean(model.membership(X, classes) < 0.05) == pytest.approx(0.05, abs=0.03)
-    assert np.mean(model.membership(other, classes) < 0.05) > 0.5
+    other = X[:20] - 0.3 * classes.mean().to_numpy() + 0.02 * rng.normal(size=(20, 128))
+    model = zk.TextGaussian().fit(X[:0], [], classes)
+    rejected = model.membership(np.vstack([other, X]), classes) < 0.05
+    assert rejected.sum() == np.ceil(0.05 * (len(rejected) + 1)) - 1
+    assert rejected[:20].mean() > 0.5
+
+
+def test_a_saved_model_keeps_no_limit_of_its_own_pool():
+    X, classes = unseen(generated.build())
+    best = (normalize(X) @ normalize(classes).T).max(1)
+    easy, others = np.split(X[np.argsort(-best)], [50])
+    zk.TextGaussian().fit(X[:0], [], classes, unlabeled=easy).save("model")
+    rejected = zk.load_model("model").membership(others, classes) < 0.05
+    assert rejected.mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize("count", [2, 19, 20, 21, 40])
+def test_corrections_of_a_few_classes_do_not_set_the_threshold_of_the_batch(count):
+    """They are the rows that match best, as the first ones on the review page are."""
+    data = generated.build()
+    (X, classes), y = unseen(data), data.y[data.test_unseen]
+    order = np.argsort(-(normalize(X) @ normalize(classes).T).max(1))
+    shots = order[np.isin(y[order], classes.index[:3])][:count]
+    model = zk.TextGaussian().fit(X[shots], y[shots], classes, unlabeled=X, novel=classes.index)
+    assert np.mean(model.membership(X, classes) < 0.05) < 0.06
 
 
 @pytest.mark.parametrize("examples", [0, 3, 30])
@@ -162,7 +180,7 @@ def test_a_model_that_is_not_calibrated_says_so(toy):
         fit(Ridge(), toy).predict_proba(*unseen(toy))
     old = zk.load_model(FIXTURES / "kernel-gaussian_format_1.safetensors")
     assert old._logits(old.chosen_["temperature"]) == 1
-    with pytest.raises(zk.ZslkitError, match="fit it again"):
+    with pytest.raises(zk.ZslkitError, match="Fit it again"):
         old.membership(toy.X, toy.classes)
 
 

@@ -7,6 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 import zslkit as zk
@@ -44,7 +46,8 @@ def confidences(model):
 @pytest.mark.parametrize("kind", folders.KINDS)
 def test_no_kind_of_folder_loses_to_the_plain_model(kind, space):
     """The names of this space are poor: among similar classes, most plain answers are wrong."""
-    least, draws = (5, 6) if kind in ("even", "a long tail") else (-2.5, 25)
+    least = 5 if kind in ("even", "a long tail") else -2.5
+    draws = 6 if kind == "even" else 25
     gains = [folders.gain(kind, space, np.random.default_rng(seed)) for seed in range(draws)]
     assert np.mean(gains) > least
     assert min(gains) > -25
@@ -124,40 +127,71 @@ def test_a_corrected_mistake_does_not_become_the_mean_of_its_class(space):
 
 
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(2, 6))
-def test_any_small_folder_gets_finite_scores_and_bounded_votes(seed, rows, classes):
+def test_any_small_folder_gets_finite_scores(seed, rows, classes):
     rng = np.random.default_rng(seed)
     X, text = normalize(rng.normal(size=(rows, 5))), pd.DataFrame(rng.normal(size=(classes, 5)))
     model = zk.TextGaussian().fit(X[:0], [], text, unlabeled=X[rng.integers(rows, size=rows)])
     assert np.isfinite(model.pool_scores_.to_numpy()).all()
-    shares = torch.tensor(rng.dirichlet(np.geomspace(9, 0.01, classes), rows))
-    votes = pool.votes_for(torch.tensor(X), shares, 1.2)
-    assert -4 <= votes.min() <= votes.max() <= 0
 
 
-@given(st.integers(0, 1000), st.booleans())
-def test_a_left_out_distance_is_that_to_a_mean_computed_without_the_row(seed, few_anchors):
-    """The regression is solved again for each class, from the other classes alone."""
-    rng, chosen = np.random.default_rng(seed), parts.Parameters(24, 1.2, 2.0, 0.25, 1.0, 1)
-    rows, shares = normalize(rng.normal(size=(7, 4))), rng.dirichlet(np.ones(4), 7)
-    text, sizes = torch.tensor(normalize(rng.normal(size=(4, 4)))), shares.sum(0)
-    whitening = parts.Whitening(torch.zeros(4).double(), torch.eye(4).double(), torch.ones(()))
-    totals = parts.Totals(torch.tensor(sizes), torch.tensor(shares.T @ rows))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parts, "MOST_ANCHORS", 3 if few_anchors else 4)
-        gaussians = parts.Gaussians.fit(whitening, parts.Classes(text, text), totals, chosen)
-    found = pool.left_out_distances(torch.tensor(rows), torch.tensor(shares), gaussians)
+@given(st.integers(0, 1000))
+def test_a_left_out_distance_is_that_to_a_mean_computed_without_the_row(seed):
+    rng = np.random.default_rng(seed)
+    rows, shares = normalize(rng.normal(size=(7, 4))), rng.dirichlet(np.ones(3), 7)
+    prior, counts = rng.normal(size=(3, 4)), 1.2 + shares.sum(0)
+    means = (1.2 * prior + shares.T @ rows) / counts[:, None]
+    found = pool.left_out_distances(*map(torch.tensor, (rows, shares, means, counts)))
+    for row, c in np.ndindex(7, 3):
+        others = np.arange(7) != row
+        mean = np.average([prior[c], *rows[others]], 0, [1.2, *shares[others, c]])
+        assert found[row, c] == pytest.approx(np.sum((rows[row] - mean) ** 2))
 
-    anchors, prior = np.argsort(-sizes)[: 3 if few_anchors else 4], gaussians.prior
-    squares = torch.cdist(text, text).square().numpy()
-    kernel = np.exp(-squares / (2 * squares[np.ix_(anchors, anchors)].mean()))
-    along = (prior.slope * (text - prior.text_centre)).numpy()
-    for row, c in np.ndindex(7, 4):
-        sums, others = shares.T @ rows - np.outer(shares[row], rows[row]), anchors[anchors != c]
-        gram = kernel[np.ix_(others, others)] + np.diag(0.125 * (1 + 1.2 / sizes[others]))
-        rest = (sums / sizes[:, None] - along)[others]
-        expected = along[c] + kernel[c, others] @ np.linalg.solve(gram, rest)
-        mean = (1.2 * expected + sums[c]) / (1.2 + sizes[c] - shares[row, c])
-        assert found[row, c] == pytest.approx(np.sum((rows[row] - mean) ** 2), abs=1e-4)
+
+@given(st.integers(0, 1000), st.floats(0, 1))
+def test_the_balance_solves_its_equation(seed, even):
+    """v = (v / size) ^ even, up to a factor. So the sizes are equal at 1, and unchanged at 0."""
+    rng = np.random.default_rng(seed)
+    scores, weights = rng.normal(size=(200, 4)) + rng.normal(size=4), rng.uniform(0.5, 1, 200)
+    logs = pool.balance(torch.tensor(scores), torch.tensor(weights), even).numpy()
+    sizes = weights @ softmax(scores + logs, axis=1)
+    assert np.ptp(logs - even * (logs - np.log(sizes))) < 0.01
+
+
+def test_a_cluster_takes_the_name_that_its_rows_match_best():
+    """The cluster 1 has split the class 0. The cluster 2 is empty."""
+    cluster, weights = torch.tensor([0, 0, 1, 1, 3]), torch.ones(5)
+    first = torch.tensor([[9.0, 0, 0, 0], [9, 0, 0, 0], [4, 5, 0, 0], [9, 4, 0, 0], [0, 0, 0, 1]])
+    assert pool.names_of_clusters(cluster, first, weights, own_name=0).tolist() == [0, 0, 2, 3]
+    assert pool.names_of_clusters(cluster, first, weights, own_name=3).tolist() == [0, 1, 2, 3]
+
+
+def test_a_row_is_not_its_own_neighbour_and_the_search_is_bounded(space, monkeypatch):
+    rows = torch.tensor(space.X[:300])
+    expected = NearestNeighbors(n_neighbors=8).fit(rows).kneighbors(return_distance=False)
+    np.testing.assert_array_equal(np.sort(pool.nearest_rows(rows)[0]), np.sort(expected))
+    monkeypatch.setattr(pool, "WINDOW", 50)
+    assert len(pool.nearest_rows(rows)[0].unique()) <= 50
+
+
+@pytest.mark.parametrize("sizes", [[1, 1, 1], [4, 2, 1]])
+def test_a_model_keeps_nothing_of_classes_with_few_unlabelled_rows(sizes, space):
+    folder = folder_of(space, sizes, step=15)
+    model = folders.fitted(folder)
+    assert not model.prior_
+    plain = folder._replace(X=space.X).plain()
+    np.testing.assert_array_equal(model.predict(space.X, folder.classes), plain)
+
+
+def test_a_model_does_not_show_which_rows_were_in_its_pool(space):
+    """A covariance of few rows spans just those rows, and the mean of one row is that row."""
+    folder = folder_of(space, [12, 12, 1], step=15)
+    folders.fitted(folder).save("model")
+    model = zk.load_model("model")
+    whitening = parts.Prior.of(model.prior_).whitening
+    turned = whitening.means(torch.eye(128) + whitening.centre).numpy()
+    np.testing.assert_allclose(turned, turned[0, 0] * np.eye(128), atol=1e-5)
+    rows = parts.whitened(whitening, torch.tensor(folder.X).float()).numpy()
+    assert (normalize(model.means_.numpy()) @ rows[-1]).max() < 0.7
 
 
 def test_the_prior_of_many_names_is_solved_for_a_bounded_number_of_them(space, monkeypatch):

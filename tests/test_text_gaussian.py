@@ -119,7 +119,7 @@ def test_shots_overrule_names_that_say_nothing(space):
 
 def test_the_model_keeps_no_row_of_the_pool(space):
     X, _, classes = novel(space)
-    few, many = (zk.TextGaussian().fit(X[:0], [], classes, unlabeled=p) for p in (X[::9], X))
+    few, many = (zk.TextGaussian().fit(X[:0], [], classes, unlabeled=p) for p in (X[::2], X))
     assert len(state.to_bytes(many)) == pytest.approx(len(state.to_bytes(few)), abs=100)
 
 

@@ -11,7 +11,7 @@ from zslkit.applying import sorting
 from zslkit.applying.examples import NO_CLASS, NOT_GIVEN
 from zslkit.applying.inputs import Items
 from zslkit.applying.review import page
-from zslkit.errors import Unsupported, ZslkitError
+from zslkit.errors import Unsupported, ZslkitError, warn
 from zslkit.estimator import scoring
 from zslkit.estimator.base import Method
 from zslkit.estimator.calibration import NO_THRESHOLD
@@ -48,6 +48,25 @@ class Options(NamedTuple):
     def require_threshold(self, model: Method) -> None:
         if self.reject and not model.can_reject():
             raise Unsupported(NO_THRESHOLD)
+
+    def explain_rate(self, model: Method, count: int, is_saved: bool = False) -> None:
+        """For `count` items. A rate that `is_saved` in the model does not stop a small batch."""
+        if not (self.reject and model.ranks_within_batch(self.reject)):
+            return
+        if (count + 1) * self.reject > 1:
+            warn(
+                f"From names alone, the {100 * self.reject:g}% of these items that match least are "
+                "rejected, even if all belong. If more are of no listed class, raise the rate."
+            )
+            return
+        advice = (
+            "From names alone, an item is judged against the others of its batch. To reject at a "
+            f"rate of {self.reject:g}, give {int(1 / self.reject)} items or more, not {count}, or "
+            "as many examples."
+        )
+        if not is_saved:
+            raise Unsupported(advice)
+        warn(f"No item is rejected. {advice}")
 
     def as_words(self) -> list[str]:
         """For a command line. Those that have their defaults are left out."""

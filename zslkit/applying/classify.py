@@ -18,7 +18,7 @@ from zslkit.applying.examples import Source as ExampleSource
 from zslkit.applying.inputs import Items, Source
 from zslkit.data.encoders import backbones, sentences
 from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.errors import ZslkitError, warn
+from zslkit.errors import ZslkitError
 from zslkit.files import PathLike
 from zslkit.methods import registry
 
@@ -125,8 +125,6 @@ def _classify(
     items = encoder.rows(items)
     labelled, uncorrected = listed.embedded(encoder, items, candidates.index)
     model, found = _fit(items, candidates, labelled, encoder.device, adapt, options)
-    if options.reject and (note := model.rejection_note()):
-        warn(note)
     settings = _settings(classes, encoder, adapt)
     if options.save:
         model.defaults_ = answers.defaults(items, candidates, spellings, options, settings)
@@ -157,6 +155,7 @@ def _fit(
     model = registry.TextGaussian(device=device)
     model.fit(shots.X, classes.index[shots.y], classes, unlabeled=pool, novel=classes.index)
     options.require_threshold(model)
+    options.explain_rate(model, len(items.X))
     return model, answers.of(model, items, classes, options, given, in_pool)
 
 

@@ -53,6 +53,8 @@ def predict(
     else:
         candidates = pd.DataFrame(saved["descriptions"], saved["labels"], model.columns_)
         candidates.attrs["origin"] = encoder.origin
-    found = answers.of(model, encoder.rows(items), candidates, options)
+    items = encoder.rows(items)
+    options.explain_rate(model, len(items.X), is_saved=reject is None)
+    found = answers.of(model, items, candidates, options)
     command = None if table else next_command(items, saved["settings"], options)
     return answers.deliver(found._replace(command=command), options)

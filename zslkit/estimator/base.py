@@ -63,13 +63,18 @@ class Method(Core):
     def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
         """For each row, the share of true members of `classes` that look less like a member.
 
-        So rejecting the rows below 0.05 loses about 5% of those that do belong.
+        So rejecting the rows below 0.05 loses about 5% of those that do belong. With no seen class,
+        `TextGaussian` may compare the rows of `X` with one another, so give it the whole batch.
         """
         return scoring.membership(self, X, classes)
 
     def can_reject(self) -> bool:
         """Whether it has learned what `membership` needs."""
         return bool(self.membership_ or self.before_pool_)
+
+    def ranks_within_batch(self, rate: float) -> bool:
+        """Whether a row can fall below `rate` only by its rank among the rows that come with it."""
+        return False
 
     def save(self, path: files.PathLike) -> None:
         """Write the fitted model to one safetensors file, for `zslkit.load_model`.

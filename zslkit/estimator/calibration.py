@@ -23,11 +23,9 @@ TESTED = 0.2  # the share of a kept class's rows that is scored, and not trained
 MOST_SCORES = 2**24  # of one fold. Beyond that, its rows are a sample
 SAMPLE = 1024  # rows that measure the scale of a model's scores
 MOST_FEATURES_FOR_ALL_FOLDS = 2048  # the closed forms take time with the cube of the features
-FEWEST_EXAMPLES = 20  # distinct ones. No rank among fewer is below 5%
 NO_THRESHOLD = (
-    "To reject rows, a model must have learned how the rows that do belong score. With seen "
-    "classes, fit it again with calibrate set to true. From class names alone, it needs examples "
-    "or unlabelled rows, ten or more, unless its backbone is the base SigLIP or SigLIP 2."
+    "To reject rows, a model must have learned how the rows that do belong score. Fit it again "
+    "with calibrate set to true. With no seen class, that needs examples, or text-gaussian."
 )
 
 Score = Callable[[Rows, pd.DataFrame], np.ndarray]
@@ -78,17 +76,16 @@ def on_examples(data: FitData, fit: Fit) -> Calibration:
     """
     rows, y = normalize(torch.from_numpy(data.shots.copy())), torch.as_tensor(data.shot_y)
     group = copies.groups(rows, y, copies.near_cosine(rows, y)).numpy()
-    if len(set(group)) < FEWEST_EXAMPLES:
+    if len(set(group)) < 2:
         return Calibration()
-    # If some classes have no shots, their rows are like those of a class that is held out whole.
-    by_class = len(set(data.shot_y)) < len(data.novel)
-    fold_of = pd.factorize(data.shot_y if by_class else group)[0] % holdout.FOLDS
+    fold_of = pd.factorize(group)[0] % holdout.FOLDS
     is_first, best = ~pd.Index(group).duplicated(), []
     for fold in np.unique(fold_of[is_first]):
         kept = fold_of != fold
         score = fit(data._replace(shots=data.shots.take(kept), shot_y=data.shot_y[kept]))
         best.append(score(data.shots.take(is_first & ~kept), data.novel).max(1))
-    return Calibration(membership=membership.of_best(np.concatenate(best))._asdict())
+    counts = np.bincount(data.shot_y[is_first], minlength=len(data.novel))
+    return Calibration(membership=membership.of_examples(np.concatenate(best), counts)._asdict())
 
 
 def outsiders(p_values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from zslkit.errors import Unsupported, warn
 from zslkit.estimator import parameters, scaling
-from zslkit.estimator.inputs import Candidates, Novel, Scorer
+from zslkit.estimator.inputs import Candidates, Features, Novel, Scorer
 from zslkit.estimator.traits import Traits
 
 
@@ -121,6 +121,10 @@ class Core(BaseEstimator):
         if self.temperature_ is None:
             warn("This model's confidences are not calibrated. Fit it with calibrate set to true.")
         return scores / (self.temperature_ or 1)
+
+    def _membership_by_names(self, X: Features, classes: pd.DataFrame) -> np.ndarray | None:
+        """`membership` as far as it can be judged with no labelled row."""
+        return None
 
     def _chosen_parameters(self) -> dict[str, Any]:
         """Those that `_fit` has chosen, so that the fits of calibration need not choose again."""

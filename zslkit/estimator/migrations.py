@@ -50,6 +50,8 @@ def _from_format_3(saved: dict[str, Any]) -> dict[str, Any]:
     saved = dict(saved)
     if saved["before_pool_"]:
         saved["before_pool_"] = _from_format_3(saved["before_pool_"])
+    if "member_cosines_" in saved:
+        saved["judges_by_names_"] = saved["member_cosines_"] is not None
     known = saved.pop("known_descriptions_", saved["seen_descriptions_"])
     saved.setdefault("novel_descriptions_", known[len(saved["seen_labels_"]) :])
     return saved

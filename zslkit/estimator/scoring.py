@@ -95,16 +95,19 @@ def membership(model: Core, X: Features, classes: pd.DataFrame) -> np.ndarray:
     """A model that learned from a pool judges as it was before that."""
     with inference(model):
         judge = state.restore(clone(model), model.before_pool_) if model.before_pool_ else model
+        by_names = model._membership_by_names(X, classes)
         if judge.membership_ is None:
-            raise Unsupported(calibration.NO_THRESHOLD)
+            if by_names is None:
+                raise Unsupported(calibration.NO_THRESHOLD)
+            return by_names
         table = _with_seen(judge, candidates(judge, classes))
-        is_seen = table.seen.cpu().numpy()
-        rule = Membership(**judge.membership_)
-        found = []
+        is_seen, rule = table.seen.cpu().numpy(), Membership(**judge.membership_)
+        best, found = [], []
         for chunk in _score_chunks(judge, X, table):
-            best = chunk[:, : len(classes)].argmax(1)
-            found.append(rule.p_values(chunk + judge.offset_ * is_seen, best, is_seen))
-    return np.concatenate(found)
+            best.append(chunk[:, : len(classes)].argmax(1))
+            found.append(rule.p_values(chunk + judge.offset_ * is_seen, best[-1], is_seen))
+    as_novel = table.as_novel.cpu().numpy()[np.concatenate(best)]
+    return rule.with_names(np.concatenate(found), as_novel, by_names)
 
 
 def _with_seen(model: Core, table: Candidates) -> Candidates:

@@ -62,6 +62,7 @@ def _usable_rows(model: Core, data: FitData, folds: int | None, mixed: bool) -> 
         usable = np.concatenate(best) < len(data.novel)
     if model.calibrate and judge.membership_ is not None:
         model.before_pool_, model.fit_seconds_ = state.of(judge), judge.fit_seconds_
+    if model.before_pool_ and len(data.seen):  # examples may be no random sample of the members
         usable &= ~calibration.outsiders(scoring.membership(judge, pool, classes))
     return usable
 

@@ -30,6 +30,8 @@ class Membership(NamedTuple):
     """The `rank_table` of that sum for rows that do belong, where the best candidate is novel."""
     seen: np.ndarray
     """The same where it is a seen class, whose rows score higher."""
+    coverage: np.ndarray | None = None
+    """If the members were examples: from 0 to 1, how well they cover each novel class."""
 
     def p_values(self, scores: np.ndarray, best: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
         """For each row, the share of true members that have less evidence."""
@@ -38,8 +40,21 @@ class Membership(NamedTuple):
         return np.where(is_seen[best], seen, novel)
 
     def lowest(self) -> float:
-        """The p-value of a row of a novel class that is below all the members."""
-        return self.novel[1, 0]
+        """The p-value of a row that has less evidence than all the members of novel classes."""
+        return float(self.novel[1, 0])
+
+    def with_names(
+        self, p_values: np.ndarray, best: np.ndarray, by_names: np.ndarray | None
+    ) -> np.ndarray:
+        """Examples judge a row as far as they cover its `best` class, and the names do the rest.
+
+        No rank can say how far a row lies below all the examples, so the names say that too.
+        """
+        by_names = np.ones_like(p_values) if by_names is None else by_names
+        is_lowest = p_values <= self.lowest()
+        by_examples = np.where(is_lowest, np.minimum(p_values, by_names), p_values)
+        share = 1 if self.coverage is None else np.append(self.coverage, 0)[best]
+        return by_examples**share * by_names ** (1 - share)
 
 
 def evidence(scores: np.ndarray, best: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
@@ -66,9 +81,15 @@ def fit(folds: list[HeldOut]) -> Membership:
     return Membership(weights, *(rank_table(x @ weights) for x in (X[y], np.concatenate(of_seen))))
 
 
-def of_best(scores: np.ndarray) -> Membership:
-    """With no seen class, the evidence is the best score alone. These are of true members."""
-    return Membership(np.array([1.0, 0.0, 0.0]), rank_table(scores), rank_table(scores))
+def of_examples(best: np.ndarray, counts: np.ndarray) -> Membership:
+    """With no seen class, the evidence is the `best` score alone. `counts` is by novel class.
+
+    A class is covered if it has half as many examples as the class of a typical example. Examples
+    that cover few classes are probably corrections. They are no random sample, and so count less.
+    """
+    coverage = (2 * counts / np.average(counts, weights=counts)).clip(max=1)
+    coverage *= coverage.mean()
+    return Membership(np.array([1.0, 0.0, 0.0]), rank_table(best), rank_table(best), coverage)
 
 
 def rank_table(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The estimator is in `method`, its Gaussians in `model`, and its EM in `pool`.
+"""The estimator is in `method`, its Gaussians in `model`, and its clusters in `pool`.
 
 `evidence` says which rows it learns from, and `rejection` which rows match none of the names.
 """

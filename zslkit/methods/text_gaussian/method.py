@@ -5,7 +5,7 @@
 It follows GDA (Wang et al., "A Hard-to-Beat Baseline for Training-free CLIP-based Adaptation",
 2024) and TransCLIP (Zanella, Gérin and Ben Ayed, "Boosting Vision-Language Models with
 Transduction", 2024). Ours is the prior on the means, through which seen classes, attributes, shots
-and unlabelled rows all enter one model. A pool's own answers also use the sizes of its classes.
+and unlabelled rows all enter one model. A pool's own answers come from its clusters.
 """
 
 from dataclasses import replace
@@ -14,12 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import norm
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslkit.estimator import inputs, scoring, state
-from zslkit.estimator.calibration import FEWEST_EXAMPLES
+from zslkit.estimator import inputs, scoring
 from zslkit.estimator.inputs import Candidates, Features, Novel, Scorer
 from zslkit.estimator.parameters import Count, Positive, Weight
 from zslkit.maths.class_means import CHUNK
@@ -29,7 +27,7 @@ from zslkit.methods.text_gaussian import model, pool, rejection, selection
 from zslkit.methods.text_gaussian.evidence import Evidence
 from zslkit.methods.text_gaussian.model import Classes, Gaussians, Labelled, Parameters, Prior
 
-SOFTENING_WEIGHT = 12.0  # of the Gaussians, at which the scores are twice too sharp as logits
+FEWEST_KEPT = 5  # unlabelled rows of a class, below which their mean would give one of them away
 HIGHEST_LOGIT = 12.0  # what a row's best class usually has, whatever the backbone
 
 
@@ -58,7 +56,8 @@ class TextGaussian(SharedSpace):
         means_: The whitened means of the seen classes, and then of any novel ones.
         default_temperature_: What divides the scores if calibration chose no temperature.
         highest_logit_: If no rows showed the scale, a row's scores are divided down to this.
-        member_cosines_: With no seen class: the mean and the deviation of a member's best cosine.
+        judges_by_names_: Whether `membership` uses the best cosine, as it does with no seen class.
+        member_cosines_: The mean and the deviation of a member's best cosine, if they are known.
     """
 
     weight: Weight = 28.0
@@ -95,7 +94,8 @@ class TextGaussian(SharedSpace):
         # A backbone for images was trained with about the scale that is assumed without rows.
         is_known = self.scale or self.origin_.get("backbone")
         self.highest_logit_ = None if is_known else HIGHEST_LOGIT
-        self._learn_members(X[:0], descriptions)
+        self.judges_by_names_ = self.calibrate and not len(X)
+        self.member_cosines_ = rejection.MEMBER_COSINES.get(self.origin_.get("backbone") or "")
         if len(X):
             X, classes, chosen = normalize(X), self._know(descriptions), self._parameters()
             self.zero_shot_factor_ = self.zero_shot_factor or selection.zero_shot_factor(
@@ -112,26 +112,37 @@ class TextGaussian(SharedSpace):
         given = novel._replace(X=normalize(novel.X), unlabeled=unlabeled)
         novel, weights, places = Evidence.of(given, self._text(novel.descriptions), X, y)
         self._learn_scale(X, y, descriptions, novel)
-        sample = novel if len(novel.X) + len(weights) >= rejection.FEWEST_ROWS else given
-        self._learn_members(torch.cat([sample.X, sample.unlabeled]), novel.descriptions)
         classes = self._know(torch.cat([descriptions, novel.descriptions]))
         X, y = torch.cat([X, novel.X]), torch.cat([y, novel.y + len(descriptions)])
         labelled = Labelled(X, y, len(classes.text), len(novel.descriptions))
 
-        chosen, corrections = self._parameters(), None
-        has_rows = len(X) + len(weights) > 1  # one row is its own centre, and shows no direction
-        if has_rows and len(weights):
-            found = pool.fit(labelled, novel.unlabeled, weights, classes, self.scale_, chosen)
-            self._keep(found.gaussians, found.weight)
-            corrections = found.corrections[places].mul_(places[:, None] >= 0)
-        elif has_rows:
+        chosen = self._parameters()
+        if len(X) > 1:  # one row is its own centre, and shows no direction
             self._keep(*labelled.gaussians(classes, chosen))
-
         if not len(given.unlabeled):
             return None
+
         score = self._scorer(scoring.look_up(self, self.novel_labels_, novel.descriptions))
-        scores = torch.cat([score(rows) for rows in given.unlabeled.split(CHUNK)])
-        return scores if corrections is None else scores.add_(corrections)
+
+        def alone(rows: Tensor) -> Tensor:
+            return torch.cat([score(part) for part in rows.split(CHUNK)])
+
+        rows, temperature = novel.unlabeled, self.default_temperature_
+        if len(rows) < 2:
+            return alone(given.unlabeled)
+        found = pool.probabilities(
+            rows, weights, alone(rows), temperature, labelled, classes, self.scale_, chosen
+        )
+        answers = found[places].clamp_(min=1e-30).log_()
+        answers[places < 0] = (alone(given.unlabeled[places < 0]) / temperature).log_softmax(1)
+
+        # New rows are scored by the means of the classes that have enough rows of the pool.
+        guesses, is_member = found.argmax(1), weights > 0.5
+        sizes = guesses[is_member].bincount(minlength=len(novel.descriptions))
+        if (kept := is_member & (sizes[guesses] >= FEWEST_KEPT)).any():
+            guessed = rows[kept], guesses[kept] + len(descriptions)
+            self._keep(*labelled.gaussians(classes, chosen, guessed))
+        return answers.mul_(self.default_temperature_)
 
     def _scorer(self, candidates: Candidates) -> Scorer:
         if not self.prior_:
@@ -158,41 +169,19 @@ class TextGaussian(SharedSpace):
         return scores / (self.temperature_ or self.default_temperature_)
 
     def can_reject(self) -> bool:
-        return self.member_cosines_ is not None or super().can_reject()
+        return self.judges_by_names_ or super().can_reject()
 
-    def rejection_note(self) -> str | None:
-        """What a user should know if the unlabelled rows had to set their own threshold."""
-        if super().can_reject() or self.origin_.get("backbone") in rejection.MEMBER_COSINES:
+    def ranks_within_batch(self, rate: float) -> bool:
+        learned = (self.before_pool_ or vars(self))["membership_"]
+        has_examples = learned is not None and Membership(**learned).lowest() < rate
+        return self.judges_by_names_ and not (self.member_cosines_ or has_examples)
+
+    def _membership_by_names(self, X: Features, classes: pd.DataFrame) -> np.ndarray | None:
+        if not self.judges_by_names_:
             return None
-        return (
-            "The cosines of this backbone have not been measured, so the threshold comes from "
-            "these rows. It holds only if most of them belong to the classes. For a better one, "
-            f"give {FEWEST_EXAMPLES} examples or more."
-        )
-
-    def membership(self, X: Features, classes: pd.DataFrame) -> np.ndarray:
-        """With no seen class, the names judge a row if too few examples can."""
-        state.require_fitted(self)
-        if self.member_cosines_ is None:
-            return super().membership(X, classes)
-        with scoring.inference(self):
-            text = self._text(scoring.candidates(self, classes).descriptions)
-            chunks = scoring.scaled_chunks(self, X)
-            best = [(normalize(rows) @ text.T).amax(1).cpu() for rows in chunks]
-        by_names = norm.cdf(torch.cat(best).numpy(), *self.member_cosines_)
-        if (ranks := (self.before_pool_ or vars(self))["membership_"]) is None:
-            return by_names
-        # No rank can say how far a row lies below all the examples.
-        by_examples = super().membership(X, classes)
-        is_lowest = by_examples <= Membership(**ranks).lowest()
-        return np.where(is_lowest, np.minimum(by_examples, by_names), by_examples)
-
-    def _learn_members(self, rows: Tensor, descriptions: Tensor) -> None:
-        self.member_cosines_ = None
-        if self.calibrate and not self.seen_labels_:
-            text = self._text(descriptions)
-            best = (rows @ text.T).amax(1) if len(rows) else rows.sum(1)
-            self.member_cosines_ = rejection.member_cosines(self.origin_.get("backbone"), best)
+        text = self._text(scoring.scaled_descriptions(self, classes))
+        best = [(normalize(rows) @ text.T).amax(1) for rows in scoring.scaled_chunks(self, X)]
+        return rejection.membership(torch.cat(best).cpu().numpy(), self.member_cosines_)
 
     def _know(self, descriptions: Tensor) -> Classes:
         """Scales the attributes of those classes to the variance of their text."""
@@ -202,7 +191,7 @@ class TextGaussian(SharedSpace):
 
     def _keep(self, gaussians: Gaussians, weight: float) -> None:
         self.prior_, self.means_, self.weight_ = gaussians.prior.state(), gaussians.means, weight
-        self.default_temperature_ = 1 + weight / SOFTENING_WEIGHT
+        self.default_temperature_ = model.temperature(weight)
 
     def _chosen_parameters(self) -> dict[str, Any]:
         return super()._chosen_parameters() | {"zero_shot_factor": self.zero_shot_factor_}

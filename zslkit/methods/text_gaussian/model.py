@@ -15,6 +15,7 @@ from zslkit.maths.class_means import CHUNK, Regression, Whitening
 SHRINKAGE = 3.0  # times (1 + d / n): the weight of the identity, where the covariance has 1
 TEXT_RIDGE = 0.1  # keeps the slope on the text low until a class or two have rows
 DOUBLING_SHOTS = 10.0  # with this many shots of each class, the Gaussians count twice as much
+SOFTENING_WEIGHT = 12.0  # of the Gaussians, at which the scores are twice too sharp as logits
 MOST_ANCHORS = 1024  # classes that the regression learns from. Its time is cubic in them
 
 
@@ -52,13 +53,13 @@ class Totals(NamedTuple):
         return self.sums / (self.counts[:, None] + 1e-6)
 
 
-def whitening_of(totals: Totals, products: Tensor, free_rows: float) -> Whitening:
+def whitening_of(totals: Totals, products: Tensor, free_rows: float, centre: Tensor) -> Whitening:
     """From the rows' `products` XᵀX. `free_rows` counts the rows, less one for each mean."""
     within = products - totals.means().T @ totals.sums
     identity = SHRINKAGE * (1 + len(within) / max(free_rows, 1e-3))
     # The floor keeps rounding errors from being taken for variation, where rows are identical.
-    within /= within.diagonal().mean().clamp(min=1e-4 * float(totals.counts.sum()) / len(within))
-    centre = totals.sums.sum(0) / totals.counts.sum()
+    floor = 1e-4 * (1 + float(totals.counts.sum())) / len(within)
+    within /= within.diagonal().mean().clamp(min=floor)
     return Whitening.fit(within, identity / (1 + identity), centre, centre[None])
 
 
@@ -122,10 +123,6 @@ class Gaussians(NamedTuple):
     means: Tensor
     counts: Tensor
     """[c]: the rows behind each mean, with those of the prior."""
-    anchors: Tensor
-    """[a]: the classes that the regression learned from, which are those with the most rows."""
-    influence: Tensor
-    """[a, c]: how many rows of another class one row of an anchor is worth, through the prior."""
 
     @classmethod
     def fit(
@@ -141,26 +138,15 @@ class Gaussians(NamedTuple):
         slope = (trust @ (text * means).sum(1) / spread.clamp(min=1e-6)).clamp(min=0)
 
         anchors = trust.argsort(descending=True, stable=True)[:MOST_ANCHORS]
-        rest = (means - slope * text)[anchors]
-        # A regression onto the identity gives the weight of each anchor in each prediction.
-        identity = torch.eye(len(anchors), dtype=rest.dtype, device=rest.device)
-        ridges = chosen.ridge / trust[anchors]
-        weighing = Regression.fit(classes.described[anchors], identity, chosen.width, ridges)
-        # As `weighing.predict`, but not in float64, which is slow for thousands of names.
-        kernel = torch.cdist(classes.described, classes.described[anchors]).square_()
-        weights = kernel.div_(-weighing.bandwidth).exp_() @ weighing.dual.to(kernel)
-        weights[anchors] = weighing.left_out
-        regression = weighing._replace(
-            dual=weighing.dual @ rest.double(), left_out=weighing.left_out @ rest
-        )
-
-        expected = slope * text + weights @ rest
+        rest, ridges = (means - slope * text)[anchors], chosen.ridge / trust[anchors]
+        regression = Regression.fit(classes.described[anchors], rest, chosen.width, ridges)
+        predicted = regression.predict(classes.described)
+        predicted[anchors] = regression.left_out
+        expected = slope * text + predicted
         return cls(
             Prior(whitening, slope, centre, regression),
             class_means.updated(expected, chosen.prior_rows, totals.sums, totals.counts),
             chosen.prior_rows + totals.counts,
-            anchors,
-            chosen.prior_rows * weights.T / (totals.counts[anchors, None] + 1e-6),
         )
 
     def squared_error(self, labelled: Totals) -> float:
@@ -173,6 +159,11 @@ class Gaussians(NamedTuple):
 def squared_distances(rows: Tensor, means: Tensor) -> Tensor:
     """[n, c], for rows of unit length."""
     return torch.addmm(1 + means.square().sum(1), rows, means.T, alpha=-2)
+
+
+def temperature(weight: float) -> float:
+    """What turns scores into logits, if the Gaussians have that weight in them."""
+    return 1 + weight / SOFTENING_WEIGHT
 
 
 class Labelled:
@@ -192,11 +183,19 @@ class Labelled:
         """The factor on the squared distances, if they have that mean within a class."""
         return chosen.weight * (1 + self.shots / DOUBLING_SHOTS) / (2 * max(variance, 1e-3))
 
-    def gaussians(self, classes: Classes, chosen: Parameters) -> tuple[Gaussians, float]:
-        """Those of these rows alone, and their weight."""
-        whitening = whitening_of(self.totals, self.products, self.free_rows)
-        totals = self.whitened_totals(whitening)
+    def gaussians(
+        self, classes: Classes, chosen: Parameters, guessed: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Gaussians, float]:
+        """Those of these rows, and their weight. Rows with `guessed` labels move the means alone.
+
+        A covariance of fewer rows than features would show which rows it was made from.
+        """
+        X, y = self.X, self.y
+        if guessed is not None:
+            X, y = torch.cat([X, guessed[0]]), torch.cat([y, guessed[1]])
+        whitening = whitening_of(self.totals, self.products, self.free_rows, X.mean(0))
+        totals = Totals.of(whitened(whitening, X), y, len(self.totals.counts))
         gaussians = Gaussians.fit(whitening, classes, totals, chosen)
-        weight = self.weight(gaussians.squared_error(totals) / len(self.X), chosen)
+        weight = self.weight(gaussians.squared_error(totals) / len(X), chosen)
         # A few shots among many classes say little, above all if they are corrected mistakes.
-        return gaussians, weight * len(self.X) / (len(self.X) + self.novel)
+        return gaussians, weight * len(X) / (len(X) + self.novel)

@@ -1,153 +1,149 @@
-"""How `TextGaussian` learns from a pool of unlabelled rows: EM, with a prior on the classes' sizes.
+"""How `TextGaussian` answers for a pool of unlabelled rows: it clusters them, and then names them.
 
-    score(i, c) = plain(i, c) - weight × |z_i - μ_c|² + 1 / rows_c + votes(i, c) - excess_c
+1. EM finds one cluster for each class. With μ_k computed without the row i,
 
-The mean μ_c is computed without the row i. It comes from `rows_c` rows, and the third term makes
-up for the error of a mean from few. The last two terms are true of this pool alone. The more uneven
-the pool is, the more its `votes` count, and the less its `excess` and its Gaussians.
+       score(i, k) = plain(i, k) - weight × |z_i - μ_k|² + votes(i, k) + balance_k
 
-Shapes: n rows, c novel classes. `shares` [n, c] divides each row's weight among the classes.
+2. The cluster of an absent class takes a part of a present one. So each cluster then gets the name
+   that its rows match best, which several may share.
+3. In an uneven pool, a row with no near neighbours may be the only one of its class. It keeps the
+   answer that it had without the pool.
+
+Shapes: n rows, c novel classes. `shares` [n, c] divides each row's weight among the clusters.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
-from zslkit.maths.class_means import CHUNK
+from zslkit.maths.class_means import CHUNK, class_sums
+from zslkit.maths.copies import WINDOW
 from zslkit.methods.text_gaussian import model
 from zslkit.methods.text_gaussian.model import Classes, Gaussians, Labelled, Parameters
 
-VOTE_WEIGHT = 1.2  # on the logarithm of a class's size, at an unevenness of one nat
-VOTE_POWER = 1.5  # on the unevenness, since poor names alone can cause half a nat
-MOST_VOTES = 4.0  # in logits: the most by which sizes can favour one class over another
-NEAR_VARIANCES = 1.8  # a row is near a class within this many mean squared distances
-NAME_UNEVENNESS = 0.08  # in nats: what imperfect names make of a pool that is truly even
-CHANCE_SHARE = 0.5  # of the unevenness that random draws from equal classes have
-EXCESS_STEP = 3.0  # in logits: the most that one step of EM adds to the excess
+HALF_EVEN = 0.15  # in nats: a pool of this unevenness counts as half even
+NEIGHBOURS, VOTE_WEIGHT = 8, 2.0
+BALANCE_STEPS = 8
+OWN_NAME = 5.0  # in logits: how much a cluster of an even pool prefers the name that it began with
 
 
-class Fit(NamedTuple):
-    gaussians: Gaussians
-    weight: float
-    corrections: Tensor
-    """[n, c]: the pool's own scores, less those that the Gaussians would give to new rows."""
-
-
-def fit(
-    labelled: Labelled,
+def probabilities(
     pool: Tensor,
     weights: Tensor,
+    first: Tensor,
+    temperature: float,
+    labelled: Labelled,
     classes: Classes,
     scale: float,
     chosen: Parameters,
-) -> Fit:
-    """`weights` [n] is what each row of the `pool` counts for."""
-    novel, weights = slice(-labelled.novel, None), weights[:, None]
-    text = scale * classes.text[novel]
-    shares = _first_scores(labelled, pool, classes, scale, chosen).softmax(1).mul_(weights)
-    # Gaussians would split a few present classes among the absent ones, and fit outsiders too.
-    trust = float(weights.mean().sqrt()) / (1 + unevenness(shares.sum(0)))
-    fixed = votes_for(pool, shares, chosen.prior_rows).addmm_(pool, text.T)  # plain + votes
-    excess = torch.zeros_like(shares[0])
-    products = labelled.products + chosen.pool_weight * pool.T @ (weights * pool)
+) -> Tensor:
+    """[n, c]. A row counts for its `weights` [n].
 
+    `first` has its scores without the pool, and the `temperature` turns those into logits.
+    """
+    neighbours, cosines = nearest_rows(pool)
+    shares = first.softmax(1) * weights[:, None]
+    products = labelled.products + chosen.pool_weight * pool.T @ (weights[:, None] * pool)
+    trust = float(weights.mean().sqrt())  # outsiders would form clusters too
+    # Votes, and the doubt below, make up for labelled rows, and fade where there are many.
+    alone = (len(pool) / (len(pool) + len(labelled.X))) ** 2
     for _ in range(chosen.em_steps):
-        excess = next_excess(excess, shares.sum(0))
+        # A few classes cannot show that a pool is even, so there is a doubt of 1 / c.
+        even = fading(unevenness(shares.sum(0)) + alone / shares.shape[1])
+        distances, weight = _distances(pool, shares, products, labelled, classes, chosen)
+        scores = distances.mul_(-weight * trust)  # in place, since a matrix can take 400 MB
+        scores += scale * pool @ classes.text[-labelled.novel :].T
+        scores += VOTE_WEIGHT * alone * trust**2 * votes(neighbours, shares)
+        scores += balance(scores, weights, even)
+        shares = scores.softmax(1).mul_(weights[:, None])
 
-        # The M step: the covariance, the means and the variance.
-        shares *= chosen.pool_weight
-        totals = labelled.totals.with_shares(pool, shares)
-        whitening = model.whitening_of(totals, products, labelled.free_rows + _free_rows(shares))
-        rows, known = model.whitened(whitening, pool), labelled.whitened_totals(whitening)
-        gaussians = Gaussians.fit(whitening, classes, known.with_shares(rows, shares), chosen)
-        distances = left_out_distances(rows, shares, gaussians)
-        error = gaussians.squared_error(known) + float(shares.ravel() @ distances.ravel())
-        weight = labelled.weight(error / float(totals.counts.sum()), chosen) * trust
+    names = names_of_clusters(scores.argmax(1), first, weights, OWN_NAME * even)
+    by_cluster = scores.div_(model.temperature(weight * trust)).softmax(1)
+    by_name = class_sums(by_cluster.T, names, len(names)).T
+    is_crowded = cosines.mean(1) >= cosines.mean(1).median()
+    say = torch.where(is_crowded, 1.0, fading(unevenness(shares.sum(0)) / 2))
+    return first.div_(temperature).softmax(1).lerp_(by_name, say[:, None])
 
-        # The E step, in place, since each matrix can take 400 MB.
-        scores = distances.mul_(-weight).add_(fixed).sub_(excess)
-        scores += shares.neg_().add_(gaussians.counts[novel]).reciprocal_()
-        torch.softmax(scores, 1, out=shares).mul_(weights)
 
-    scores.addmm_(pool, text.T, alpha=-1)
-    scores.add_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
-    return Fit(gaussians, weight, scores)
+def nearest_rows(pool: Tensor) -> tuple[Tensor, Tensor]:
+    """[n, `NEIGHBOURS`]: places and cosines. They come from a sample, to keep the time linear."""
+    numbers = torch.arange(len(pool), device=pool.device)
+    sample = numbers[:: 1 + (len(pool) - 1) // WINDOW]
+    candidates, count, found = pool[sample], min(NEIGHBOURS, len(sample) - 1), []
+    for own in numbers.split(CHUNK):
+        cosines = (pool[own] @ candidates.T).masked_fill(own[:, None] == sample, -torch.inf)
+        found.append(cosines.topk(count))
+    nearest, places = map(torch.cat, zip(*found, strict=True))
+    return sample[places], nearest
+
+
+def votes(neighbours: Tensor, shares: Tensor) -> Tensor:
+    """[n, c]: `shares[neighbours].mean(1)`, without the large tensor in between."""
+    starts = torch.arange(0, neighbours.numel(), neighbours.shape[1], device=shares.device)
+    return embedding_bag(neighbours.ravel(), shares, starts, mode="mean")
 
 
 def unevenness(sizes: Tensor) -> float:
-    """The Kullback-Leibler divergence of the classes' sizes from equal ones, in nats."""
+    """u: the Kullback-Leibler divergence of those sizes from equal ones."""
     parts = sizes / sizes.sum()
-    return max(0.0, float(torch.xlogy(parts, parts * len(sizes)).sum()))
+    return float(torch.xlogy(parts, parts * len(sizes)).sum())
 
 
-def votes_for(pool: Tensor, shares: Tensor, prior_rows: float) -> Tensor:
-    """[n, c], from -`MOST_VOTES` to 0: how much smaller each class is than the largest.
-
-    If few classes have most of the rows, the others are probably absent, and their rows are
-    mistakes. But a row that is far from the large classes may well be the only one of its own, so
-    they have no say in it. Votes are counted once, before EM, or a class would grow on its gains.
-    """
-    sizes, centred = shares.sum(0), pool - pool.mean(0)
-    others, counts = (sizes - shares).clamp_(min=0), prior_rows + sizes
-    means = shares.T @ centred / counts[:, None]
-    distances = torch.cdist(centred, means).mul_(counts).div_(others + prior_rows).square_()
-    # Weighted by pairs of rows, so that the large classes set the usual distance.
-    pairs = shares.ravel() @ others.ravel()
-    usual = (shares * others).ravel() @ distances.ravel() / (pairs + 1e-9)
-    near = distances.le_(NEAR_VARIANCES * usual)
-
-    votes = others.log1p_().mul_(VOTE_WEIGHT * unevenness(sizes) ** VOTE_POWER)
-    most, most_near = votes.amax(1, keepdim=True), near.mul_(votes).amax(1, keepdim=True)
-    return votes.sub_(most).clamp_(min=-MOST_VOTES).mul_(most_near / most.clamp(min=1e-9))
+def fading(u: float) -> float:
+    """From 1 for an even pool, toward 0."""
+    return 1 / (1 + (u / HALF_EVEN) ** 2)
 
 
-def next_excess(excess: Tensor, sizes: Tensor) -> Tensor:
-    """[c]: by how much each name attracts too many rows, in logits.
+def balance(scores: Tensor, weights: Tensor, even: float) -> Tensor:
+    """[c]: the logarithms of the factors v that move the clusters toward equal sizes.
 
     Sizes that differ a little are blamed on the names, and sizes that differ much are believed.
-    A few rows cannot show that a pool is even, so a part of what chance adds counts against that.
+    These are Sinkhorn's steps with the power `even`: v_k = (v_k / size_k) ^ even.
     """
-    chance = CHANCE_SHARE * len(sizes) / (2 * sizes.sum())
-    blame = 1 / (1 + ((unevenness(sizes) + chance) / NAME_UNEVENNESS) ** 2)
-    logs = sizes.log1p()
-    # With longer steps, the rows of two similar classes would swing from one name to the other.
-    return blame * (excess + EXCESS_STEP * (logs - logs.mean()).tanh())
+    kernel, factors = scores.softmax(1), torch.ones_like(scores[0])
+    for _ in range(BALANCE_STEPS):
+        size_per_factor = (weights / (kernel @ factors)) @ kernel + 1e-3
+        factors = (size_per_factor.min() / size_per_factor) ** even
+    return factors.log()
 
 
-def left_out_distances(rows: Tensor, shares: Tensor, gaussians: Gaussians) -> Tensor:
-    """[n, c]: each row's squared distances to the means that the other rows give.
+def names_of_clusters(cluster: Tensor, first: Tensor, weights: Tensor, own_name: float) -> Tensor:
+    """[c]: for each one, the class in which its rows have the highest mean score."""
+    present, cluster = cluster.unique(return_inverse=True)
+    sums = class_sums(weights[:, None] * first, cluster, len(present))
+    means = sums / class_sums(weights[:, None], cluster, len(present))
+    names = torch.arange(first.shape[1], device=first.device)
+    names[present] = (means + own_name * (present[:, None] == names)).argmax(1)
+    return names
 
-    With its own part in a mean, a row would confirm its own mistake. It has such a part directly,
-    and through the priors of similar classes.
+
+def _distances(
+    pool: Tensor,
+    shares: Tensor,
+    products: Tensor,
+    labelled: Labelled,
+    classes: Classes,
+    chosen: Parameters,
+) -> tuple[Tensor, float]:
+    """The M step. Returns |z_i - μ_k|², [n, c], and the weight that goes with its variance."""
+    shares = chosen.pool_weight * shares
+    totals, sizes = labelled.totals.with_shares(pool, shares), shares.sum(0)
+    # Each mean takes up one row's freedom.
+    free_rows = float(sizes.sum() - (shares.square().sum(0) / (sizes + 1e-6)).sum())
+    centre = totals.sums.sum(0) / totals.counts.sum()
+    whitening = model.whitening_of(totals, products, labelled.free_rows + free_rows, centre)
+    rows, known = model.whitened(whitening, pool), labelled.whitened_totals(whitening)
+    gaussians = Gaussians.fit(whitening, classes, known.with_shares(rows, shares), chosen)
+
+    means, counts = gaussians.means[-labelled.novel :], gaussians.counts[-labelled.novel :]
+    distances = left_out_distances(rows, shares, means, counts)
+    error = gaussians.squared_error(known) + float(shares.ravel() @ distances.ravel())
+    return distances, labelled.weight(error / float(totals.counts.sum()), chosen)
+
+
+def left_out_distances(rows: Tensor, shares: Tensor, means: Tensor, counts: Tensor) -> Tensor:
+    """[n, c]. With its own part in a mean, a row would confirm its own mistake.
+
+    z - (μ without z) = (z - μ) / (1 - share / count)
     """
-    seen = len(gaussians.means) - shares.shape[1]
-    means, counts = gaussians.means[seen:], gaussians.counts[seen:]
-    is_novel = gaussians.anchors >= seen
-    anchors, influence = gaussians.anchors[is_novel] - seen, gaussians.influence[is_novel, seen:]
-    squares, distances = means.square().sum(1), torch.empty_like(shares)
-    for z, own, out in zip(*(t.split(CHUNK) for t in (rows, shares, distances)), strict=True):
-        # Without the row, a mean is (counts × mean - part × z) / (counts - own).
-        part = own + own[:, anchors] @ influence
-        on_row, on_mean = 1 + part / (counts - own), counts / (counts - own)
-        out.copy_(on_row**2 - 2 * on_row * on_mean * (z @ means.T) + on_mean**2 * squares)
-    return distances
-
-
-def _first_scores(
-    labelled: Labelled, pool: Tensor, classes: Classes, scale: float, chosen: Parameters
-) -> Tensor:
-    """[n, c], from the names and the labelled rows alone."""
-    novel = slice(-labelled.novel, None)
-    scores = pool @ (scale * classes.text[novel]).T
-    if len(labelled.X):
-        gaussians, weight = labelled.gaussians(classes, chosen)
-        rows = model.whitened(gaussians.prior.whitening, pool)
-        scores.sub_(model.squared_distances(rows, gaussians.means[novel]), alpha=weight)
-    return scores
-
-
-def _free_rows(shares: Tensor) -> float:
-    """The rows, less one for each class's mean."""
-    sizes = shares.sum(0)
-    return max(0.0, float(sizes.sum() - (shares.square().sum(0) / (sizes + 1e-6)).sum()))
+    return model.squared_distances(rows, means).div_((1 - shares / counts).square_())
