@@ -125,7 +125,7 @@ def _rejected_texts(
     X = np.vstack([data.X[first], rng.choice(unrelated, len(first) // 20)])
     batch, belongs = data._replace(X=X, y=data.y[first]), np.arange(len(X)) < len(first)
     corrected = np.flatnonzero(np.isin(batch.y, rng.choice(batch.y, 3)))[:20]
-    alone, taught = (folders.fitted(batch, examples) for examples in ([], corrected))
+    alone, taught = folders.fitted(batch), folders.fitted(batch, corrected)
     before, after = (model.membership(X, data.classes) < RATE for model in (alone, taught))
     return {
         "members": before[belongs].mean(),
