@@ -1,6 +1,7 @@
 """`--sort-into`: copies in a folder for each class, which never cost a user a file."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -58,17 +59,27 @@ def test_a_second_run_removes_its_stale_copies_and_nothing_of_the_users():
         "dog/2.png": "2.png",
         "dog/3.png": "3.png",
         "owl/3.png": "edited",
+        "owl/4.png": "4.png",
     }
     assert not (SORTED / "cat").exists()
     assert [Path(f"{n}.png").read_text() for n in "1234"] == [f"{n}.png" for n in "1234"]
 
 
-def test_the_last_copy_of_an_image_is_never_deleted():
-    sort({"1.png": "cat"})
-    Path("1.png").unlink()
-    with pytest.warns(zk.ZslkitWarning, match="originals of 1 earlier copies are gone"):
-        assert sort({"2.png": "cat"}) == {"cat/2.png": "2.png"}
-    assert (SORTED / ".no-original/cat/1.png").read_text() == "1.png"
+def test_a_second_batch_keeps_the_copies_of_the_first():
+    sort({"a/1.png": "cat", "a/2.png": "dog"})
+    Path("a/2.png").unlink()
+    both = {"cat/1.png": "a/1.png", "dog/2.png": "a/2.png", "cat/1 (2).png": "b/1.png"}
+    assert sort({"b/1.png": "cat"}) == both
+    both["owl/1.png"] = both.pop("cat/1.png")
+    assert sort({"a/1.png": "owl"}) == both
+
+
+def test_runs_at_the_same_time_give_each_copy_its_own_bytes():
+    batches = [{f"{run}/{run}-{n}.png": "cat" for n in range(40)} for run in "abcd"]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(sort, batches))
+    found = {path.name: path.read_text() for path in SORTED.glob("cat/*")}
+    assert found == {Path(path).name: path for batch in batches for path in batch}
 
 
 def test_a_link_in_the_folder_leads_no_copy_and_no_removal_outside():

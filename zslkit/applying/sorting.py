@@ -14,14 +14,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
 
+from filelock import FileLock
+
 from zslkit import files
 from zslkit.applying.inputs import Items
 from zslkit.data.images.image_files import SKIPPED, SORTED_RECORD
-from zslkit.errors import ZslkitError, warn
+from zslkit.errors import ZslkitError
 
 FORMAT = 1
 NO_CLASS = "none of these"
-KEPT = ".no-original"  # the folder for old copies whose originals are gone
 MOST_BYTES = 120  # in a name, before a number is added
 UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$')
 WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
@@ -52,42 +53,41 @@ def check(folder: Path, items: Items, *examples: Items) -> None:
 
 
 def sort(folder: Path, items: Items, labels: Iterable[str]) -> None:
-    """An empty label means none of the classes."""
-    own = {
+    """An empty label means none of the classes. The copies of other batches stay."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        _sort(folder, items, [str(label) for label in labels])
+    print(f"Copied {len(items.images or []):,} images into {folder}.", file=sys.stderr)
+
+
+def _sort(folder: Path, items: Items, labels: list[str]) -> None:
+    images = [image for image in items.images or [] if isinstance(image, Path)]
+    copies = [Copy(str(image.absolute()), files.content_hash(image)) for image in images]
+    earlier = {
         name: copy for name, copy in (_record(folder) or {}).items() if _is_at(folder, name, copy)
     }
-    planned = _plan(folder, items, [str(label) for label in labels], own)
-    hashes = {copy.hash for copy in planned.values()}
-    stale = {
-        name: copy for name, copy in own.items() if planned.get(name, ("", ""))[1] != copy.hash
-    }
-    last_copies = [
-        name for name, copy in stale.items() if not (copy.hash in hashes or _has_original(copy))
-    ]
-    for name in last_copies:
-        (folder / KEPT / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).rename(folder / KEPT / _free(name, lambda n: (folder / KEPT / n).exists()))
-    if last_copies:
-        warn(
-            f"The originals of {len(last_copies)} earlier copies are gone, so those copies were "
-            f"moved to {folder / KEPT}."
-        )
+    hashes = {copy.hash for copy in copies}
+    own = {name: copy for name, copy in earlier.items() if copy.hash in hashes}
+    planned = _plan(folder, copies, labels, own)
+    stale = {name for name, copy in own.items() if planned.get(name, ("", ""))[1] != copy.hash}
     for name in stale:
         (folder / name).unlink(missing_ok=True)
         with suppress(OSError):  # it holds other files
             (folder / name).parent.rmdir()
 
     # The record comes first, so that the copies of an interrupted run are known.
-    files.write(folder / SORTED_RECORD, json.dumps({"format": FORMAT, "copies": planned}))
+    known = {name: copy for name, copy in earlier.items() if name not in own} | planned
+    files.write(folder / SORTED_RECORD, json.dumps({"format": FORMAT, "copies": known}))
     for name, copy in planned.items():
         if name in stale or name not in own:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy2(copy.original, folder / ".copying")
             (folder / ".copying").replace(folder / name)
-    print(f"Copied {len(planned):,} images into {folder}.", file=sys.stderr)
 
 
-def _plan(folder: Path, items: Items, labels: list[str], own: dict[str, Copy]) -> dict[str, Copy]:
+def _plan(
+    folder: Path, copies: list[Copy], labels: list[str], own: dict[str, Copy]
+) -> dict[str, Copy]:
     """By its path below the folder, each copy. No two names differ in letter case alone."""
     taken: set[str] = set()
 
@@ -106,11 +106,11 @@ def _plan(folder: Path, items: Items, labels: list[str], own: dict[str, Copy]) -
     in_order = sorted(set(labels), key=lambda label: (_safe(label) != label, label))
     folders = {label: claim(_safe(label or NO_CLASS), blocks_folder) for label in in_order}
     planned = {}
-    for image, label in zip(items.images or [], labels, strict=True):
-        assert isinstance(image, Path)
+    for copy, label in zip(copies, labels, strict=True):
+        image = Path(copy.original)
         wanted = f"{folders[label]}/{_safe(image.stem)}{image.suffix[:16]}"
         name = claim(wanted, lambda path: path.is_symlink() or path.exists())
-        planned[name] = Copy(str(image.absolute()), files.content_hash(image))
+        planned[name] = copy
     return planned
 
 
@@ -148,8 +148,3 @@ def _is_at(folder: Path, name: str, copy: Copy) -> bool:
     path = folder / name
     is_inside = path.resolve() == folder.resolve() / name and path.is_relative_to(folder)
     return is_inside and path.is_file() and files.content_hash(path) == copy.hash
-
-
-def _has_original(copy: Copy) -> bool:
-    original = Path(copy.original)
-    return original.is_file() and files.content_hash(original) == copy.hash
