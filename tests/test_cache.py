@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,11 @@ import torch
 from pictures import NAMES, two_towers
 
 import zslkit as zk
-from zslkit.data.encoders import sentences, text_models
+from zslkit import files
+from zslkit.data.encoders import backbones, pretrained, sentences, text_models
+from zslkit.data.encoders.cache import Cache
 from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.images import image_files
 
 CACHE = Path(".cache/zslkit/vectors/vectors.sqlite")
 
@@ -138,3 +142,35 @@ def test_a_class_with_a_hyphen_in_an_older_model_keeps_what_was_learned(model, m
         before = zk.predict(zk.load_model("m"), "photos", names)
     assert zk.predict(zk.load_model("m"), "photos", names).equals(before)
     assert list(before["predicted"]) == list(before["true"])
+
+
+def test_a_fault_of_the_device_is_not_blamed_on_a_photograph(model, monkeypatch):
+    def busy(*arguments, **options):
+        raise torch.AcceleratorError("the device is busy")
+
+    monkeypatch.setattr("transformers.PreTrainedModel.to", busy)
+    origin = backbones.shared_space(Pretrained.named("CLIP"), [])
+    with pytest.raises(zk.ZslkitError, match="out of memory or busy"):
+        image_files.encode([*Path("photos").glob("NA/*.png")], origin, Cache())
+
+
+def test_a_file_that_cannot_be_reached_is_not_taken_to_be_absent(monkeypatch):
+    revision, folder = "a" * 40, Path("hub/models--some--model").absolute()
+    (folder / "snapshots" / revision).mkdir(parents=True)
+    files.write(folder / ".no_exist" / revision / "absent.json", "")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder.parent))
+    monkeypatch.setattr(pretrained, "_hub_answers", lambda name, seconds: False)
+    assert Pretrained("some/model", revision).file("absent.json") is None
+    with pytest.raises(zk.ZslkitError, match="cannot be reached"):
+        Pretrained("some/model", revision).file("modules.json")
+
+
+def test_a_file_that_a_mirror_does_not_find_is_absent(monkeypatch):
+    def download(*arguments, **options):
+        answer = OSError()
+        answer.response = SimpleNamespace(status_code=404)
+        raise OSError("cannot locate the file") from answer
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr(pretrained, "_hub_answers", lambda name, seconds: True)
+    assert Pretrained("some/model", "a" * 40).file("modules.json") is None

@@ -148,8 +148,8 @@ def _runner(
                 torch.autocast(model.device.type, torch.bfloat16, in_bfloat16),
             ):
                 output = forward(**inputs)
-        except torch.OutOfMemoryError as error:
-            message = pretrained.OUT_OF_MEMORY.format(name=name, device=model.device)
+        except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+            message = pretrained.DEVICE_FAULT.format(name=name, device=model.device)
             raise ZslkitError(message) from error
         pooled = None if untrained else getattr(output, "pooler_output", None)
         if pooled is None and (hidden := output.last_hidden_state).ndim == 3:

@@ -33,7 +33,10 @@ OFFLINE = (
     "once, or run `hf download {name} --local-dir model` on another machine, copy that folder "
     "here, and give its path in place of the name."
 )
-OUT_OF_MEMORY = 'Out of memory on {device} for "{name}". Free some, or set device to "cpu".'
+DEVICE_FAULT = (
+    'The device {device} is out of memory or busy, so "{name}" cannot run. Free it, or set device '
+    'to "cpu".'
+)
 
 
 class Pretrained(NamedTuple):
@@ -87,11 +90,20 @@ class Pretrained(NamedTuple):
             raise ZslkitError(f'Cannot load the model "{self.name}": {cause}') from error
 
     def file(self, name: str) -> Path | None:
-        """One of its files, if it has that one."""
+        """One of its files, or None if it has no such file. One out of reach is an error."""
+        if self.revision.startswith(FOLDER_REVISION):
+            return path if (path := Path(self.name, name)).is_file() else None
+        import huggingface_hub as hub
+
+        known = hub.try_to_load_from_cache(self.name, name, revision=self.revision)
+        if known is not None:  # the cache also records that a file is absent
+            return Path(known) if isinstance(known, str) else None
         try:
-            return Path(self.load("transformers.utils.cached_file", filename=name))
-        except (ZslkitError, TypeError):
-            return None
+            return Path(self.load("huggingface_hub.hf_hub_download", filename=name))
+        except ZslkitError as error:
+            if _is_not_found(error):
+                return None
+            raise
 
     def kind(self) -> str:
         if self.name == PIXELS:
@@ -122,8 +134,8 @@ class Pretrained(NamedTuple):
             )
         try:
             return model.eval().to(device or "cpu"), bool(missing)
-        except torch.OutOfMemoryError as error:
-            raise ZslkitError(OUT_OF_MEMORY.format(name=self.name, device=device)) from error
+        except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+            raise ZslkitError(DEVICE_FAULT.format(name=self.name, device=device)) from error
 
     def _hub_options(self) -> dict[str, Any]:
         if self.revision.startswith(FOLDER_REVISION):
@@ -143,6 +155,12 @@ class Pretrained(NamedTuple):
             except OSError:  # its weights are in several files, or loading will say what is wrong
                 return
             print(f"Downloading {self.name}: {megabytes:,.0f} MB, once.", file=sys.stderr)
+
+
+def _is_not_found(error: BaseException | None) -> bool:
+    """Whether a 404 caused it. The client reports that of a mirror as a failed connection."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return error is not None and (status == 404 or _is_not_found(error.__cause__))
 
 
 def _require(module: str, name: str) -> None:

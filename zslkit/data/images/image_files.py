@@ -77,12 +77,11 @@ def encode(
         for key in part:
             try:
                 picture = pictures.read(path_of[key], full_range)
-                backbone = load(source, origin["preparation"], device, precision)
-                batch[key] = backbone.prepare(picture)
-            except ZslkitError:  # the model's fault, and not the file's
-                raise
             except Exception as error:
                 damaged[key] = _cause(error)
+                continue
+            backbone = load(source, origin["preparation"], device, precision)
+            batch[key] = backbone.prepare(picture)
         return dict(zip(batch, backbone.encode([*batch.values()]), strict=True)) if batch else {}
 
     vectors = cache.vectors([*path_of], compute, BATCH, "Images")
