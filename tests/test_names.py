@@ -35,6 +35,8 @@ def read(file, content):
         ("n01545838-House_wren", "House wren"),
         ("/a/art_studio", "art studio"),
         ("data/train/wren", "wren"),
+        ("Data/Privacy", "Data Privacy"),
+        ("train/tram delays", "train tram delays"),
         *((same, same) for same in ["007", "1.5 inch bolt", "C++", "iPhone"]),
     ],
 )
@@ -157,3 +159,14 @@ def test_a_repeated_name_is_one_class_in_every_format(file, content):
 def test_a_list_without_clear_names_is_refused(file, content, message):
     with pytest.raises(zk.ZslkitError, match=message):
         read(file, content)
+
+
+@pytest.mark.parametrize("labels", [["1 cent", "2 cents", "5 cents"], ["1 star", "2 stars"]])
+def test_a_number_that_may_belong_to_the_name_stays(labels):
+    assert [*read("c.txt", "\n".join(labels)).labels] == labels
+
+
+@pytest.mark.parametrize("first", ["common", "Label"])
+def test_a_first_line_that_may_be_a_class_is_one(first):
+    with pytest.warns(zk.ZslkitWarning, match=f'"{first}" in c.txt is read as a class'):
+        assert [*read("c.txt", f"{first}\nrare\ncap").labels] == [first, "rare", "cap"]

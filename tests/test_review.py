@@ -10,6 +10,7 @@ import pytest
 from pictures import NAMES, two_towers
 from PIL import Image
 
+import zslkit as zk
 from zslkit.applying.answers import Answers
 from zslkit.applying.inputs import Items
 from zslkit.applying.review import page as review
@@ -133,9 +134,9 @@ def test_classify_correct_rerun_and_sort_take_two_runs_and_one_page(width, cli, 
     download.value.save_as(download.value.suggested_filename)
     assert shown.evaluate("document.documentElement.scrollWidth") == width
 
-    _, *arguments, _, output = shlex.split(shown.inner_text("#command"))
-    Path(output).write_text(cli(*arguments).stdout, "utf-8")
-    given = pd.read_csv(output, dtype=str, na_filter=False).query("given == 'True'")
+    _, *arguments = shlex.split(shown.inner_text("#command"))
+    assert cli(*arguments).stdout == ""
+    given = pd.read_csv(arguments[-1], dtype=str, na_filter=False).query("given == 'True'")
     assert dict(zip(given["id"], given["predicted"].str.lstrip("'"), strict=True)) == {
         """'=a "b", <c>.png""": "=SUM(A1)",
         "007/0.png": "",
@@ -148,6 +149,44 @@ def test_classify_correct_rerun_and_sort_take_two_runs_and_one_page(width, cli, 
     assert shown.inner_text("#count") == "3 marks"
     assert "Your example" in card("007/1.png").inner_text()
     assert "Your examples changed the answers for" in shown.inner_text("body")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_page_saves_what_the_user_chose_and_saw(width, tiny_models, browser):
+    def run(texts, classes):
+        Path("t.txt").write_text("\n".join(texts))
+        table = zk.classify_text("t.txt", classes, backbone="text", adapt=False, report="page.html")
+        return dict(zip(table["id"], table["text"], strict=True))
+
+    def saved():
+        with shown.expect_download() as download:
+            shown.click("#save")
+        marks = pd.read_csv(download.value.path(), na_filter=False)
+        return dict(zip(marks["id"].map(text_of), marks["class"], strict=True))
+
+    def open_card(text):
+        shown.locator("#least-sure ~ .cards").first.locator(".card", has_text=text).click()
+
+    text_of = run(["a a", "b b", "c c"], [*"abc"])
+    shown = browser("page.html", width)
+    open_card("a a")
+    shown.select_option("#relabel", "b")
+    shown.click("#confirm")
+    shown.keyboard.press("Escape")
+    open_card("b b")
+    shown.keyboard.press("r")
+    shown.select_option("#relabel", "a")
+    shown.keyboard.press("ArrowRight")
+    shown.keyboard.press("Escape")
+    assert saved() == {"a a": "b", "b b": "a"}
+
+    run(["a a", "c c", "d d"], [*"abcd"])  # a marked item has gone, and there is a new class
+    shown.reload()
+    assert saved() == {"a a": "b"}
+    open_card("c c")
+    shown.dblclick("#none")
+    shown.keyboard.press("Escape")
+    assert saved() == {"a a": "b", "c c": ""}
 
 
 def test_a_page_replaces_an_earlier_one_and_no_other_file(cli, toy_folder, toy):

@@ -4,6 +4,7 @@ import csv
 import io
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -119,3 +120,75 @@ def test_a_text_stays_text_in_the_page(tiny_models, browser):
     shown = browser("page.html")
     shown.click(".card:has-text('onerror')")
     assert (shown.inner_text("#text"), shown.title()) == (text, "Review of 2 texts")
+
+
+@pytest.mark.filterwarnings("ignore:.* rows of")
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("t.csv", 'text\na a\n""\n---\n👍\nb b\n', ["a", "", "", "", "b"]),
+        ("t.csv", ",type,text\n0,message,a a\n1,message,b b\n", ["a", "b"]),
+        ("t.csv", "My texts\n\nn;Text\n1;a a\n;\n2;b b\n", ["a", "b"]),
+        ("t.csv", "photo,text\n1.png,a a\n2.png,b b\n", ["a", "b"]),
+        ("t.tsv", 'n\ttext\n1\t"a a a a\n2\t"b" b b b b b\n3\tc c c c"\n', ["a", "b", "c"]),
+        ("t.tsv", 'n\ttext\n1\t"a\na"\n2\tb b\n', ["a", "b"]),
+        ("t.jsonl", '{"text": "a a", "tags": []}\n\n{"text": null}\n{"text": "b"}', ["a", "", "b"]),
+        ("t.csv", 'n,text\nn,c c\nn,"{""ImportId"":""1""}"\n1,a a\n', ["", "", "a"]),
+        ("t.csv", "text,Uses,\nOpen-Ended Response,x,y\na a,,y\n", ["", "a"]),
+    ],
+)
+def test_every_row_comes_back_in_its_place(name, content, expected, classify):
+    Path(name).write_text(content, "utf-8")
+    header, *rows = rows_of(classify("--no-adapt", source=name))
+    assert [row[header.index("predicted")] for row in rows] == expected
+
+
+def test_several_columns_are_one_text_also_for_the_saved_model(classify, cli):
+    Path("t.csv").write_text("title,body\na a,\n,b b\n")
+    first = rows_of(
+        classify("--column", "title", "--column", "body", "--save", "m", source="t.csv")
+    )
+    assert [row[3] for row in first] == ["predicted", "a", "b"]
+    assert [row[3] for row in rows_of(cli("predict", "m", "t.csv"))] == ["predicted", "a", "b"]
+
+
+def test_a_column_may_be_called_0(tiny_models):
+    frame = pd.DataFrame({0: ["a a"], "text": ["b b"]})
+    assert zk.classify_text(frame, CLASSES, column=0, backbone="text")["predicted"][0] == "a"
+
+
+def test_a_text_with_an_empty_class_is_not_labelled(tiny_models):
+    frame = pd.DataFrame({"text": ["a a", "b b", "c c"], "class": ["a", "", None]})
+    found = zk.classify_text(frame, CLASSES, frame, backbone="text")
+    assert (list(found["predicted"]), list(found["given"])) == (CLASSES, [True, False, False])
+
+
+def test_a_long_text_is_read_to_its_end(tiny_models):
+    text = "a " * 600 + "b " * 3000
+    assert zk.classify_text([text], CLASSES, backbone="text")["predicted"][0] == "b"
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.docx"])
+def test_an_unknown_kind_of_file_is_refused_before_any_model_is_named(name, classify, monkeypatch):
+    Path(name).write_text('[{"text": "a"}]')
+    monkeypatch.setattr(Pretrained, "named", None)
+    assert "Texts go in one table" in classify(source=name).stderr
+
+
+def test_only_cells_that_could_run_are_guarded_and_none_in_excel(classify):
+    cells = ["+44 20 7946 0001", "-1,200.00", "-", "=1+1", "-2+A1", "@SUM(A1)"]
+    pd.DataFrame({"cell": cells, "text": "a"}).to_csv("t.csv", index=False)
+    outcome = classify("--out", "a.csv", source="t.csv")
+    assert (outcome.stdout, "3 cells got an apostrophe" in outcome.stderr) == ("", True)
+    assert list(pd.read_csv("a.csv")["cell"]) == [*cells[:3], *(f"'{c}" for c in cells[3:])]
+    classify("--out", "a.xlsx", source="t.csv")
+    column = openpyxl.load_workbook("a.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in column] == [(cell, "s") for cell in cells]
+
+
+def test_the_answers_never_replace_an_input(classify):
+    Path("corrected.csv").write_text("text\na a\n")
+    assert "another name" in classify("--out", "./corrected.csv", source="corrected.csv").stderr
+    classify("--report", "page.html", source="corrected.csv")
+    assert "--out corrected-2.csv" in Path("page.html").read_text("utf-8")
+    assert Path("corrected.csv").read_text() == "text\na a\n"

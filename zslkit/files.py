@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).parent
 WRITTEN = ".written"  # in a results folder: the hash of each file that a user may go on to edit
-FORMULA = re.compile(r"(?![-+]\d+([.,]\d+)?\Z)[=+\-@\t\r]")  # a signed number is none
+# An amount, a phone number or a lone sign is none.
+FORMULA = re.compile(r"(?![-+][-\d .,()%]*\Z)[=+\-@\t\r]")
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

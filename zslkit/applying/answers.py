@@ -143,7 +143,7 @@ def defaults(
         "labels": list(classes.index),
         "descriptions": classes.to_numpy(np.float32),
         "spellings": spellings,
-        "column": str(items.user.column) if items.user else None,
+        "column": list(map(str, items.user.columns)) if items.user else None,
         "reject": options.reject,
         "settings": settings,
     }

@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from zslkit.applying.examples import Source as ExampleSource
 from zslkit.applying.inputs import Items, Source
 from zslkit.data.encoders import backbones, sentences
 from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.data.tables.texts import Columns
 from zslkit.errors import ZslkitError
 from zslkit.files import PathLike
 from zslkit.methods import registry
@@ -72,7 +75,7 @@ def classify_text(
     classes: Classes,
     examples: ExampleSource | None = None,
     *,
-    column: str | None = None,
+    column: Columns = None,
     backbone: str = sentences.MODEL,
     prompt: str | Sequence[str] = (),
     adapt: bool = True,
@@ -88,7 +91,8 @@ def classify_text(
         texts: A list of strings, a DataFrame, a table in a file, or a file with a text a line.
         examples: A table with the text column and class, or with id and class as corrections. It
             may also be a dictionary with a list of texts for each class.
-        column: The column that has the texts, unless it is called text, message or sentence.
+        column: The column that has the texts, unless it is called text, message or sentence. The
+            columns of a list are joined.
         backbone: A sentence model on Hugging Face, or a folder that holds one.
         prompt: One text or several, with {} where a name goes. By default the name stands alone.
 
@@ -106,7 +110,7 @@ def _classify(
     encoder: Encoder,
     options: Options,
     adapt: bool,
-    column: str | None,
+    column: Columns,
 ) -> pd.DataFrame:
     encoder.check_device()
     table = encoder.table(classes)
@@ -116,6 +120,7 @@ def _classify(
     paths = [files.expand(one) for one in sources if isinstance(one, str | os.PathLike)]
     spellings = table.spellings()
     items = inputs.find(source, spellings, encoder.kind, paths, column)
+    print(items.summary(), file=sys.stderr)
     listed = examples.find(sources, items, spellings, table.sheet.path)
     options.check_items(items, *listed.items)
 
@@ -186,7 +191,11 @@ def next_command(
     paths = [f"./{path}" if path.startswith("-") else path for path in items.arguments]
     words = ["zslkit", "classify", *paths, *settings]
     if items.user and items.user.has_header:
-        words += ["--column", str(items.user.column)]
+        words += [word for column in items.user.columns for word in ("--column", str(column))]
     for source in [*example_sources, CORRECTIONS]:
         words += ["--examples", os.fspath(source)]
-    return f"{shlex.join([*words, *options.as_words()])} > corrected.csv"
+    taken = {Path(word).name for word in words}
+    out = next(
+        name for name in ("corrected.csv", "corrected-2.csv", "new.csv") if name not in taken
+    )
+    return shlex.join([*words, *options.as_words(), "--out", out])

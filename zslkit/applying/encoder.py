@@ -19,6 +19,7 @@ from zslkit.data.images import image_files
 from zslkit.data.tables import cells
 from zslkit.data.tables.class_table import ClassTable
 from zslkit.data.tables.own_files import FeatureTable
+from zslkit.data.tables.texts import has_words
 from zslkit.errors import ZslkitError, warn
 from zslkit.estimator.base import Method
 from zslkit.files import PathLike
@@ -112,9 +113,9 @@ class Encoder:
         return replace(items.take([n for n in range(len(ids)) if n not in unreadable]), X=X)
 
     def _texts(self, items: Items, device: str) -> Items:
-        filled = [row for row, text in enumerate(items.texts or []) if text]
+        filled = [row for row, text in enumerate(items.texts or []) if has_words(text)]
         if empty := len(items.texts or []) - len(filled):
-            warn(f"{empty:,} rows of {items.source} have no text, and get no class.")
+            warn(f"{empty:,} rows of {items.source} have no text to classify, and get no class.")
         items = items.take(filled)
         X = sentences.of_texts(items.texts or [], self.origin, Cache(), device)
         readable = np.flatnonzero(X.any(axis=1))

@@ -42,7 +42,7 @@ class Labelled(NamedTuple):
 
 @dataclass
 class Examples:
-    """Listed, but not yet embedded. An empty class means "none of these"."""
+    """Listed, but not yet embedded. In corrections, an empty class means "none of these"."""
 
     items: list[Items] = field(default_factory=list)
     corrections: dict[str, str] = field(default_factory=dict)
@@ -87,12 +87,13 @@ def find(sources: list[One], own: Items, classes: dict[str, str], described_in: 
             found.other_sources.append(source)
             continue
         labels = _labels(table, name, classes, described_in)
-        column = _text_column(table, own)
-        if column is None:
+        columns = _text_columns(table, own)
+        if not columns:
             _add_corrections(found, table, labels, own, name)
-        elif len(table):
-            written = [sheets.FORMULA_MARK.sub("", t) for t in texts.Texts(table, column).values()]
-            found.items.append(Items(str(name), written, labels, texts=written))
+        elif any(labels):  # here an empty class means that the text is not labelled
+            written = [sheets.FORMULA_MARK.sub("", t) for t in texts.Texts(table, columns).values()]
+            items = Items(str(name), written, labels, texts=written)
+            found.items.append(items.take([row for row, label in enumerate(labels) if label]))
             found.other_sources.append(source)
     return found
 
@@ -125,7 +126,9 @@ def _table(source: One, own: Items, classes: dict[str, str]) -> pd.DataFrame | N
     if isinstance(source, Mapping):
         return _of_mapping(source, own, classes)
     path = files.expand(source)
-    if not path.is_file() or path.suffix.casefold() == ".npy" or path_lists.has_features(path):
+    if not path.is_file() or path.suffix.casefold() == ".npy":
+        return None
+    if own.texts is None and path_lists.has_features(path):
         return None
     table = texts.table(path, ["class", "id"])
     lists_paths = own.texts is None and not texts.headings(table, "id") and path_lists.read(path)
@@ -142,15 +145,18 @@ def _of_mapping(source: Mapping[str, Any], own: Items, classes: dict[str, str]) 
     return table.explode("text", ignore_index=True)
 
 
-def _text_column(table: pd.DataFrame, own: Items) -> Any:
-    if own.texts is None:
-        return None
-    wanted = [str(own.user.column) if own.user else "text", *texts.USUAL_HEADINGS]
-    return next((found for one in wanted for found in texts.headings(table, one)), None)
+def _text_columns(table: pd.DataFrame, own: Items) -> list[Any]:
+    """Those of the input, or else a usual one."""
+    if own.user is None:
+        return []
+    for wanted in [own.user.columns, *([usual] for usual in texts.USUAL_HEADINGS)]:
+        if all(found := [texts.headings(table, one) for one in wanted]):
+            return [headings[0] for headings in found]
+    return []
 
 
 def _cells(table: pd.DataFrame, heading: str, name: object) -> list[str]:
-    return texts.Texts(table, texts.heading(table, [heading], name)).values()
+    return texts.column_of(table, texts.heading(table, [heading], name))
 
 
 def _place(name: object, line: object) -> str:

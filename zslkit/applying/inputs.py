@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,14 +17,17 @@ from PIL.Image import Image
 from zslkit import files
 from zslkit.data.encoders import manifest
 from zslkit.data.encoders.manifest import Origin
-from zslkit.data.images import image_files, labels, path_lists
+from zslkit.data.images import image_files, labels, path_lists, pictures
 from zslkit.data.tables import cells, names, own_files, sheets
 from zslkit.data.tables import texts as text_tables
+from zslkit.data.tables.texts import Columns
 from zslkit.errors import ZslkitError, warn
 from zslkit.files import PathLike
 
 FEATURE_FORMATS = (*cells.SUFFIXES, ".npy")
 OTHER_FORMATS = (".h5", ".hdf5", ".mat", ".npz", ".parquet", ".pkl", ".pt", ".pth", ".xls")
+KNOWN_FORMATS = (*FEATURE_FORMATS, *OTHER_FORMATS, ".jsonl", ".txt")
+TEXT_FORMATS = "Texts go in one table (.csv, .tsv, .xlsx or .jsonl), or in a .txt with one a line."
 NO_IMAGES = (
     "This model cannot take images, since its own features did not come from `zslkit extract`."
 )
@@ -58,6 +62,16 @@ class Items:
     unmatched: dict[str, int] = field(default_factory=dict)
     """The folders or labels that match no class, each with the number of its items."""
 
+    def summary(self) -> str:
+        """What was read, so that a misread shows at once."""
+        if self.texts is None:
+            kind = "rows of features" if self.features else "image files"
+            return f"Found {len(self.X) or len(self.images or []):,} {kind} in {self.source}."
+        columns = self.user.columns if self.user and self.user.has_header else []
+        place = f", under {' and '.join(map(repr, columns))}" if columns else ""
+        first = shorten(next(filter(None, self.texts)), 60, placeholder=" ...")
+        return f"Read {len(self.texts):,} texts from {self.source}{place}. The first is {first!r}."
+
     def take(self, rows: Sequence[int]) -> "Items":
         def of(values: Sequence[T] | None) -> list[T] | None:
             return None if values is None else [values[row] for row in rows]
@@ -72,16 +86,34 @@ class Items:
         )
 
 
-def are_texts(source: Source, column: str | None) -> bool:
+def are_texts(source: Source, column: Columns) -> bool:
     """Whether the command's input is texts, and not images, their paths or their features."""
     if not isinstance(source, str | os.PathLike):
         if column:
             raise ZslkitError("With --column, one table must be the only input.")
         return False
     path = _existing(files.expand(source))
-    if column or not (path.is_file() and path.suffix.casefold() in (*cells.SUFFIXES, ".txt")):
-        return bool(column)
+    suffix = path.suffix.casefold()
+    if suffix == ".json" or (path.is_file() and suffix not in KNOWN_FORMATS and not column):
+        _require_image(path)
+    if column or suffix == ".jsonl":
+        return True
+    if not (path.is_file() and suffix in (*cells.SUFFIXES, ".txt")):
+        return False
+    if suffix != ".txt":
+        header = next(cells.read(path, text_tables.USUAL_HEADINGS, as_written=True)[1])[1]
+        if any(cells.key(cell) in text_tables.USUAL_HEADINGS for cell in header):
+            return True
     return not (path_lists.has_features(path) or path_lists.read(path))
+
+
+def _require_image(path: Path) -> None:
+    """Before any model is downloaded for it."""
+    try:
+        with pictures.opened(path):
+            pass
+    except Exception as error:  # Pillow raises a different type for each kind of damage
+        raise ZslkitError(f"{path} cannot be classified ({error}). {TEXT_FORMATS}") from None
 
 
 def is_dataset(folder: Path) -> bool:
@@ -93,8 +125,8 @@ def find(
     classes: dict[str, str],
     kind: Kind,
     without: Collection[Path] = (),
-    column: str | None = None,
-    usual_column: str | None = None,
+    column: Columns = None,
+    usual_column: Columns = None,
 ) -> Items:
     """`classes` has the labels by their `names.spellings`. Folders in `without` are left out."""
     is_path = isinstance(source, str | os.PathLike)
@@ -139,15 +171,15 @@ def _at(
     return in_folder(path, classes, without)
 
 
-def _texts(source: Any, classes: dict[str, str], column: str | None, usual: str | None) -> Items:
+def _texts(source: Any, classes: dict[str, str], column: Columns, usual: Columns) -> Items:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the texts"
     user = text_tables.of(source, column, usual)
     texts, true = user.values(), None
     if all(cells.IMAGE_NAME.search(text) for text in texts if text):
         raise ZslkitError(f'{name} lists images, not texts. Call their column "path" instead.')
     for heading in text_tables.headings(user.table, "class")[:1]:
-        written = text_tables.Texts(user.table.loc[:, ~user.table.columns.duplicated()], heading)
-        true = _labels([sheets.label(cell) for cell in written.values()], classes)
+        written = text_tables.column_of(user.table, heading)
+        true = _labels([sheets.label(cell) for cell in written], classes)
     return Items(name, user.ids(), true, texts=texts, user=user)
 
 
@@ -160,7 +192,7 @@ def _existing(path: Path) -> Path:
 def in_folder(folder: Path, classes: dict[str, str], without: Collection[Path]) -> Items:
     """An id is a path below the folder, and the folders on that path give the class."""
     if not (ids := _printable(image_files.listed(folder, without))):
-        raise ZslkitError(f"{folder} has no images.")
+        raise ZslkitError(f"{folder} has no images. {TEXT_FORMATS}")
     label_of = labels.of([image for image in ids if "/" in image], classes, folder)
     true = [label_of.get(image, "") for image in ids]
     return Items(str(folder), ids, true, [folder / image for image in ids])

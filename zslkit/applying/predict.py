@@ -1,5 +1,6 @@
 """A fitted model's answers for new images, texts or rows of features."""
 
+import sys
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ from zslkit.applying import answers, inputs
 from zslkit.applying.answers import Options
 from zslkit.applying.classify import next_command
 from zslkit.applying.encoder import Classes, Encoder
+from zslkit.data.tables.texts import Columns
 from zslkit.errors import ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.files import PathLike
@@ -18,7 +20,7 @@ def predict(
     source: Any,
     classes: Classes | None = None,
     *,
-    column: str | None = None,
+    column: Columns = None,
     top: int = 1,
     reject: float | None = None,
     report: PathLike | None = None,
@@ -29,7 +31,7 @@ def predict(
     Parameters:
         source: As for `classify` or `classify_text`, or a file or a folder of features.
         classes: A list of names, sentences by name, a DataFrame, or a file of one of these.
-        column: The column of a table that has the texts.
+        column: The column of a table that has the texts, or a list of columns to join.
         top: How many classes to give for each row.
         reject: The share of the rows that do belong which may be rejected, such as 0.05.
         report: An HTML file for a page on which to review the answers.
@@ -46,6 +48,7 @@ def predict(
     table = None if classes is None else encoder.table(classes)
     spellings = table.spellings() if table else saved["spellings"]
     items = inputs.find(source, spellings, encoder.kind, (), column, saved.get("column"))
+    print(items.summary(), file=sys.stderr)
     options.check_items(items)
 
     if table:

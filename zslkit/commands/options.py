@@ -58,7 +58,12 @@ Report = Annotated[
     Path | None,
     Option(metavar="FILE.html", dir_okay=False, help="A page to correct the answers on."),
 ]
-Column = Annotated[str | None, Option(metavar="NAME", help="The column that has the texts.")]
+Column = Annotated[
+    list[str] | None, Option(metavar="NAME", help="The column of the texts. Several are joined.")
+]
+Answers = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="A .csv or .xlsx file. [default: print CSV]")
+]
 SortInto = Annotated[
     Path | None, Option(metavar="DIR", help="Copy each image into a folder for its class.")
 ]

@@ -42,12 +42,14 @@ def classify(
     report: opt.Report = None,
     sort_into: opt.SortInto = None,
     device: opt.Device = "auto",
+    out: opt.Answers = None,
 ) -> None:
     """Classify images or texts from the names of the classes alone. Prints CSV."""
-    from zslkit import files
     from zslkit.applying import inputs
     from zslkit.applying.classify import classify, classify_text
+    from zslkit.commands import output
 
+    output.check(out, [*images, classes, *(examples or []), save, report])
     options: dict[str, Any] = {"prompt": prompt or [], "adapt": not no_adapt, "top": top}
     options |= {"reject": reject, "report": report, "save": save, "device": device}
     if backbone:
@@ -60,7 +62,7 @@ def classify(
             raise ZslkitError(f"Only image files can be sorted into folders, and {source} is text.")
         else:
             table = classify_text(images[0], classes, examples, column=column, **options)
-    sys.stdout.buffer.write(files.to_csv(table).encode())
+    output.write(table, out)
 
 
 @app.command()
@@ -187,18 +189,20 @@ def predict(
     reject: opt.Reject = None,
     report: opt.Report = None,
     sort_into: opt.SortInto = None,
+    out: opt.Answers = None,
 ) -> None:
     """Classify new images, texts or rows with a saved model. Prints CSV."""
-    from zslkit import files
     from zslkit.applying.predict import predict
+    from zslkit.commands import output
     from zslkit.methods import registry
 
+    output.check(out, [model, *features, classes, report])
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
         outputs: dict[str, Any] = {"reject": reject, "report": report, "sort_into": sort_into}
         table = predict(fitted, _source(features), classes, column=column, top=top, **outputs)
-    sys.stdout.buffer.write(files.to_csv(table).encode())
+    output.write(table, out)
 
 
 def _source(arguments: list[Path]) -> Path | list[Path]:

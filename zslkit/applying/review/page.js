@@ -2,6 +2,7 @@
 // A mark is a class's label, or "" for none of the classes.
 const data = JSON.parse(document.getElementById("data").textContent);
 const given = new Map(data.corrections);
+const ids = new Set(data.ids);
 const cards = [...document.querySelectorAll(".card")];
 const dialog = document.querySelector("dialog");
 const element = (id) => document.getElementById(id);
@@ -30,7 +31,8 @@ function storeEdits() {
 function marks() {
   const all = new Map(given);
   for (const [id, { mark, replaced }] of edits) {
-    if (replaced !== (given.get(id) ?? null)) continue;
+    const isGone = !ids.has(id) || (mark && !data.classes.includes(mark));
+    if (isGone || replaced !== (given.get(id) ?? null)) continue;
     if (mark === null) all.delete(id);
     else all.set(id, mark);
   }
@@ -73,6 +75,7 @@ function open(position) {
   element("second").hidden = !item.second;
   element("second-name").textContent = item.second;
   if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
   element("confirm").focus({ preventScroll: true });
   showMarks();
 }
@@ -109,8 +112,14 @@ function close() {
   cards[current].focus();
 }
 
+// The dialog shows the user's own mark if there is one, and so that is what they confirm.
+function confirmShown() {
+  const { id, best } = itemOf(cards[current]);
+  markAndGoOn(marks().get(id) ?? best);
+}
+
 const actions = {
-  confirm: () => markAndGoOn(itemOf(cards[current]).best),
+  confirm: confirmShown,
   second: () => itemOf(cards[current]).second && markAndGoOn(itemOf(cards[current]).second),
   none: () => markAndGoOn(""),
   undo: () => setMark(null),
@@ -129,15 +138,24 @@ const keys = {
   arrowleft: actions.previous,
   arrowright: actions.forward,
 };
+const keysInList = {
+  enter: actions.forward,
+  arrowleft: actions.previous,
+  arrowright: actions.forward,
+};
 
-for (const [id, action] of Object.entries(actions)) element(id).addEventListener("click", action);
+for (const [id, action] of Object.entries(actions)) {
+  // The second click of a double click would mark an item that the user has not seen.
+  const onlyMoves = id === "previous" || id === "forward";
+  element(id).addEventListener("click", (event) => (event.detail < 2 || onlyMoves) && action());
+}
 for (const name of data.classes) element("relabel").add(new Option(name));
 element("relabel").addEventListener("change", (event) => {
   setMark(data.classes[event.target.selectedIndex - 1] ?? null);
 });
 dialog.addEventListener("keydown", (event) => {
   const inList = event.target === element("relabel"); // there, letters search for a class
-  const action = inList ? event.key === "Enter" && actions.forward : keys[event.key.toLowerCase()];
+  const action = (inList ? keysInList : keys)[event.key.toLowerCase()];
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # These keep the page under 20 MB.
 MOST_IN_CLASSES, MOST_IN_SECTION, MOST_CLASSES = 600, 60, 2000
 PICTURE_SIDE, MOST_PICTURE_BYTES, JPEG_QUALITY = 384, 16_000, 65
+LEAST_SURE = 24  # items in the list over all classes
 MOST_CHARACTERS = 2000  # of a text
 PAIRS, ITEMS_IN_PAIR, ATTRIBUTES_IN_PAIR = 8, 6, 4
 CLOSE_SECOND = 0.1  # from this confidence in the second class, the model hesitates between two
@@ -53,6 +54,7 @@ def render(answers: "Answers", rate: float | None) -> str:
     is_outsider = own["rejected"] if rate else own["membership"] < LOW_MEMBERSHIP
     sections = {
         "outsiders": Section.of(own[is_outsider].sort_values("membership", kind="stable")),
+        "least_sure": Section.of(own[~own["rejected"]], LEAST_SURE),
         "changed": Section.of(own[(own["before"] != own["best"]) & ~own["rejected"]]),
         "marked_none": Section.of(rows[rows["given"] & rows["rejected"]]),
     }
@@ -85,7 +87,8 @@ def render(answers: "Answers", rate: float | None) -> str:
         command=answers.command,
         most_classes=MOST_CLASSES,
         data={
-            "key": files.digest([_identity(items), list(names)]),
+            "key": files.digest(_identity(items)),
+            "ids": list(rows["id"]),
             "classes": list(names),
             "corrections": list((answers.corrections or {}).items()),
             "items": {number: _item(row, items) for number, row in shown.items()},

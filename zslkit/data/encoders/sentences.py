@@ -45,26 +45,27 @@ def shared_space(model: Pretrained, prompts: Sequence[str]) -> Origin:
 
 
 def of_texts(texts: list[str], origin: Origin, cache: Cache, device: str | None) -> np.ndarray:
-    """A row for each text. One in a script that the model cannot read gets zeros."""
+    """A row for each text. One in a script that the model cannot read gets zeros.
+
+    A text that is too long for the model gets the mean direction of its pieces.
+    """
     source = Pretrained.of(origin, "sentence_model")
-    keys = [f"{source.revision} text {digest(text)}" for text in texts]
+    keys = [f"{source.revision} whole text {digest(text)}" for text in texts]
     text_of = dict(zip(keys, texts, strict=True))
     load = functools.cache(_load)
-    cut: list[str] = []
 
     def compute(part: list[str]) -> Vectors:
         model, vocabulary = load(source, origin["format"], device)
         batch = [text_of[key] for key in part]
-        long = [text for text in batch if len(text) > model.most_tokens]
-        cut.extend(text for text in long if model.is_too_long(text))
-        vectors = model.encode(batch)
+        pieces = [model.pieces(text) for text in batch]
+        found = model.encode([piece for parts in pieces for piece in parts])
+        vectors = np.add.reduceat(found, np.cumsum([0, *map(len, pieces[:-1])]))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors[[not vocabulary.can_read(text) for text in batch]] = 0
         return dict(zip(part, vectors, strict=True))
 
     by_length = sorted(text_of, key=lambda key: len(text_of[key]))  # so a batch has little padding
     found = cache.vectors(by_length, compute, TEXTS_BATCH, "Texts")
-    if cut:
-        warn(f"{len(cut):,} texts are too long for the model, which reads only their start.")
     return np.stack([found[key] for key in keys])
 
 

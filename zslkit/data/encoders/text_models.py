@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -29,6 +30,13 @@ class TextModel(NamedTuple):
 
     def is_too_long(self, text: str) -> bool:
         return len(self.tokenizer(text, verbose=False)["input_ids"]) > self.most_tokens
+
+    def pieces(self, text: str) -> list[str]:
+        """The text is halved, between words if it has any, until each piece fits."""
+        if len(text) <= self.most_tokens or not self.is_too_long(text):
+            return [text]
+        middle = max(text.rfind(" ", len(text) // 4, len(text) // 2), 0) or len(text) // 2
+        return self.pieces(text[:middle]) + self.pieces(text[middle:])
 
 
 def load(source: Pretrained, version: int, device: str | None = None) -> TextModel:
@@ -80,7 +88,10 @@ def _sentence_model(source: Pretrained, version: int, device: str | None) -> Tex
     modules = _settings(source, "modules.json")
     for folder in (PurePosixPath(module["path"]) for module in modules if module["path"]):
         pickled, safe = str(folder / "pytorch_model.bin"), str(folder / WEIGHTS)
-        if not source.file(safe) and source.file(pickled):
+        is_pickled = False
+        with suppress(ZslkitError):  # a file that is out of reach cannot be unpickled either
+            is_pickled = source.file(pickled) is not None
+        if is_pickled and not source.file(safe):
             raise ZslkitError(f'"{source.name}" has {pickled}, and only safetensors are opened.')
     model = source.load(
         "sentence_transformers:SentenceTransformer",

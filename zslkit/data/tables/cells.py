@@ -4,8 +4,10 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain, dropwhile, filterfalse, islice
+from operator import not_
 from pathlib import Path
+from statistics import median_high
 from unicodedata import normalize
 
 from zslkit import checks
@@ -34,8 +36,9 @@ def read(
 ) -> tuple[str, Iterator[Row]]:
     """The separator, and the header and every later row that is not blank.
 
-    The header is the row that has one of the `expected` headings. Without one, it is the first
-    that is as wide as the table. With `as_written`, a cell keeps the spaces at its start.
+    The header is the first row that has one of the `expected` headings, unless that is a narrow
+    title. Without one, it is the first that is as wide as the table. With `as_written`, a cell
+    keeps the spaces at its start, and a table of one column keeps its empty cells.
     """
     if path.suffix.casefold() == ".xlsx":
         separator, rows = "", excel_rows(path, expected)
@@ -45,11 +48,16 @@ def read(
     sample = list(islice(rows, SAMPLE))
     if not sample:
         raise ZslkitError(f"{path} is empty.")
-    scores = [_header_score(cells, expected) for _, cells in sample]
-    if not any(scores):
-        width = max(min(2, _filled(sample[-1][1])), _filled(sample[-1][1]) - 1)
-        scores = [_filled(cells) >= width for _, cells in sample]
-    return separator, chain(sample[scores.index(max(scores)) :], rows)
+    # pandas leaves the heading of its index empty.
+    widths = [_filled(cells) + (not cells[0].strip()) for _, cells in sample]
+    named = [n for n, (_, cells) in enumerate(sample) if _header_score(cells, expected)]
+    least = max(min(2, _filled(sample[-1][1])), _filled(sample[-1][1]) - 1)
+    headers = (
+        [n for n in named if widths[n] > median_high(widths[n:]) / 2]
+        or named
+        or [n for n, (_, cells) in enumerate(sample) if _filled(cells) >= least]
+    )
+    return separator, chain(sample[headers[0] :], rows)
 
 
 def refuse_binary(path: Path, advice: str) -> None:
@@ -113,13 +121,30 @@ def _separator(path: Path, expected: Collection[str]) -> str:
     return best
 
 
+def unquoted(cell: str) -> str:
+    """Quotation marks that do not enclose the whole cell are part of its text."""
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell
+
+
+def _has_a_row_a_line(path: Path) -> bool:
+    """Whether every line below any title has the same number of tabs. Many TSVs quote nothing."""
+    tabs = dropwhile(not_, (line.count("\t") for line in lines(path) if line.strip()))
+    return len(set(tabs)) == 1
+
+
 def _delimited(path: Path, separator: str, as_written: bool) -> Iterator[Row]:
+    if as_written and separator == "\t" and _has_a_row_a_line(path):
+        for number, line in enumerate(lines(path), 1):
+            if line.strip():
+                yield number, [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
+        return
     reader = csv.reader(
         lines(path), delimiter=separator, skipinitialspace=not as_written, strict=True
     )
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and not all(map(MARKDOWN_LINE.fullmatch, cells)):
+            is_lone_cell = as_written and len(cells) == 1 and not cells[0].strip("-")
+            if is_lone_cell or not all(map(MARKDOWN_LINE.fullmatch, cells)):
                 yield reader.line_num, cells
     except csv.Error as error:
         if "field limit" in str(error):

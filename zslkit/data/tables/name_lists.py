@@ -29,9 +29,12 @@ NAME_HEADINGS = _spelt(  # the first that a table has is its column of names
 ID_HEADINGS = _spelt(
     "id, index, idx, no, number, code, wnid, synset, class id, class index, label id, category id"
 )
+# As the first line of a text file, these may as well be a class.
+DOUBTFUL_HEADINGS = ("name", "common", "label", "category", "species", "breed", "intent")
 RANKS = {"kingdom", "phylum", "order", "family", "genus"}  # beside these, "class" is a rank too
 # A comment or a Markdown heading, a fence, a rule, Excel's note, or a line such as "Birds:".
 NO_NAME = re.compile(r"#+(\s.*)?|(```|~~~).*|[-=*_]{3,}|sep=.?|.*:")
+LONG_LIST = 20  # classes
 BULLET = re.compile(r"[-*+•]\s+")
 ID_FIRST = re.compile(r'"?(?P<id>[^\s,;:|"]+)"?(?P<joint>\s*[,;:|]\s*|\s+(?:-\s+)?)(?P<name>.+)')
 ID_LAST = re.compile(r'(?P<name>.*[^\s,;:|])(?P<joint>\s*[,;:|]\s*|\s+)"?(?P<id>[^\s,;:|"]+)"?')
@@ -43,19 +46,24 @@ def read(path: Path) -> Sheet:
         raise ZslkitError(f"{path} is empty.")
     if any(_is_header(text) for text in [*lines.values()][: cells.SAMPLE]):
         return _table(path)
-    lines = _below_heading(lines)
+    first, notes = lines[min(lines)], []
+    if cells.key(first) in DOUBTFUL_HEADINGS and path.suffix.casefold() not in cells.SUFFIXES:
+        notes.append(f'"{first}" in {path.name} is read as a class. If it is a heading, delete it.')
+    else:
+        lines = _below_heading(lines)
     texts = [
         text[found.end() :] if (found := BULLET.match(text)) else text for text in lines.values()
     ]
     ids, labels = _without_ids(texts)
     if not any(ids) and len(texts) > 2 and any((below := _without_ids(texts[1:]))[0]):
         del lines[min(lines)]  # the one line without an id is a heading
-        ids, labels = below
+        (ids, labels), notes = below, []
     has_cells = r'^[^"]*[\t;|,]|^"[^"]*$' if path.suffix.casefold() in (".csv", ".tsv") else r"\t"
     if any(re.search(has_cells, label) for label in labels):
         return _table(path)
-    labels = [sheets.label(_unquoted(label)) for label in labels]
-    return Sheet(path, list(lines), {"class": labels, "id": ids}, [], np.empty((len(labels), 0)))
+    labels = [sheets.label(cells.unquoted(label)) for label in labels]
+    columns = {"class": labels, "id": ids}
+    return Sheet(path, list(lines), columns, [], np.empty((len(labels), 0)), tuple(notes))
 
 
 def choose_columns(columns: Mapping[str, Sequence[str]], path: Path) -> tuple[str, list[str]]:
@@ -142,7 +150,7 @@ def _below_heading(lines: dict[int, str]) -> dict[int, str]:
     """A heading is the first line, or stands below a title. Further down, "label" is a class."""
     numbers = [*lines]
     for place, number in enumerate(numbers[:4]):
-        heading = cells.key(_unquoted(lines[number]))
+        heading = cells.key(cells.unquoted(lines[number]))
         is_first = place == 0 or heading == "class" or number - 1 not in lines
         if is_first and heading in NAME_HEADINGS and numbers[place + 1 :]:
             return {n: lines[n] for n in numbers[place + 1 :]}
@@ -163,13 +171,16 @@ def _without_ids(texts: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _are_ids(ids: list[str], labels: list[str]) -> bool:
-    """Beside a mere space, numbers must roughly count the lines: "747 jet" and "2 euro" stay."""
+    """Beside a mere space, numbers must count the lines: "747 jet" and "2 cents" stay.
+
+    Only a long list may skip numbers or repeat a name, as COCO's and ImageNet's do.
+    """
     if not all(text.isdecimal() for text in ids):
         return not any(re.fullmatch(r"[-+\d.]+", text) for text in ids)
     numbers = {int(text) for text in ids}
-    count_lines = len(numbers) == len(ids) and min(numbers) <= 1 and max(numbers) < 2 * len(ids)
-    return count_lines and len(set(labels)) > len(labels) / 2
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r'^"(.*)"$', lambda found: found[1].replace('""', '"'), text)
+    if len(numbers) < len(ids) or min(numbers) > 1:
+        return False
+    distinct = len({label.removesuffix("s") for label in labels})
+    if len(ids) < LONG_LIST:
+        return max(numbers) - min(numbers) < len(ids) == distinct
+    return max(numbers) < 2 * len(ids) and distinct > len(ids) / 2

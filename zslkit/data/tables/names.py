@@ -11,9 +11,10 @@ ID = re.compile(r"[-+]?\d+(\.0)?|n\d{8}|/[mg]/[\w]{2,9}|Q\d{3,}|LABEL_\d+")
 """A number, or an id of WordNet, Freebase, Wikidata or transformers."""
 LEADING_ID = re.compile(r"(?:(\d+)[.)]|(0\d+|n\d{8})[-_ ])[-_ ]*(?=[^\W\d])")
 # All the folders of a path, or just the letter that Places and SUN put before "inn/indoor".
+# "Train/Tram delays" is no path, so one folder counts only in lower case, before a single word.
 FOLDERS = re.compile(
-    r"(?i)/?[a-z]/(?=\w\w)|(?:\.{0,2}|~|[a-z]:|data(?:set)?s?|images|train|val|valid|test)[/\\].*?"
-    r"(?=[^/\\]+[/\\]?$)"
+    r"/?[a-z]/(?=\w\w)|(?:\.{0,2}|~|[A-Za-z]:|(?:data(?:set)?s?|images|train|val|valid|test)"
+    r"(?=\S+$|.+[/\\].))[/\\].*?(?=[^/\\]+[/\\]?$)"
 )
 JOINTS = re.compile(r"[_/\\]|(?<=\w)[-\u2010\u2011–+](?=\w)|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
