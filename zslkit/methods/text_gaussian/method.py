@@ -133,11 +133,12 @@ class TextGaussian(SharedSpace):
         found = pool.probabilities(
             rows, weights, alone(rows), temperature, labelled, classes, self.scale_, chosen
         )
+        guesses, is_member = found.argmax(1), weights > 0.5
         answers = found[places].clamp_(min=1e-30).log_()
+        del found
         answers[places < 0] = (alone(given.unlabeled[places < 0]) / temperature).log_softmax(1)
 
         # New rows are scored by the means of the classes that have enough rows of the pool.
-        guesses, is_member = found.argmax(1), weights > 0.5
         sizes = guesses[is_member].bincount(minlength=len(novel.descriptions))
         if (kept := is_member & (sizes[guesses] >= FEWEST_KEPT)).any():
             guessed = rows[kept], guesses[kept] + len(descriptions)

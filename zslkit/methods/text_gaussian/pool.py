@@ -42,7 +42,7 @@ def probabilities(
     `first` has its scores without the pool, and the `temperature` turns those into logits.
     """
     neighbours, cosines = nearest_rows(pool)
-    shares = first.softmax(1) * weights[:, None]
+    scores, shares = first, first.softmax(1).mul_(weights[:, None])
     products = labelled.products + chosen.pool_weight * pool.T @ (weights[:, None] * pool)
     trust = float(weights.mean().sqrt())  # outsiders would form clusters too
     # Votes, and the doubt below, make up for labelled rows, and fade where there are many.
@@ -50,18 +50,20 @@ def probabilities(
     for _ in range(chosen.em_steps):
         # A few classes cannot show that a pool is even, so there is a doubt of 1 / c.
         even = fading(unevenness(shares.sum(0)) + alone / shares.shape[1])
-        distances, weight = _distances(pool, shares, products, labelled, classes, chosen)
-        scores = distances.mul_(-weight * trust)  # in place, since a matrix can take 400 MB
-        scores += scale * pool @ classes.text[-labelled.novel :].T
-        scores += VOTE_WEIGHT * alone * trust**2 * votes(neighbours, shares)
+        del scores  # a matrix can take 400 MB, so the steps below work in place
+        scores, weight = _distances(pool, shares, products, labelled, classes, chosen)
+        scores.mul_(-weight * trust).addmm_(pool, classes.text[-labelled.novel :].T, alpha=scale)
+        scores.add_(votes(neighbours, shares), alpha=VOTE_WEIGHT * alone * trust**2)
         scores += balance(scores, weights, even)
-        shares = scores.softmax(1).mul_(weights[:, None])
+        torch.softmax(scores, 1, out=shares).mul_(weights[:, None])
 
+    even_enough = fading(unevenness(shares.sum(0)) / 2)
     names = names_of_clusters(scores.argmax(1), first, weights, OWN_NAME * even)
-    by_cluster = scores.div_(model.temperature(weight * trust)).softmax(1)
+    by_cluster = torch.softmax(scores.div_(model.temperature(weight * trust)), 1, out=shares)
+    del scores
     by_name = class_sums(by_cluster.T, names, len(names)).T
     is_crowded = cosines.mean(1) >= cosines.mean(1).median()
-    say = torch.where(is_crowded, 1.0, fading(unevenness(shares.sum(0)) / 2))
+    say = torch.where(is_crowded, 1.0, even_enough)
     return first.div_(temperature).softmax(1).lerp_(by_name, say[:, None])
 
 
@@ -126,10 +128,10 @@ def _distances(
     chosen: Parameters,
 ) -> tuple[Tensor, float]:
     """The M step. Returns |z_i - μ_k|², [n, c], and the weight that goes with its variance."""
-    shares = chosen.pool_weight * shares
+    shares = shares if chosen.pool_weight == 1 else chosen.pool_weight * shares
     totals, sizes = labelled.totals.with_shares(pool, shares), shares.sum(0)
     # Each mean takes up one row's freedom.
-    free_rows = float(sizes.sum() - (shares.square().sum(0) / (sizes + 1e-6)).sum())
+    free_rows = float(sizes.sum() - (shares.norm(dim=0).square() / (sizes + 1e-6)).sum())
     centre = totals.sums.sum(0) / totals.counts.sum()
     whitening = model.whitening_of(totals, products, labelled.free_rows + free_rows, centre)
     rows, known = model.whitened(whitening, pool), labelled.whitened_totals(whitening)
@@ -146,4 +148,4 @@ def left_out_distances(rows: Tensor, shares: Tensor, means: Tensor, counts: Tens
 
     z - (μ without z) = (z - μ) / (1 - share / count)
     """
-    return model.squared_distances(rows, means).div_((1 - shares / counts).square_())
+    return model.squared_distances(rows, means).div_((shares / counts).sub_(1).square_())
