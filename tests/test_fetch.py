@@ -135,7 +135,7 @@ def test_a_failed_download_is_tried_once_and_its_cells_are_not_run(server, cli):
     outcome = cli("reproduce", "detc_paper.yaml", "--only", "04")
     assert (outcome.returncode, server.requests) == (0, 1)
     assert outcome.stderr.index("SUN (res101, att, proposed) will not") < outcome.stderr.index(
-        "04_"
+        "0 of 1 notebooks"
     )
     ours = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")
     assert ours["outcome"].tolist() == ["not run"] * 3 * 13  # DETC and twelve rivals

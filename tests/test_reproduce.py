@@ -262,7 +262,7 @@ def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder,
     assert outcome.returncode == 0
     executed = "".join(path.read_text("utf-8") for path in Path("results/notebooks").iterdir())
     assert len(re.findall(r"\[\d+/\d+\] .* s\)", executed)) == 2 * 3  # the new fits
-    assert outcome.stderr.count("\n") < 10
+    assert outcome.stderr.count("\n") - outcome.stderr.count("Warning: ") == 5
     assert "2 of 2 notebooks" in outcome.stderr
     assert ["Not finished yet" in page for page in pages] == [True, False]
     assert ("DETC Table 1:" in pages[0]) or ("DETC Table 2:" in pages[0])

@@ -10,6 +10,7 @@ from zslkit.running.runner import NOT_REUSED
 
 BAR = "{n} of {total} notebooks |{bar:13}| {elapsed}{postfix}"
 RUN = re.compile(r"\[(\d+/\d+)\] ")
+PLACE = re.compile(r"Starting \d+ runs (on .*)")
 WORTH_SHOWING = re.compile(rf"(Warning: .*|^{NOT_REUSED} .*|^.* is now \S+\.bak$)")
 
 
@@ -33,6 +34,8 @@ class Progress:
             for line in text.splitlines():
                 if run := RUN.match(line):
                     self._running[notebook], self._runs = f"{notebook} {run[1]}", self._runs + 1
+                elif place := PLACE.match(line):
+                    self.say(f"The runs are {place[1]}")
                 elif message := WORTH_SHOWING.search(line):
                     self.say(message[0])
             self._show(0)
