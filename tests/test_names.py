@@ -170,3 +170,9 @@ def test_a_number_that_may_belong_to_the_name_stays(labels):
 def test_a_first_line_that_may_be_a_class_is_one(first):
     with pytest.warns(zk.ZslkitWarning, match=f'"{first}" in c.txt is read as a class'):
         assert [*read("c.txt", f"{first}\nrare\ncap").labels] == [first, "rare", "cap"]
+
+
+@pytest.mark.filterwarnings("ignore:.*has no numbers")
+def test_the_parents_in_a_taxonomy_are_no_attributes():
+    table = read("c.tsv", "Unique ID\tParent\tName\n10\t\tMoney\n11\t10\tBilling\n")
+    assert ([*table.labels], table.sheet.columns) == (["Money", "Billing"], [])

@@ -267,3 +267,10 @@ def test_the_limit_on_columns_holds_for_a_matrix_with_fewer_rows(toy, toy_folder
             zk.load(folder)
     with pytest.raises(zk.ZslkitError, match="is too large"):
         zk.Dataset.from_arrays(wide, toy.y, toy.classes)
+
+
+def test_a_folder_of_another_format_is_told_what_to_write():
+    Path("d").mkdir()
+    np.savez("d/fold0.npz", X=np.eye(2))
+    with pytest.raises(zk.ZslkitError, match=r"fold0\.npz is in a format .* features\.npy"):
+        zk.load("d")

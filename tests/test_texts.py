@@ -2,6 +2,7 @@
 
 import csv
 import io
+from datetime import date
 from pathlib import Path
 
 import openpyxl
@@ -192,3 +193,19 @@ def test_the_answers_never_replace_an_input(classify):
     classify("--report", "page.html", source="corrected.csv")
     assert "--out corrected-2.csv" in Path("page.html").read_text("utf-8")
     assert Path("corrected.csv").read_text() == "text\na a\n"
+
+
+def test_a_cell_of_excel_comes_back_as_it_is_shown(classify):
+    book = openpyxl.Workbook()
+    for row in [["zip", "day", "text"], [1234, date(2025, 3, 1), "a a"]]:
+        book.active.append(row)
+    book.active["A2"].number_format = "00000"
+    book.save("t.xlsx")
+    assert rows_of(classify(source="t.xlsx"))[1][:2] == ["01234", "2025-03-01"]
+
+
+def test_the_page_of_a_model_that_had_examples_offers_no_command_without_them(classify, cli):
+    Path("t.csv").write_text("text,class\na a,a\nb b,\n")
+    classify("--examples", "t.csv", "--save", "m", source="t.csv")
+    cli("predict", "m", "t.csv", "--report", "page.html")
+    assert 'id="command"' not in Path("page.html").read_text("utf-8")

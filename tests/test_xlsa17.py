@@ -180,3 +180,25 @@ def test_a_list_beside_the_files_names_the_attributes_and_the_columns_keep_their
     assert list(zk.load(folder).classes) == ["att_1", "att_2"]
     (folder / file).write_text("1 too few\n")
     assert zk.load(folder).attribute_names == {}
+
+
+def test_the_folder_of_a_split_has_the_features_above_it(toy):
+    split = write_xlsa17(Path("actions/split_1"), V)
+    (split / "res101.mat").rename("actions/res101.mat")
+    assert zk.load(split).fingerprint == toy.fingerprint
+    with pytest.raises(zk.ZslkitError, match=r"folder of a split: actions.split_1"):
+        zk.load("actions")
+
+
+def test_attributes_that_are_transposed_are_named_as_the_cause_without_class_names():
+    folder = write_xlsa17(Path("d"), V, att=V["att"].T, allclasses_names=None)
+    with pytest.raises(zk.ZslkitError, match=r'"att" in .* Is it transposed'):
+        zk.load(folder)
+
+
+def test_columns_in_other_units_get_a_caution_that_does_not_blame_their_order(cli):
+    noise = 1e4 * np.random.default_rng(0).normal(size=(1, 300))
+    folder = write_xlsa17(Path("d"), V, features=np.vstack([V["features"], noise]))
+    text = cli("audit", "--data", folder).stdout
+    assert "caution features that vary far more than the others: 1 " in text
+    assert "another order" not in text

@@ -132,7 +132,9 @@ def _classify(
     model, found = _fit(items, candidates, labelled, encoder.device, adapt, options)
     settings = _settings(classes, encoder, adapt)
     if options.save:
-        model.defaults_ = answers.defaults(items, candidates, spellings, options, settings)
+        # The examples are not saved, so no command can make such a model again.
+        saved = None if sources else settings
+        model.defaults_ = answers.defaults(items, candidates, spellings, options, saved)
         model.save(options.save)
 
     before = None

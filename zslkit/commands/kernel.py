@@ -47,7 +47,7 @@ class Kernel:
             self._prepare(source.stem)
             stderr = SimpleNamespace(write=read, flush=lambda: None)
             options = {"progress_bar": False, "stderr_file": stderr, "km": self._manager}
-            papermill.execute_notebook(notebook, draft, values, **options)
+            papermill.execute_notebook(notebook, draft, values, language="python", **options)
         except papermill.PapermillExecutionError as error:
             return None if error.ename == NothingRun.__name__ else f"{error.ename}: {error.evalue}"
         except Exception as error:  # the kernel died, or the notebook names none

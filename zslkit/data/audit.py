@@ -17,6 +17,7 @@ from zslkit.data.encoders import manifest
 from zslkit.errors import Unsupported, ZslkitError
 
 MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs
+FAR_LARGER = 20  # times the median deviation of a feature
 CHUNK = 4096  # rows
 FAR_ABOVE_CHANCE = 0.25  # of the way from chance to 100%
 
@@ -54,6 +55,7 @@ def findings(data: Dataset) -> list[Finding]:
         Finding("classes with identical descriptions", len(twins), False, alike),
         Finding("attributes constant among seen classes", len(constant), False, unused),
         _order(data),
+        _units(data),
     ]
 
 
@@ -149,6 +151,7 @@ def _order(data: Dataset) -> Finding:
     rng = np.random.default_rng(0)
     rows = rng.permutation(data.train)[:CHUNK]
     X, y = np.nan_to_num(data.X[rows], posinf=0, neginf=0), pd.factorize(data.y[rows])[0]
+    X = X / X.std(0).clip(1e-12)  # or a column with a large unit would drown the others
     X = X @ rng.normal(size=(X.shape[1], 128))  # keeps distances, and is quick to average
 
     def spread(labels: np.ndarray) -> float:
@@ -162,6 +165,18 @@ def _order(data: Dataset) -> Finding:
     return Finding(
         "features that do not fit the order of the labels", int(unrelated), False, detail
     )
+
+
+def _units(data: Dataset) -> Finding:
+    rows = np.random.default_rng(0).permutation(data.train)[:CHUNK]
+    deviations = np.nan_to_num(data.X[rows], posinf=0, neginf=0).std(0) if len(rows) else np.ones(1)
+    usual = np.median(deviations)
+    large = int((deviations > FAR_LARGER * usual).sum()) if usual else 0
+    detail = (
+        f"the largest deviation is {deviations.max() / (usual or 1):,.0f} times the median one. If "
+        "the columns have different units, try giving each a deviation of 1."
+    )
+    return Finding("features that vary far more than the others", large, False, detail)
 
 
 def _some(values: object, most: int = 4) -> str:

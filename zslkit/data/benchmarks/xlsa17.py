@@ -1,5 +1,6 @@
 """The layout of Xian et al. (2018): FEATURES.mat beside EMBEDDINGS_splits.mat."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from zslkit.data.splits import CUSTOM, draw_val_classes
 from zslkit.errors import MissingData, ZslkitError
 
 SPLITS = "_splits"
+SPLIT_FOLDER = re.compile(r"(?i)(split|fold)[-_ ]?\d+")
 ROW_LISTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc", "train_loc", "val_loc"]
 
 
@@ -60,6 +62,16 @@ def read(
             f'{splits_path.name} also holds "{unusual[0]}". Set embeddings to that to use it.'
         )
     used = f'"{variable}" in {splits_path.name}' + "".join(f', not "{other}"' for other in others)
+    if "labels" not in images and "features" in images:
+        raise ZslkitError(
+            f'{images.path} has no variable "labels". Add those of the file whose order of images '
+            'it follows, such as res101.mat, and give "features" a column for each image.'
+        )
+    if images.matrix("labels").max() == classes.shape[1] > len(classes):
+        raise ZslkitError(
+            f'"{variable}" in {splits.path} has {len(classes)} columns, but needs one for each of '
+            f"the {classes.shape[1]} classes. Is it transposed?"
+        )
     labels = images.indices(
         "labels", len(classes), f'columns of "{variable}" in {splits.path.name}'
     )
@@ -150,10 +162,18 @@ def absent(cause: str, name: str, stems: list[str]) -> MissingData:
 
 
 def mat_files(folder: Path) -> dict[str, Path]:
-    """By stem: those in `folder`, and any for it in an archive that was unzipped beside it."""
+    """By stem: those in `folder`, and any for it in an archive that was unzipped beside it.
+
+    A folder such as split_1 also has the features of the folder above it.
+    """
+    above = (
+        folder.absolute().parent.glob("[!.]*.mat") if SPLIT_FOLDER.fullmatch(folder.name) else ()
+    )
+    shared = {path.stem: path for path in sorted(above) if not path.stem.endswith(SPLITS)}
     unzipped = folder.absolute().parent.glob("xlsa17/data/*/")
     same = [other for other in unzipped if other.name.casefold() == folder.name.casefold()]
-    return {path.stem: path for one in [*same, folder] for path in sorted(one.glob("[!.]*.mat"))}
+    own = {path.stem: path for one in [*same, folder] for path in sorted(one.glob("[!.]*.mat"))}
+    return shared | own
 
 
 def matrices(splits: MatFile) -> list[str]:
@@ -191,6 +211,11 @@ def _choose_files(
     if not (images and splits):
         missing = [stem for stem, path in zip(wanted, (images, splits), strict=True) if not path]
         cause = f"{folder} has no {'.mat or '.join(missing)}.mat."
+        below = [path.parent for path in sorted(folder.glob(f"*/{wanted[1]}.mat"))]
+        if below := [one for one in below if SPLIT_FOLDER.fullmatch(one.name)]:
+            raise ZslkitError(
+                f"{cause} Name the folder of a split: {', '.join(map(str, below[:5]))}"
+            )
         choices = {"features": all_features, "embeddings": all_embeddings}
         for (option, present), path in zip(choices.items(), (images, splits), strict=True):
             if present and not path:

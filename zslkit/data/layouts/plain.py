@@ -122,6 +122,12 @@ def _class_table(folder: Path, names_suffice: bool) -> ClassTable:
             f"for each name. Or: {cells.CLASS_FORM}"
         )
     own_files.refuse_other_format(folder, "classes", cells.CLASS_FORM)
+    for path in sorted(folder.iterdir()):
+        if path.suffix.casefold() in (".h5", ".hdf5", ".npz") and path.name != sentences.STORED:
+            raise ZslkitError(
+                f"{path} is in a format that is not read. {own_files.FORM} Describe the classes in "
+                "classes.csv."
+            )
     raise ZslkitError(
         f"{folder} has no classes.csv, which describes each class, and no benchmark's files. If "
         "it holds images, run `zslkit extract` on it."

@@ -4,10 +4,12 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from itertools import chain, dropwhile, filterfalse, islice
 from operator import not_
 from pathlib import Path
 from statistics import median_high
+from typing import Any
 from unicodedata import normalize
 
 from zslkit import checks
@@ -172,9 +174,9 @@ def excel_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
                 for book in (values, formulas):
                     book[name].reset_dimensions()  # some programs write wrong ones
                 for line, pair in enumerate(
-                    zip(values[name].values, formulas[name].values, strict=True), 1
+                    zip(values[name].rows, formulas[name].values, strict=True), 1
                 ):
-                    cells = [_text(a if a is not None else b) for a, b in zip(*pair, strict=True)]
+                    cells = [_shown(cell, formula) for cell, formula in zip(*pair, strict=True)]
                     if _filled(cells):
                         yield line, cells
 
@@ -194,5 +196,11 @@ def excel_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
         raise ZslkitError(f"{path} is not a readable Excel file ({error}).") from error
 
 
-def _text(value: object) -> str:
+def _shown(cell: Any, formula: object) -> str:
+    """With the leading zeros that its format shows, and a date without the time 00:00:00."""
+    value = formula if cell.value is None else cell.value
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, int) and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
     return "" if value is None else str(value)

@@ -27,7 +27,8 @@ NAME_HEADINGS = _spelt(  # the first that a table has is its column of names
     "breed, intent, intents"
 )
 ID_HEADINGS = _spelt(
-    "id, index, idx, no, number, code, wnid, synset, class id, class index, label id, category id"
+    "id, index, idx, no, number, code, wnid, synset, class id, class index, label id, category id, "
+    "unique id"
 )
 # As the first line of a text file, these may as well be a class.
 DOUBTFUL_HEADINGS = ("name", "common", "label", "category", "species", "breed", "intent")
@@ -107,7 +108,7 @@ def _table(path: Path) -> Sheet:
         name, ids = "class", [heading for heading in ID_HEADINGS if heading in columns]
     else:
         name, ids = choose_columns({h: column for h, column in columns.items() if h}, path)
-    text = [name, "description", *ids]
+    text = [name, "description", *ids, *_spelt("parent, parent id")]
     sheet = sheets.read(path, text, required=name, dtype=np.float64, index_names_rows=True)
     return with_names_as_class(sheet, name, ids)
 

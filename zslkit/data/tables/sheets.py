@@ -78,7 +78,10 @@ def read(
     if required and required not in headings:
         if not (index_names_rows and headings and not headings[0]):
             shown = shorten(", ".join(headings), 60, placeholder=" ...")
-            hint = " If those are the classes, it is transposed: it needs a row for each."
+            hint = (
+                ' If its first column has the classes, call that "class". If the header has them, '
+                "it is transposed: it needs a row for each."
+            )
             message = f'{path} has no "{required}" column. Its header reads: {shown}'
             raise ZslkitError(f"{message}.{hint}" if index_names_rows else message)
         headings[0] = required
