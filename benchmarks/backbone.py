@@ -10,10 +10,10 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from benchmarks import measure
-from zslkit.data.encoders import backbones
-from zslkit.data.encoders.cache import Cache
-from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.images import image_files
+from zslkit.own_data.encoders import backbones
+from zslkit.own_data.encoders.cache import Cache
+from zslkit.own_data.encoders.pretrained import Pretrained
+from zslkit.own_data.images import image_files
 
 COUNT = 64
 
@@ -37,7 +37,7 @@ def images(device: str, folder: Path | None) -> Iterator[dict[str, str]]:
         for precision in measure.precisions(device):
             empty = Cache(Path(scratch, f".{precision}"))
             arguments = [folder / image for image in ids], origin, empty, device, precision
-            own = measure.seconds(lambda a: found.append(image_files.encode(*a).X), arguments)
+            own = measure.seconds(lambda a: found.append(image_files.encode(*a)[0]), arguments)
             yield {
                 "Code": f"kit {precision}",
                 "Images/s": f"{len(ids) / own:.1f}",

@@ -21,10 +21,10 @@ import torch
 
 from benchmarks import measure
 from zslkit import hardware
-from zslkit.data.encoders import backbones
-from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.layouts.folders import data_home
-from zslkit.data.tables import names
+from zslkit.data.folders import data_home
+from zslkit.own_data.classes import names
+from zslkit.own_data.encoders import backbones
+from zslkit.own_data.encoders.pretrained import Pretrained
 
 PIPELINE_IMAGES, PIPELINE_TEXTS = 6, 40  # it takes seconds for each, so it gets a sample
 CORES = os.cpu_count() or 1

@@ -2,11 +2,11 @@
 
 import zslkit as zk
 from studies.folders import Labelled
-from zslkit.applying import inputs
-from zslkit.applying.encoder import Encoder
-from zslkit.data.encoders import backbones, sentences
-from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.layouts import folders
+from zslkit.data import folders
+from zslkit.own_data import inputs
+from zslkit.own_data.encoder import Encoder
+from zslkit.own_data.encoders import backbones, sentences
+from zslkit.own_data.encoders.pretrained import Pretrained
 
 SPACES = {"CUB": "siglip", "FLO": "siglip", "PLACES": "siglip", "INTENTS": "minilm"}
 PHOTOGRAPHS, MESSAGES = ("groceries", "clothes"), ("home-commands", "flight-questions")
@@ -35,7 +35,8 @@ def own_rows(name: str, part: str, sentence_model: str = sentences.MODEL) -> Lab
     if name in PHOTOGRAPHS:
         origin = backbones.shared_space(Pretrained.named(backbones.VISION_LANGUAGE), [])
     else:
-        origin, part = sentences.shared_space(Pretrained.named(sentence_model), []), f"{part}.csv"
+        origin = backbones.shared_space(Pretrained.named(sentence_model), [], for_images=False)
+        part = f"{part}.csv"
     encoder = Encoder(origin, "auto")
     table = encoder.table(folder / "names.txt")
     items = encoder.rows(inputs.find(folder / part, table.spellings(), encoder.kind))

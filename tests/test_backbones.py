@@ -13,15 +13,15 @@ from pictures import NAMES
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data.encoders import backbones, sentences
-from zslkit.data.encoders.cache import Cache
-from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.images import image_files
-from zslkit.data.tables.class_table import ClassTable
+from zslkit.own_data.classes import reading
+from zslkit.own_data.encoders import backbones, sentences
+from zslkit.own_data.encoders.cache import Cache
+from zslkit.own_data.encoders.pretrained import Pretrained
+from zslkit.own_data.images import image_files, pictures
 
 
 def embed(texts, version, model="text"):
-    table = ClassTable.from_python({f"class {n}": text for n, text in enumerate(texts)}, False)
+    table = reading.read({f"class {n}": text for n, text in enumerate(texts)}, False)
     return sentences.of_classes(table, {"sentence_model": model, "format": version}).to_numpy()
 
 
@@ -91,7 +91,7 @@ def test_another_backbone_gets_its_own_processors_input_and_its_own_pooling(kind
     expected = features(model(**inputs)).detach().numpy()
     preparation = backbones.preparation_for(Pretrained.named("model"))
     origin = {"format": 2, "backbone": "model", "preparation": preparation}
-    found = image_files.encode([photos / image for image in ids], origin, Cache()).X
+    found = image_files.encode([photos / image for image in ids], origin, Cache())[0]
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected[0] - expected[1]).max())
 
 
@@ -158,3 +158,34 @@ def test_a_sentence_model_keeps_its_own_pooling_and_layers_and_old_folders_their
     for version, vector in [(3, dense.linear(hidden.amax(0)).tanh()), (2, hidden.mean(0))]:
         expected = (vector / vector.norm()).detach()
         np.testing.assert_allclose(embed(["a b c"], version, "whole")[0], expected, atol=1e-5)
+
+
+def test_a_t5_sentence_model_needs_no_decoder(tiny_models):
+    import transformers as hf
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
+    sizes = {"vocab_size": 10, "d_model": 16, "d_kv": 8, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    hf.T5EncoderModel(hf.T5Config(**sizes)).save_pretrained("t5")
+    hf.AutoTokenizer.from_pretrained("text", model_max_length=32).save_pretrained("t5")
+    model = SentenceTransformer(modules=[Transformer("t5"), Pooling(16)])
+    model.save("sentence-t5")
+    expected = model.encode(["a b c"], normalize_embeddings=True)
+    np.testing.assert_allclose(embed(["a b c"], 4, "sentence-t5"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("version", "size"), [(3, (4000, 3000)), (4, (1000, 750))])
+def test_a_large_jpeg_is_decoded_small_but_not_for_an_older_model(
+    version, size, tiny_models, monkeypatch
+):
+    sizes, read = [], pictures.read
+
+    def watched(*arguments):
+        sizes.append((picture := read(*arguments)).size)
+        return picture
+
+    monkeypatch.setattr(pictures, "read", watched)
+    Image.new("RGB", (4000, 3000), "teal").save("large.jpg")
+    origin = {"format": version, "backbone": "vision", "preparation": "processor"}
+    image_files.encode([Path("large.jpg")], origin, Cache())
+    assert sizes == [size]

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,10 +16,10 @@ from pictures import NAMES, two_towers
 
 import zslkit as zk
 from zslkit import files
-from zslkit.data.encoders import backbones, pretrained, sentences, text_models
-from zslkit.data.encoders.cache import Cache
-from zslkit.data.encoders.pretrained import Pretrained
-from zslkit.data.images import image_files
+from zslkit.own_data.encoders import backbones, pretrained, sentences, text_models
+from zslkit.own_data.encoders.cache import Cache
+from zslkit.own_data.encoders.pretrained import Pretrained
+from zslkit.own_data.images import image_files
 
 CACHE = Path(".cache/zslkit/vectors/vectors.sqlite")
 
@@ -101,7 +102,7 @@ def test_an_interrupted_run_keeps_the_names_that_it_had_embedded(model, monkeypa
                 raise KeyboardInterrupt
             return real.encode(texts)
 
-        return real._replace(encode=encode)
+        return replace(real, encode=encode)
 
     monkeypatch.setattr(sentences, "BATCH", 2)
     monkeypatch.setattr(text_models, "load", watched)
@@ -136,8 +137,8 @@ def test_a_class_with_a_hyphen_in_an_older_model_keeps_what_was_learned(model, m
     Path("photos/NA").rename("photos/house-wren")
     names = [*NAMES[:3], "house-wren"]
     with monkeypatch.context() as older:
-        older.setattr("zslkit.data.encoders.backbones.FORMAT", 2)
-        older.setattr("zslkit.data.encoders.manifest.FORMAT", 2)
+        older.setattr("zslkit.own_data.encoders.backbones.FORMAT", 2)
+        older.setattr("zslkit.own_data.encoders.manifest.FORMAT", 2)
         confidences(names, examples="photos", save="m")
         before = zk.predict(zk.load_model("m"), "photos", names)
     assert zk.predict(zk.load_model("m"), "photos", names).equals(before)
@@ -174,3 +175,45 @@ def test_a_file_that_a_mirror_does_not_find_is_absent(monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr(pretrained, "_hub_answers", lambda name, seconds: True)
     assert Pretrained("some/model", "a" * 40).file("modules.json") is None
+
+
+def test_predict_takes_a_copy_of_its_backbone_and_no_other_weights(model):
+    expected = confidences(save="m")
+    Path("CLIP").rename("copy")
+    shutil.rmtree(".cache")
+    with pytest.raises(zk.ZslkitError, match="give a copy as --backbone"):
+        zk.predict(zk.load_model("m"), "photos")
+    assert zk.predict(zk.load_model("m"), "photos", backbone="copy")["confidence"].equals(expected)
+    retrain(model)
+    with pytest.raises(zk.ZslkitError, match="not the same revision"):
+        zk.predict(zk.load_model("m"), "photos", backbone="CLIP")
+
+
+def test_a_downloaded_folder_stands_in_for_the_commit_that_it_records(model):
+    origin = {"backbone": "maker/tiny", "backbone_revision": "a" * 40}
+    with pytest.raises(zk.ZslkitError, match=f"--revision {'a' * 40}"):
+        pretrained.with_copy(origin, Path("CLIP"))
+    files.write(Path("CLIP/.cache/huggingface/download/config.json.metadata"), "a" * 40 + "\netag")
+    found = Pretrained.of(pretrained.with_copy(origin, Path("CLIP")), "backbone")
+    assert found == Pretrained.named("CLIP")
+
+
+def test_weights_that_only_the_hubs_converter_has_are_found_also_offline(monkeypatch):
+    folder = Path("hub/models--some--model").absolute()
+
+    def download(name, file, revision="main"):
+        commit = {"main": "a" * 40, "refs/pr/7": "b" * 40}[revision]
+        files.write(folder / "refs" / revision, commit)
+        files.write(folder / "snapshots" / commit / file, "{}")
+        return folder / "snapshots" / commit / file
+
+    def discussions(name, author):
+        return [SimpleNamespace(git_reference="refs/pr/7")] if author == "SFconvertbot" else []
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder.parent))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda name: ["pytorch_model.bin"])
+    monkeypatch.setattr("huggingface_hub.get_repo_discussions", discussions)
+    for online in (True, False):
+        monkeypatch.setattr(pretrained, "_hub_answers", lambda name, seconds, is_on=online: is_on)
+        assert Pretrained.named("some/model").revision == "b" * 40

@@ -16,7 +16,7 @@ from pictures import NAMES, two_towers
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.own_data.encoders.pretrained import Pretrained
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*No split")
 
@@ -236,7 +236,7 @@ def test_a_thumbnail_that_fails_does_not_cost_the_answers(classify, monkeypatch)
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("zslkit.data.images.pictures.thumbnail", fail)
+    monkeypatch.setattr("zslkit.own_data.images.pictures.thumbnail", fail)
     assert len(table(classify("--report", "page.html"))) == 20
 
 

@@ -10,9 +10,9 @@ from pictures import NAMES
 from PIL import Image
 
 import zslkit as zk
-from zslkit.data.encoders import manifest
-from zslkit.data.encoders.cache import Cache
-from zslkit.data.images import image_files, pictures
+from zslkit.own_data.encoders import manifest
+from zslkit.own_data.encoders.cache import Cache
+from zslkit.own_data.images import image_files, pictures
 
 
 def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(cli, photos):
@@ -37,19 +37,20 @@ def test_unreadable_files_are_listed_and_a_template_asks_for_every_description(c
 def test_an_interrupted_extraction_resumes_and_redoes_only_what_changed(cli, photos, monkeypatch):
     opened, picture = [], pictures.read
 
-    def watched(path, old):
+    def watched(path, *more):
         opened.append(path)
-        if len(opened) == 10:
+        if path.match("=SUM(A1)/4.png") and len(opened) < 20:  # the tenth, in the third batch
             raise KeyboardInterrupt
-        return picture(path, old)
+        return picture(path, *more)
 
     monkeypatch.setattr(image_files, "BATCH", 4)
     monkeypatch.setattr(pictures, "read", watched)
     command = ["extract", photos, "--backbone", "pixels", "--out"]
     assert cli(*command, "data").returncode != 0
+    opened[:] = [None] * 20
     Image.new("L", (9, 9)).save(photos / "007/0.png")
     assert cli(*command, "data").returncode == 0
-    assert len(opened) == 10 + 12 + 1
+    assert len(opened) == 20 + 12 + 1
     cli(*command, "cold")
     np.testing.assert_array_equal(np.load("data/features.npy"), np.load("cold/features.npy"))
 
@@ -67,7 +68,7 @@ def test_mistakes_are_refused_before_any_image_is_read_and_lose_nothing(cli, pho
 def test_a_model_of_format_1_still_gets_12_bit_images_as_it_did():
     Image.fromarray(np.full((4, 4), 4095, np.uint16)).save("deep.png")
     origin = manifest.completed({"backbone": "pixels"})
-    assert pytest.approx(1 - 16 / 255) == image_files.encode([Path("deep.png")], origin, Cache()).X
+    assert pytest.approx(1 - 16 / 255) == image_files.encode([Path("deep.png")], origin, Cache())[0]
 
 
 @pytest.mark.parametrize("tree", ["train/{}", "{0[0]}/{0}", "{}/2021"])

@@ -10,7 +10,7 @@ import pytest
 from toy import problem, write_xlsa17
 
 import zslkit as zk
-from zslkit.data.layouts import fetch
+from zslkit.data import fetch
 
 SIZES = fetch.Sizes(300, 24, 6, 192, 48, 60, 6, 24)
 

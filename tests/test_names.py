@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zslkit as zk
-from zslkit.applying.encoder import Encoder
-from zslkit.data.encoders import backbones
-from zslkit.data.encoders.text_models import without_punctuation
-from zslkit.data.tables import names
-from zslkit.data.tables.class_table import ClassTable
+from zslkit.own_data.classes import names, reading
+from zslkit.own_data.encoder import Encoder
+from zslkit.own_data.encoders import backbones
+from zslkit.own_data.encoders.text_models import without_punctuation
 
 BIRDS = ["Gadwall", "White pelican", "House wren"]
 ORIGIN = {"backbone": "any", "format": 3, "sentence_model": "any", "prompts": [backbones.PROMPT]}
@@ -89,7 +88,7 @@ def test_a_list_of_names_is_read_as_people_save_it(file, content):
         pd.Series(expected).to_excel(file, header=False, index=False)
     else:
         Path(file).write_bytes(content.encode())
-    assert ClassTable.read(Path(file), names_suffice=True).labels.tolist() == expected
+    assert reading.read(Path(file), names_suffice=True).labels.tolist() == expected
 
 
 WITH_IDS = {
@@ -98,6 +97,7 @@ WITH_IDS = {
     "keras.json": json.dumps({n: [f"n0150000{n}", name] for n, name in enumerate(BIRDS)}),
     "config.json": json.dumps({"model_type": "vit", "id2label": dict(enumerate(BIRDS))}),
     "coco.json": json.dumps({"categories": [{"id": n, "name": c} for n, c in enumerate(BIRDS)]}),
+    "doccano.json": json.dumps([{"id": n, "text": c, "key": "k"} for n, c in enumerate(BIRDS)]),
     "data.yaml": f"train: ../train/images\nnc: 3\nnames: {BIRDS}\n",
     "block.yaml": "path: ../birds\nnames:\n  0: Gadwall\n  1: White pelican\n  2: House wren\n",
     "id-name.csv": "id,name\n0,Gadwall\n1,White pelican\n2,House wren\n",
@@ -112,7 +112,7 @@ WITH_IDS = {
 def test_an_id_is_never_embedded_and_still_names_its_class(file):
     table = read(file, WITH_IDS[file])
     assert [(text.label, text.words) for text in table.texts(["{}"], 3)] == [(c, c) for c in BIRDS]
-    assert (table.sheet.columns, table.spellings()["2"]) == ([], "House wren")
+    assert ([*table.columns], table.spellings()["2"]) == ([], "House wren")
 
 
 @pytest.mark.filterwarnings("ignore:.*has no numbers")
@@ -125,7 +125,7 @@ def test_a_list_beside_yolos_box_files_is_a_list_of_names():
     for stem in ("a", "b"):
         Path(f"{stem}.txt").write_text("0 0.5 0.5 0.2 0.3\n" * 3)
     table = read("classes.txt", "\n".join(BIRDS))
-    assert ([*table.labels], table.sheet.columns) == (BIRDS, [])
+    assert ([*table.labels], [*table.columns]) == (BIRDS, [])
 
 
 @pytest.mark.parametrize(
@@ -175,4 +175,4 @@ def test_a_first_line_that_may_be_a_class_is_one(first):
 @pytest.mark.filterwarnings("ignore:.*has no numbers")
 def test_the_parents_in_a_taxonomy_are_no_attributes():
     table = read("c.tsv", "Unique ID\tParent\tName\n10\t\tMoney\n11\t10\tBilling\n")
-    assert ([*table.labels], table.sheet.columns) == (["Money", "Billing"], [])
+    assert ([*table.labels], [*table.columns]) == (["Money", "Billing"], [])

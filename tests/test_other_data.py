@@ -1,6 +1,8 @@
 """Random class splits, a user's descriptions on a benchmark, and `reproduce --data`."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -101,3 +103,13 @@ def test_data_takes_the_place_of_a_params_files_datasets_and_of_their_overrides(
     assert [entry.data for entry in changed.datasets] == ["fish"]
     assert changed.overrides == {"sae": {"code_weight": 2}}
     assert [entry.split for entry in params.on_data(split="random:2").datasets] == ["random:2"] * 2
+
+
+def test_a_study_on_a_benchmark_loads_no_reader_of_users_files(toy_folder):
+    script = f"""
+import sys, zslkit as zk, zslkit.reporting.plots
+zk.Study({{"datasets": [{str(toy_folder)!r}]}}).run({{"a": "eszsl"}})
+print([name for name in sys.modules if "own_data" in name])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1] == "[]", done.stderr

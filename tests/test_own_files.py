@@ -11,8 +11,8 @@ from toy import Ridge, fit, problem, write_plain, write_xlsa17
 
 import zslkit as zk
 from zslkit import bookkeeping, checks
-from zslkit.data.encoders import pretrained, sentences
-from zslkit.data.tables.class_table import ClassTable
+from zslkit.own_data.classes import reading
+from zslkit.own_data.encoders import pretrained, sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::zslkit.ZslkitWarning")
 RNG = np.random.default_rng(0)
@@ -120,9 +120,9 @@ def test_beside_sentences_an_id_is_never_the_description(toy, letter_counts):
 )
 def test_the_sentences_of_a_class_are_averaged(name, text, letter_counts):
     Path(name).write_text(text)
-    table = ClassTable.read(Path(name)).without_bookkeeping()
+    table = reading.read(Path(name)).without_bookkeeping()
     found = sentences.of_classes(table, {"sentence_model": "", "format": 2})
-    assert (table.sheet.columns, list(found.index)) == ([], ["x", "y"])
+    assert ([*table.columns], list(found.index)) == ([], ["x", "y"])
     np.testing.assert_allclose(found, [[0.5**0.5, 0.5**0.5], [0, 1]])
 
 
@@ -139,7 +139,7 @@ def test_a_column_of_words_is_ignored_with_a_note_and_a_word_among_numbers_is_re
 def test_a_point_that_may_mark_thousands_is_ambiguous(separator):
     def read(text):
         Path("c.csv").write_text(text.replace(";", separator))
-        return ClassTable.read(Path("c.csv")).attributes()["mass"].tolist()
+        return reading.read(Path("c.csv")).attributes()["mass"].tolist()
 
     with pytest.raises(zk.ZslkitError, match=r'"1\.200" in line 2, which is ambiguous'):
         read("class;mass\na;1.200\nb;950\n")
@@ -168,12 +168,12 @@ def test_class_tables_are_read_as_awa_and_cub_ship_them(matrix, line, toy):
         np.savetxt(folder / "predicate-matrix-binary.txt", toy.classes > 0, "%d")
     assert_same(data := zk.load(folder), toy, "testclasses.txt are the unseen ones")
     assert (list(data.unseen), data.split) == (list(toy.unseen), "own")
-    np.testing.assert_allclose(ClassTable.read(folder / matrix).attributes(), toy.classes)
+    np.testing.assert_allclose(reading.read(folder / matrix).attributes(), toy.classes)
 
 
 @pytest.mark.real_data
 def test_awa2s_real_tables_are_a_class_table(real):
-    table = ClassTable.read(real("split-files/AwA2-base") / "classes.txt").attributes()
+    table = reading.read(real("split-files/AwA2-base") / "classes.txt").attributes()
     assert (table.shape, table.loc["grizzly+bear", "att_1"]) == ((50, 85), 39.25)
     assert table.loc["antelope", "att_1"] == pytest.approx(table["att_1"][1:].mean())
 
@@ -212,7 +212,7 @@ def test_a_file_in_another_format_is_named(name, toy):
 def test_a_class_table_that_is_not_read_is_told_by_its_format(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(zk.ZslkitError, match=message):
-        ClassTable.read(Path(name))
+        reading.read(Path(name))
 
 
 def test_a_second_matrix_in_a_split_file_is_named_and_can_be_chosen(cli):

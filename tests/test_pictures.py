@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from zslkit.data.images import image_files, pictures
+from zslkit.own_data.images import image_files, pictures
 
 GREY = np.kron(np.arange(6).reshape(2, 3) * 51, np.ones((16, 16))).astype(np.uint8)
 RAMP = np.arange(64 * 64).reshape(64, 64) // 16  # from 0 to 255
@@ -123,7 +123,7 @@ def test_a_photograph_of_200_megapixels_is_read_in_less_memory_than_its_pixels_t
     Image.new("L", (16_320, 12_240), 90).save("large.jpg")
     script = """
 import pathlib, resource, psutil
-from zslkit.data.images import pictures
+from zslkit.own_data.images import pictures
 pictures.thumbnail(pathlib.Path("small.jpg"), 8)
 limit = psutil.Process().memory_info().vms + 190 * 10**6
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))

@@ -9,7 +9,7 @@ import pytest
 from toy import ZERO_SHOT, Ridge, brief, plain_tables, problem, write_plain, write_xlsa17
 
 import zslkit as zk
-from zslkit.data.encoders import sentences
+from zslkit.own_data.encoders import sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*No split is given")
 
@@ -99,9 +99,9 @@ def test_a_transposed_array_and_a_second_copy_of_a_file_are_refused(toy):
         zk.load(folder)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_dataset_folder_of_each_format_opens_with_no_model_at_hand(version, monkeypatch):
-    monkeypatch.setattr("zslkit.data.encoders.pretrained.Pretrained.load", None)
+    monkeypatch.setattr("zslkit.own_data.encoders.pretrained.Pretrained.load", None)
     data = zk.load(Path(__file__).parent / "fixtures" / f"dataset_format_{version}")
     assert (data.X.shape, data.classes.shape) == ((4, 576), (4, 384))
     facts = [data.origin[key] for key in ("format", "preparation", "backbone", "sentence_model")]

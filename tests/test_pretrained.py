@@ -14,7 +14,7 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 import zslkit as zk
-from zslkit.data.layouts.folders import read
+from zslkit.data.folders import read
 
 pytestmark = pytest.mark.pretrained
 SIGLIP = "google/siglip-base-patch16-224"

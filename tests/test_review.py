@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,29 @@ from pictures import NAMES, two_towers
 from PIL import Image
 
 import zslkit as zk
-from zslkit.applying.answers import Answers
-from zslkit.applying.inputs import Items
-from zslkit.applying.review import page as review
+from zslkit.own_data.inputs import Items
+from zslkit.own_data.review import page as review
 
 NASTY = '<img src=x onerror="document.title=1">{{ 7*7 }}' + "long" * 30
 CLASSES = pd.DataFrame(
     {"red cap": [0, 9, 1], "size": [5, 5.5, 1], "webbed": [1, 1, 0]}, ["duck", "grebe", NASTY]
 )
+
+
+def answers(items, classes, ranks, sure, rejected):
+    return pd.DataFrame(
+        {
+            "id": items.ids,
+            "predicted": classes.index[ranks[:, 0]],
+            "confidence": sure,
+            "predicted_2": classes.index[ranks[:, 1]],
+            "confidence_2": 1 - sure,
+            "true": items.true or "",
+            "membership": 1.0 - rejected,
+            "rejected": rejected,
+            "given": False,
+        }
+    )
 
 
 @pytest.fixture
@@ -31,11 +47,8 @@ def page():
     true = [image.partition("/")[0] for image in ids]
     inputs = Items("", ids, true, [*map(Path, ids)], np.eye(5), unmatched={"cat": 1})
     ranks, sure = np.array([[0, 2], *[[1, 0]] * 4]), np.array([0.9, 0.8, 0.55, 0.7, 0.6])
-    rejected, given = np.arange(5) == 4, np.zeros(5, dtype=bool)
-    answers = Answers(
-        inputs, CLASSES, "Mine", ranks, np.c_[sure, 1 - sure], 1.0 - rejected, rejected, given
-    )
-    Path("page.html").write_text(review.render(answers, 0.05), "utf-8")
+    found = answers(inputs, CLASSES, ranks, sure, np.arange(5) == 4)
+    Path("page.html").write_text(review.render(found, inputs, CLASSES, "Mine", 0.05), "utf-8")
     return "page.html"
 
 
@@ -75,19 +88,8 @@ def test_ten_thousand_images_of_noise_give_a_sample_under_20_mb():
     inputs = Items(
         "", ["n"] * 10_000, true, [Path("noise.png")] * 10_000, rng.normal(size=(10_000, 8))
     )
-    rejected, given = np.arange(10_000) < 900, np.zeros(10_000, dtype=bool)
-    answers = Answers(
-        inputs,
-        classes,
-        "Mine",
-        ranks,
-        rng.random((10_000, 2)),
-        1.0 - rejected,
-        rejected,
-        given,
-        ranks[:, 1],
-    )
-    text = review.render(answers, 0.05)
+    found = answers(inputs, classes, ranks, rng.random(10_000), np.arange(10_000) < 900)
+    text = review.render(found.assign(before=ranks[:, 1]), inputs, classes, "Mine", 0.05)
     assert len(text.encode()) < 20e6
     assert "(60 of 900 images)" in text
     shown = set(re.findall(r'data-item="(\d+)"', text))
@@ -99,7 +101,7 @@ def test_without_labels_the_confused_pairs_are_the_close_calls():
     ranks, sure = np.array([[0, 1], [1, 0], [0, 2], [2, 1]]), np.array([0.6, 0.7, 0.99, 0.8])
     no = np.zeros(4, dtype=bool)
     items = Items("", [*"abcd"], texts=[*"abcd"], X=np.eye(4))
-    text = review.render(Answers(items, CLASSES, "", ranks, np.c_[sure, 1 - sure], None, no, no), 0)
+    text = review.render(answers(items, CLASSES, ranks, sure, no), items, CLASSES, "", 0)
     assert '<bdi>duck</bdi> or <bdi>grebe</bdi> <span class="quiet">(2 texts)' in text
     assert "(2 pairs)" in text
 
@@ -187,6 +189,32 @@ def test_the_page_saves_what_the_user_chose_and_saw(width, tiny_models, browser)
     shown.dblclick("#none")
     shown.keyboard.press("Escape")
     assert saved() == {"a a": "b", "c c": ""}
+
+
+def test_a_mark_follows_the_content_of_a_photograph_and_not_its_name(photos, browser):
+    two_towers("CLIP")
+    shutil.copy(photos / "NA/0.png", photos / "NA/copy.png")
+    zk.classify(photos, NAMES, backbone="CLIP", report="page.html")
+    shown = browser("page.html")
+    for image in ("NA/0.png", "007/0.png"):
+        shown.locator(".card", has_text=image).first.click()
+        shown.click("#none")
+        shown.keyboard.press("Escape")
+    assert shown.inner_text("#count") == "3 marks"
+    Image.new("RGB", (9, 9)).save(photos / "007/0.png")
+    zk.classify(photos, NAMES, backbone="CLIP", report="page.html")
+    shown.reload()
+    assert shown.inner_text("#count") == "2 marks"
+
+
+def test_on_a_phone_the_buttons_keep_their_places_from_item_to_item(page, browser):
+    shown, places = browser(page), set()
+    shown.locator(".card").first.click()
+    for _ in range(5):
+        places.add(str(shown.locator("#confirm").bounding_box()))
+        shown.click("#forward")
+    assert len(places) == 1
+    assert shown.locator("#relabel").bounding_box()["width"] > 300
 
 
 def test_a_page_replaces_an_earlier_one_and_no_other_file(cli, toy_folder, toy):

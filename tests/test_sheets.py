@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import zslkit as zk
 from zslkit import checks, files
-from zslkit.data.tables import own_files
-from zslkit.data.tables.class_table import ClassTable
+from zslkit.own_data.classes import reading
+from zslkit.own_data.tables import features
 
 NAMES = ["NA", "None", "007", "Grünspecht", "=SUM(A1)", "a, b; c", 'say "hi"', "-1", "1e5", "nan"]
 CLEAN = pd.DataFrame({"red": np.linspace(-1.25, 1e4, 10), "size": range(10)}, NAMES, dtype=float)
@@ -24,7 +24,7 @@ CLEAN = pd.DataFrame({"red": np.linspace(-1.25, 1e4, 10), "size": range(10)}, NA
 def read(content, name="classes.csv"):
     with tempfile.TemporaryDirectory() as folder:
         files.write(Path(folder, name), content)
-        return ClassTable.read(Path(folder, name)).attributes().rename_axis(None)
+        return reading.read(Path(folder, name)).attributes().rename_axis(None)
 
 
 @given(
@@ -92,6 +92,7 @@ def test_yes_and_no_are_one_and_zero():
         ("", "is empty"),
         ("class,a\n", "no rows"),
         ("name,a\nx,1\n", 'no "class" column. Its header reads: name, a'),
+        ("Labels,a\nx,1\n", 'If its first column has the classes, call that "class"'),
         ("class\nx\n", "describes no class"),
         ("class,a,A\nx,1,2\n", 'two columns named "a"'),
         ("class,a\nx,1\n\n x ,2\n", 'line 4 lists the class "x" a second time'),
@@ -115,9 +116,9 @@ def test_what_is_wrong_or_ambiguous_is_named_with_its_file(content, message):
 def test_unlabelled_features_need_a_header_and_lose_no_row():
     Path("f.csv").write_text("0.5,1.5\n2,3\n")
     with pytest.raises(zk.ZslkitError, match="Add a header row"):
-        own_files.rows_of(Path("f.csv"), labelled=False)
+        features.rows_of(Path("f.csv"), labelled=False)
     Path("f.csv").write_text("My rows\n;0;1;2\n0;0,5;1;2\n")
-    assert own_files.rows_of(Path("f.csv"), labelled=False).X.tolist() == [[0.5, 1, 2]]
+    assert features.rows_of(Path("f.csv"), labelled=False).numbers.tolist() == [[0.5, 1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,7 @@ def test_an_array_is_judged_by_its_header_and_never_unpickled(shape, dtype, mess
             file, {"descr": dtype, "fortran_order": False, "shape": shape}
         )
     with pytest.raises(zk.ZslkitError, match=message):
-        own_files.array(Path("f.npy"))
+        features.array(Path("f.npy"))
 
 
 def test_a_table_past_the_limit_is_refused_from_its_first_lines(monkeypatch):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import zslkit as zk
-from zslkit.applying import sorting
-from zslkit.applying.inputs import Items
-from zslkit.data.images import image_files
+from zslkit.own_data import sorting
+from zslkit.own_data.images import image_files
+from zslkit.own_data.inputs import Items
 
 SORTED = Path("sorted")
 

@@ -97,7 +97,7 @@ def test_an_edit_repeats_exactly_the_runs_that_it_can_change(toy_folder):
         ("maths/losses.py", "def all_triplets(", "# A comment.\ndef all_triplets("),
         ("estimator/base.py", "A zero-shot classifier.", "Another docstring."),
         ("estimator/scoring.py", "its fit diverged", "another message"),
-        ("data/tables/sheets.py", '"yes": "1"', '"yes": "1", "ja": "1"'),
+        ("own_data/tables/sheets.py", '"yes": "1"', '"yes": "1", "ja": "1"'),
         ("methods/baselines/ale.py", "rank_weighted_triplets", "all_triplets"),
     )
     assert second | {"ale": first["ale"]} == first  # even to the seconds that they took

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import zslkit as zk
-from zslkit.data.encoders.pretrained import Pretrained
+from zslkit.own_data.encoders.pretrained import Pretrained
 
 CLASSES = ["a", "b", "c"]
 ROWS = [
@@ -209,3 +209,46 @@ def test_the_page_of_a_model_that_had_examples_offers_no_command_without_them(cl
     classify("--examples", "t.csv", "--save", "m", source="t.csv")
     cli("predict", "m", "t.csv", "--report", "page.html")
     assert 'id="command"' not in Path("page.html").read_text("utf-8")
+
+
+def save_as(form, rows):
+    """The ways in which people save one table."""
+    if form == "xlsx":
+        book = openpyxl.Workbook()
+        for row in [["My table"], [], *rows]:
+            book.active.append(row)
+        book.save("saved.xlsx")
+        return "saved.xlsx"
+    separator = {"semicolons": ";", "tabs": "\t"}.get(form, ",")
+    rows = {
+        "title": [["My table, 2025"], [], *rows],
+        "capitals": [[cell.upper() for cell in rows[0]], *rows[1:]],
+        "empty rows": [part for row in rows for part in (row, [""] * len(row), [])],
+    }.get(form, rows)
+    with Path("saved.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(rows)
+    return "saved.csv"
+
+
+@pytest.mark.parametrize("form", ["semicolons", "tabs", "title", "capitals", "empty rows", "xlsx"])
+def test_texts_classes_and_corrections_read_the_same_in_each_saved_form(form, tiny_models):
+    def answers(**changed):
+        given = {"texts": ["a, a", "b; b", "c c"], "classes": CLASSES} | changed
+        return zk.classify_text(**given, backbone="text")[["id", "predicted", "confidence"]]
+
+    clean = answers()
+    texts = [["n", "text"], ["1", "a, a"], ["2", "b; b"], ["3", "c c"]]
+    assert answers(texts=save_as(form, texts)).equals(clean)
+    classes = [["id", "name"], ["1", "a"], ["2", "b"], ["3", "c"]]
+    assert answers(classes=save_as(form, classes)).equals(clean)
+    marks = {clean["id"][0]: "b", clean["id"][2]: ""}
+    corrected = answers(examples=save_as(form, [["id", "class"], *marks.items()]))
+    assert corrected.equals(answers(examples=marks))
+    assert list(corrected["predicted"][[0, 2]]) == ["b", ""]
+
+
+def test_a_run_first_says_what_it_read(classify):
+    Path("t.csv").write_text("My tickets\n\nn,Text\n1,a a\n2,b b\n")
+    said = classify(source="t.csv").stderr
+    assert "Read 3 classes from names.txt" in said
+    assert "Read 2 texts from t.csv, under 'Text' in line 3." in said

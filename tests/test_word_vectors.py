@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import zslkit as zk
-from zslkit.data.tables import word_vectors
+from zslkit.own_data.classes import word_vectors
 
 GLOVE = 'the 9 9\n, 8 8\n" 7 7\npolar 1 2\nbear 3 -6e-1\nbear a@b.c 5 5\n7 0.5 .25\n'
 

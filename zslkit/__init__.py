@@ -7,12 +7,9 @@ from zslkit.version import VERSION
 
 if TYPE_CHECKING:
     from zslkit import models as models
-    from zslkit.applying.classify import classify as classify
-    from zslkit.applying.classify import classify_text as classify_text
-    from zslkit.applying.predict import predict as predict
     from zslkit.comparison import compare as compare
     from zslkit.data.dataset import Dataset as Dataset
-    from zslkit.data.layouts.folders import load as load
+    from zslkit.data.folders import load as load
     from zslkit.errors import ZslkitError as ZslkitError
     from zslkit.errors import ZslkitWarning as ZslkitWarning
     from zslkit.estimator.base import Method as Method
@@ -22,6 +19,9 @@ if TYPE_CHECKING:
     from zslkit.methods.registry import load_model as load_model
     from zslkit.methods.text_gaussian import TextGaussian as TextGaussian
     from zslkit.methods.vzsl import VZSL as VZSL
+    from zslkit.own_data.classify import classify as classify
+    from zslkit.own_data.classify import classify_text as classify_text
+    from zslkit.own_data.predict import predict as predict
     from zslkit.protocol.records import load_results as load_results
     from zslkit.protocol.scoring import scorer as scorer
     from zslkit.running.planner import run as run
@@ -40,13 +40,13 @@ _HOMES = {
     "VZSL": "methods.vzsl",
     "ZslkitError": "errors",
     "ZslkitWarning": "errors",
-    "classify": "applying.classify",
-    "classify_text": "applying.classify",
+    "classify": "own_data.classify",
+    "classify_text": "own_data.classify",
     "compare": "comparison",
-    "load": "data.layouts.folders",
+    "load": "data.folders",
     "load_model": "methods.registry",
     "load_results": "protocol.records",
-    "predict": "applying.predict",
+    "predict": "own_data.predict",
     "run": "running.planner",
     "scorer": "protocol.scoring",
 }

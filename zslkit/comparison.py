@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from zslkit import files
-from zslkit.data import random_split
+from zslkit.data import folders, random_split
 from zslkit.data.dataset import Dataset
-from zslkit.data.layouts import folders
 from zslkit.errors import ZslkitError, suggest, warn
 from zslkit.estimator.base import Method
 from zslkit.methods import registry

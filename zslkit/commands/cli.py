@@ -262,7 +262,7 @@ def fetch(
     url: Annotated[str | None, Option(help="A mirror of the file.")] = None,
 ) -> None:
     """Download benchmarks to ZSLKIT_DATA (default ~/.cache/zslkit), and verify them."""
-    from zslkit.data.layouts.fetch import fetch
+    from zslkit.data.fetch import fetch
 
     print(fetch(name, url))
 

@@ -45,9 +45,9 @@ def classify(
     out: opt.Answers = None,
 ) -> None:
     """Classify images or texts from the names of the classes alone. Prints CSV."""
-    from zslkit.applying import inputs
-    from zslkit.applying.classify import classify, classify_text
     from zslkit.commands import output
+    from zslkit.own_data import inputs
+    from zslkit.own_data.classify import classify, classify_text
 
     output.check(out, [*images, classes, *(examples or []), save, report])
     options: dict[str, Any] = {"prompt": prompt or [], "adapt": not no_adapt, "top": top}
@@ -88,7 +88,7 @@ def extract(
     files of AwA or CUB. With no table, a template is written.
     """
     from zslkit import hardware
-    from zslkit.data.images.extract import extract
+    from zslkit.own_data.images.extract import extract
 
     where = hardware.for_backbone(device, precision)
     print(extract(images, out, classes, backbone, sentence_model, prompt or [], *where))
@@ -103,8 +103,7 @@ def audit(
     descriptions: opt.Descriptions = None,
 ) -> None:
     """Say what a dataset is, and whether a result on it can be trusted."""
-    from zslkit.data import audit
-    from zslkit.data.layouts import folders
+    from zslkit.data import audit, folders
 
     try:
         dataset = folders.read(data or folders.BUILT_IN, features, embeddings, split, descriptions)
@@ -142,10 +141,9 @@ def fit(
 ) -> None:
     """Train on all labelled rows, calibrated, and say what accuracy to expect on new classes."""
     from zslkit import files
-    from zslkit.applying.fit import fit
-    from zslkit.data import splits
-    from zslkit.data.layouts import folders
+    from zslkit.data import folders, splits
     from zslkit.methods import registry
+    from zslkit.own_data.fit import fit
     from zslkit.protocol.params import Params
 
     calibrated = {"calibrate": str(not registry.lookup(method).traits.needs_shots)}
@@ -190,18 +188,22 @@ def predict(
     report: opt.Report = None,
     sort_into: opt.SortInto = None,
     out: opt.Answers = None,
+    backbone: Annotated[
+        Path | None, Option(metavar="FOLDER", help="A copy of the model's own, for use offline.")
+    ] = None,
 ) -> None:
     """Classify new images, texts or rows with a saved model. Prints CSV."""
-    from zslkit.applying.predict import predict
     from zslkit.commands import output
     from zslkit.methods import registry
+    from zslkit.own_data.predict import predict
 
     output.check(out, [model, *features, classes, report])
     with redirect_stdout(sys.stderr):
         cls = registry.lookup(method) if method else None
         fitted = registry.load_model(model, cls=cls, device=device)
-        outputs: dict[str, Any] = {"reject": reject, "report": report, "sort_into": sort_into}
-        table = predict(fitted, _source(features), classes, column=column, top=top, **outputs)
+        options: dict[str, Any] = {"column": column, "top": top, "backbone": backbone}
+        options |= {"reject": reject, "report": report, "sort_into": sort_into}
+        table = predict(fitted, _source(features), classes, **options)
     output.write(table, out)
 
 

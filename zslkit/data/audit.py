@@ -13,7 +13,6 @@ from zslkit.data.benchmarks import xlsa17
 from zslkit.data.benchmarks.matlab import MatFile
 from zslkit.data.benchmarks.xlsa17 import PUBLISHED
 from zslkit.data.dataset import Dataset
-from zslkit.data.encoders import manifest
 from zslkit.errors import Unsupported, ZslkitError
 
 MOST_COPIES = 0.01  # of the rows scored. Public datasets have a few repeated photographs
@@ -223,6 +222,6 @@ def _how_to_declare(data: Dataset) -> str:
     if "backbone" in data.origin:
         return "Run `zslkit extract` with such a --backbone, into a new folder."
     return (
-        f'To declare one, put {{"shared_space": true}} in the folder\'s {manifest.NAME}, or pass '
+        'To declare one, put {"shared_space": true} in the folder\'s zslkit.json, or pass '
         "shared_space=True to Dataset.from_arrays."
     )

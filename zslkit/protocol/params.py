@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_valid
 
 from zslkit import files, hardware
 from zslkit.data.dataset import Dataset
-from zslkit.data.layouts.folders import BENCHMARKS, BUILT_IN, embeddings_of, folder_name, load
+from zslkit.data.folders import BENCHMARKS, BUILT_IN, embeddings_of, folder_name, load
 from zslkit.errors import ZslkitError, suggest
 from zslkit.estimator.base import Method
 from zslkit.methods import registry

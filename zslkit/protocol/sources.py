@@ -7,7 +7,7 @@ from typing import Literal
 from zslkit.data.benchmarks import imagenet
 from zslkit.data.dataset import Dataset
 from zslkit.data.demo import generated
-from zslkit.data.layouts.folders import BENCHMARKS, folder_name
+from zslkit.data.folders import BENCHMARKS, folder_name
 from zslkit.errors import MissingData, ZslkitError, ZslkitWarning
 from zslkit.protocol.params import QUICK, DataOptions, Params
 
@@ -118,7 +118,7 @@ def load(options: DataOptions, failures: dict[str, str]) -> Dataset:
     except MissingData as error:
         if not options.fetch:
             raise
-        from zslkit.data.layouts.fetch import fetch  # pooch is slow to import
+        from zslkit.data.fetch import fetch  # pooch is slow to import
 
         for name in error.downloads:
             try:

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from zslkit.data.dataset import Dataset
-from zslkit.data.images import pictures
 from zslkit.methods.registry import METHODS
 from zslkit.protocol.result import NOT_RUN, Outcome, Result, Results, by_dataset
 from zslkit.protocol.task import METRIC_NAMES
@@ -182,6 +181,8 @@ def by_epoch(test: Results, validation: Results) -> Figure:
 def picture(data: Dataset, row: int, side: int = 300) -> Any:
     """For `imshow`: a row's photograph, or else its pixels. None if it has neither."""
     if data.image_files and data.image_files[row].exists():
+        from zslkit.own_data.images import pictures
+
         return pictures.thumbnail(data.image_files[row], side)
     return data.X[row].reshape(data.image_shape) if data.image_shape else None
 

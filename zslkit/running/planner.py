@@ -9,7 +9,7 @@ from typing import Any
 
 from zslkit import files
 from zslkit.data.dataset import Dataset
-from zslkit.data.layouts.folders import load
+from zslkit.data.folders import load
 from zslkit.errors import Unsupported, ZslkitError
 from zslkit.estimator.base import Method
 from zslkit.methods import registry

@@ -21,7 +21,7 @@ import yaml
 
 from zslkit import files
 from zslkit.data.dataset import Dataset
-from zslkit.data.layouts.folders import BUILT_IN
+from zslkit.data.folders import BUILT_IN
 from zslkit.data.splits import draw_classes
 from zslkit.errors import Unsupported, ZslkitError, ZslkitWarning
 from zslkit.estimator.base import Method

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from zslkit.data.benchmarks import standard
+from zslkit.data.benchmarks import standard, text_files
 from zslkit.data.dataset import Dataset
-from zslkit.data.tables import lists
 from zslkit.errors import ZslkitError
 
 FEATURES = "AwA2-features.txt"
@@ -32,19 +31,22 @@ def read(folder: Path, name: str) -> Dataset:
             raise ZslkitError(f"{folder} has no {file}, which comes with the AwA2 archives.")
         return path
 
-    names = pd.Index(lists.names(needed("classes.txt")), name="class")
-    attributes = pd.DataFrame(lists.matrix(needed("predicate-matrix-continuous.txt")))
+    names = pd.Index(text_files.names(needed("classes.txt")), name="class")
+    attributes = pd.DataFrame(text_files.matrix(needed("predicate-matrix-continuous.txt")))
     if len(attributes) != len(names) or names.has_duplicates:
         raise ZslkitError(
             f"In {folder}, the predicate matrix needs a row for each class, listed once."
         )
-    listed = {"testclasses.txt": lists.names(needed("testclasses.txt"))}
+    listed = {"testclasses.txt": text_files.names(needed("testclasses.txt"))}
     train, rest = find(folder, "trainclasses.txt"), names.difference(listed["testclasses.txt"])
-    listed["trainclasses.txt"] = lists.names(train) if train else list(rest)
+    listed["trainclasses.txt"] = text_files.names(train) if train else list(rest)
     for file, classes in listed.items():
         if len(unknown := pd.Index(classes).difference(names)):
             raise ZslkitError(f'{file} in {folder} has "{unknown[0]}", but classes.txt does not.')
     unseen, seen = map(names.get_indexer, listed.values())
-    X, y = lists.matrix(needed(FEATURES), np.float32), lists.matrix(needed("AwA2-labels.txt"))[:, 0]
+    X, y = (
+        text_files.matrix(needed(FEATURES), np.float32),
+        text_files.matrix(needed("AwA2-labels.txt"))[:, 0],
+    )
     data = standard.dataset(folder, name, "res101", X, y, attributes.set_axis(names), seen, unseen)
     return data if standard.is_standard(data) else replace(data, split="own")

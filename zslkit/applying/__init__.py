@@ -1,1 +1,0 @@
-"""A model put to use on a user's own rows and images."""

@@ -1,1 +1,0 @@
-"""Readers of the tables that users save, and of the plain folder that holds them."""

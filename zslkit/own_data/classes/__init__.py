@@ -1,0 +1,1 @@
+"""A list of classes, in each form in which people keep one."""

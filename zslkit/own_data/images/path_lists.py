@@ -1,0 +1,78 @@
+"""A table or a text file that lists image files."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, filterfalse, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from zslkit import files
+from zslkit.errors import ZslkitError
+from zslkit.own_data.tables import cells, sheets
+
+HEADINGS = ("path", "file", "filepath", "file_path", "filename", "file_name", "image", "id")
+FEWEST_FEATURES = 8  # with so many fractions beside a file's name, a row is that file's features
+FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+class Listed(NamedTuple):
+    ids: list[str]
+    """The paths as they are written."""
+    paths: list[Path]
+    classes: list[str] | None
+
+
+def has_features(path: Path) -> bool:
+    if path.suffix.casefold() == ".npy":
+        return True
+    last = [[], *islice(_rows(path), cells.SAMPLE)][-1]
+    return sum(bool(FRACTION.fullmatch(cell)) for cell in last) >= FEWEST_FEATURES
+
+
+def read(path: Path) -> Listed | None:
+    """None if it is another kind of file. A relative path starts at the file's own folder.
+
+    If the first images are not there but in the working folder, all of them start there.
+    """
+    if has_features(path):
+        return None
+    sample = [*islice(_rows(path), cells.SAMPLE)]
+    counts = Counter(n for row in sample for n, c in enumerate(row) if cells.IMAGE_NAME.search(c))
+    places = {place for place, count in counts.items() if count >= len(sample) / 2}
+    if not places:
+        return None
+    rows = [*_rows(path)]
+    has_header = not any(map(cells.IMAGE_NAME.search, rows[0]))
+    headings = [cells.key(cell) for cell in rows.pop(0)] if has_header else []
+    named = [headings.index(heading) for heading in HEADINGS if heading in headings]
+    chosen = [place for place in named if place in places][:1] or [*places]
+    if len(chosen) > 1:
+        raise ZslkitError(f'{path} has several columns of images. Call the right one "path".')
+
+    rows = [row for row in rows if _cell(row, chosen[0])]
+    ids = [_cell(row, chosen[0]) for row in rows]
+    written = [files.expand(image) for image in ids]
+    homes = [path.parent, Path()]
+    home = max(homes, key=lambda start: sum((start / p).is_file() for p in written[: cells.SAMPLE]))
+    classes = None
+    if "class" in headings:
+        classes = [sheets.label(_cell(row, headings.index("class"))) for row in rows]
+    return Listed(ids, [home / image for image in written], classes)
+
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    """In a text file, a line is one cell, even with a comma in it, unless there is a header."""
+    if path.suffix.casefold() == ".txt":
+        filled = filterfalse(cells.MARKDOWN_LINE.fullmatch, cells.lines(path))
+        lines = (line.strip().strip('"') for line in filled)
+        head = [*islice(lines, cells.SAMPLE)]
+        headings = re.split(f"[{cells.SEPARATORS}]", head[0]) if head else []
+        if not (len(headings) > 1 and any(cells.key(one) in HEADINGS for one in headings)):
+            return ([line] for line in chain(head, lines))
+    return ([cell.strip() for cell in row] for _, row in cells.read(path, [*HEADINGS, "class"])[1])
+
+
+def _cell(row: list[str], place: int) -> str:
+    """Without the apostrophe that the kit's own tables put before a formula's first sign."""
+    return sheets.FORMULA_MARK.sub("", cells.at(row, place))
