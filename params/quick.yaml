@@ -2,6 +2,7 @@
 # glyphs is a rendered demonstration set, not a benchmark of the papers.
 datasets: [glyphs]
 seeds: 3
+quick: true # one seed for the experiments that are no paper's, and shorter training in 06 and 08
 jobs: 2
 skip: [cvae, f-clswgan, cada-vae, e-pgn, zsl-ada] # the slowest; full.yaml runs them too
 overrides: # small networks, chosen on the validation classes
@@ -14,7 +15,7 @@ overrides: # small networks, chosen on the validation classes
       adapt_lr_factor: 0.6
       dropout: 0.0
       input_dropout: 0.2
-      adapt_rounds: 15
+      adapt_rounds: 10
   detc:
     glyphs: # with dropout, a network this small collapses under the hardest negatives
       hidden: 256
@@ -32,5 +33,6 @@ overrides: # small networks, chosen on the validation classes
   ale: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
   sje: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
   cmt: {glyphs: {hidden: 128, epochs: 8, lr: 0.01, dropout: 0.0}}
-  tstd: {glyphs: {atoms: 300}}
+  tstd: {glyphs: {atoms: 300, penalty: 1.0, description_penalty: 1.0}}
+  svm: {glyphs: {C: 10.0}}
   cn-zsl: {glyphs: {hidden: 256, epochs: 6, lr: 0.003, dropout: 0.2}}

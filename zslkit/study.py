@@ -62,6 +62,11 @@ class Study:
         """Those that could be loaded."""
         return self._setup.datasets
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether sweeps should be short: `quick` is set, and no dataset is a real one."""
+        return self._setup.params.quick and all(data.demonstration for data in self.datasets)
+
     # Choosing what to run.
 
     def wants(self, method: str) -> bool:
@@ -119,19 +124,21 @@ class Study:
         others: bool = False,
         choose: Mapping[str, Sequence[Any]] | tuple[str, Sequence[Any]] | None = None,
         peek: bool = False,
+        sweep: bool = False,
     ) -> Results:
         """Run each row on every dataset. What cannot be run says why, in place of its result.
 
         `others` adds a row for any other of `methods` that suits the setting. With `choose`,
         values by parameter, each row first takes those that are best on validation.
         `peek` also scores every epoch, as each run's `by_epoch`. No table takes such results.
+        A `sweep` is no paper's experiment, and has one seed if the study `is_quick`.
         """
         setup, variants, values = self._setup, variants_of(rows), values_to_choose(choose)
         with self._cell.training():
             more = other_methods(setup.params.methods if others else [], variants, setting, shots)
-            return setup.run(
-                variants, more, setting=setting, shots=shots, on=on, peek=peek, choose=values
-            )
+            seeds = range(1 if sweep and self.is_quick else setup.params.seeds)
+            task = {"setting": setting, "shots": shots, "on": on, "seeds": seeds}
+            return setup.run(variants, more, **task, peek=peek, choose=values)
 
     def model(self, method: str, data: Dataset, /, setting: str = "zsl", **fixed: Any) -> Any:
         """The model behind seed 0 of a run: from the store, or fitted now and kept."""

@@ -72,6 +72,7 @@ def reproduce(
 
     path = params or QUICK
     counts = {"seeds": seeds, "trials": trials, "splits": splits}
+    counts["quick"] = False if seeds and seeds > 1 else None  # so that every table gets them
     chosen = Params.read(path, out=out, jobs=jobs, scheduler=scheduler, **counts)
     chosen = chosen.on_data(**opt.of_data(locals()))
     report, failed = reproduce(chosen, only, notebooks or files.shipped("notebooks"))

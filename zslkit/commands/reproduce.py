@@ -22,7 +22,8 @@ from zslkit.reporting.report import contents, page
 from zslkit.running.setup import Setup
 
 REPORT_EVERY = 10  # seconds, or more if no notebook ends
-SLOWEST = ("06_ablations", "09_leaderboard")  # more than half of the work
+# With two kernels, the papers come first, and each kernel keeps to one paper's fits for long.
+PAPERS, SLOWEST_OTHERS = ["01", "06", "02", "03", "04", "08", "05", "07"], ["09", "12"]
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
@@ -67,8 +68,8 @@ def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dic
 class _Reproduction:
     """Each kernel takes the next notebook, and then writes the report as far as it goes.
 
-    With two, one trains while the other draws. They start with the slowest notebooks, so that they
-    end together. If they need the same fit at once, both make it, with the same result.
+    With two, one trains while the other draws. If they need the same fit at once, both make it,
+    with the same result.
     """
 
     def __init__(self, out: Path, chosen: list[Path], values: dict[str, Any], reuse: bool) -> None:
@@ -80,9 +81,8 @@ class _Reproduction:
     def run(self, count: int) -> dict[str, str]:
         """Returns why each failed notebook failed."""
         if count > 1:
-            self._queue = deque(
-                sorted(self._queue, key=lambda notebook: notebook.stem not in SLOWEST)
-            )
+            places = {number: place for place, number in enumerate(PAPERS + SLOWEST_OTHERS)}
+            self._queue = deque(sorted(self._queue, key=lambda n: places.get(n.stem[:2], math.inf)))
         with (
             tempfile.TemporaryDirectory(prefix="zslkit-") as scratch,
             ThreadPoolExecutor(count) as pool,
@@ -124,10 +124,14 @@ class _Reproduction:
             if cause:
                 self._failed[name] = cause
                 self._progress.say(f"{name} failed: {cause}")
-            if self._pending and time.monotonic() > self._reported + REPORT_EVERY:
+            papers_left = any(other[:2] in PAPERS for other in self._pending)
+            ends_papers = self._reuse and name[:2] in PAPERS and not papers_left
+            if self._pending and (ends_papers or time.monotonic() > self._reported + REPORT_EVERY):
                 self._reported = time.monotonic()
                 report, _ = page.write(self._out, self._pending)
                 self._progress.say(f"You can open {report} now. It fills in as notebooks end.")
+                if ends_papers:
+                    self._progress.say(f"The papers' tables and figures are now in {report}.")
 
 
 def _title(notebook: Path) -> str:

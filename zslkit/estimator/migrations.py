@@ -14,6 +14,7 @@ from zslkit.errors import ZslkitError, warn
 
 ADDED_PARAMETERS: dict[str, dict[str, Any]] = {
     "DETC": {"log_var_bound": None},
+    "SVM": {"C": None},
     "TextGaussian": {"power": 0.7},
     "VZSL": {"unlabeled_weight": "equal", "few_shot_classes": "all"},
 }

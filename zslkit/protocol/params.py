@@ -93,6 +93,8 @@ class Params(_Model):
     """Of tuning, for each method and dataset."""
     splits: pydantic.NonNegativeInt = 0
     """The class splits over which a claim is judged. With 0, it is judged on the dataset's own."""
+    quick: bool = False
+    """On a demonstration set, the notebooks then shorten their sweeps."""
     only: list[str] = []
     """The notebooks that `reproduce` runs, by number. Empty for all."""
     device: str = "auto"

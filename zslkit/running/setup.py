@@ -126,8 +126,7 @@ class Setup:
         if not isinstance(label, str):
             label = f"{registry.name_of(type(method))} at {label}"
         search = self.tuning(name, data) if self.params.trials else None
-        seeds = range(self.params.seeds)
-        return Recipe(label, method, data, seeds=seeds, tuning=search, held=[*fixed], **experiment)
+        return Recipe(label, method, data, tuning=search, held=[*fixed], **experiment)
 
     def _make(self, rows: Sequence[Sequence[Recipe | NotRun]]) -> list[list[Outcome]]:
         """A method may find out only in its fit that it cannot take this data."""

@@ -17,7 +17,7 @@ from torch import Tensor
 from zslkit.errors import Unsupported
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import Candidates, Novel, Scorer
-from zslkit.estimator.parameters import Seed
+from zslkit.estimator.parameters import Positive, Seed
 from zslkit.estimator.traits import Traits
 
 GRID = [0.1, 1.0, 10.0]  # for rows of about unit length
@@ -27,12 +27,16 @@ FOLDS, ENOUGH_ROWS = 3, 250  # further folds are left out once that many rows we
 class SVM(Method):
     """A linear SVM on the shots alone. It ignores descriptions, and so needs shots.
 
+    Parameters:
+        C: The penalty. With None, cross-validation chooses it, or it is 1 for a single shot.
+
     Attributes:
-        C_: The penalty, chosen by cross-validation. It is 1 if a class has a single shot.
+        C_: The penalty that was used.
         weights_: The weights of each class, with its bias in the last column.
         labels_: The classes that had shots.
     """
 
+    C: Positive | None = None
     seed: Seed = 0
 
     traits = Traits(uses_unlabeled=False, needs_shots=True, tunes_itself=True, sorts_rows=True)
@@ -56,11 +60,13 @@ class SVM(Method):
         present, counts = np.unique(labels, return_counts=True)
         if len(present) < 2:
             raise Unsupported("SVM needs labelled rows of at least two novel classes.")
-        svm = LinearSVC(dual=True, tol=0.01, max_iter=10_000, random_state=self.seed)
+        svm = LinearSVC(
+            C=self.C or 1.0, dual=True, tol=0.01, max_iter=10_000, random_state=self.seed
+        )
         with threadpool_limits(self.threads), warnings.catch_warnings():
             # With one row a class, scikit-learn suspects that the labels are a regression's.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            if counts.min() > 1:
+            if self.C is None and counts.min() > 1:
                 count = min(FOLDS, counts.min())
                 every = StratifiedKFold(count).split(rows, labels)
                 folds = list(every)[: math.ceil(count * ENOUGH_ROWS / len(rows))]
