@@ -10,12 +10,12 @@ overrides: # small networks, chosen on the validation classes
     glyphs:
       hidden: 128
       latent: 48
-      epochs: 9
+      epochs: 6
       lr: 0.006
       adapt_lr_factor: 0.6
       dropout: 0.0
-      input_dropout: 0.2
-      adapt_rounds: 10
+      input_dropout: 0.1
+      adapt_rounds: 6
   detc:
     glyphs: # with dropout, a network this small collapses under the hardest negatives
       hidden: 256
@@ -31,8 +31,8 @@ overrides: # small networks, chosen on the validation classes
   devise: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
   latem: {glyphs: {epochs: 12, lr: 0.1, dropout: 0.0}}
   ale: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
-  sje: {glyphs: {epochs: 8, lr: 0.03, dropout: 0.0}}
-  cmt: {glyphs: {hidden: 128, epochs: 8, lr: 0.01, dropout: 0.0}}
+  sje: {glyphs: {epochs: 5, lr: 0.03, dropout: 0.0}}
+  cmt: {glyphs: {hidden: 128, epochs: 5, lr: 0.01, dropout: 0.0}}
   tstd: {glyphs: {atoms: 300, penalty: 1.0, description_penalty: 1.0}}
   svm: {glyphs: {C: 10.0}}
   cn-zsl: {glyphs: {hidden: 256, epochs: 6, lr: 0.003, dropout: 0.2}}
