@@ -29,13 +29,14 @@ lab: .venv/ready
 	$(BIN)/jupyter lab notebooks
 
 # pip would compile the bytecode on one core, and that of large folders that are hardly used too.
-UNUSED := /(tests|transformers/models|torch/(_inductor|onnx|testing/_internal))/
+UNUSED := /(tests|transformers/models|torch/testing/_internal)/
 .venv/ready: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile -r requirements.lock
 	$(BIN)/python -c 'import compileall, re; compileall.compile_dir(".venv/lib", rx=re.compile("$(UNUSED)"), quiet=2, workers=0)'
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q zslkit
 	touch $@
 
 # Rewrites the lock file from the ranges in pyproject.toml. torch stays at TORCH. Its GPU

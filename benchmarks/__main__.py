@@ -12,8 +12,8 @@ import typer
 
 Part = StrEnum(
     "Part",
-    "steps table images photographs rerun texts messages pool start shared workers imagenet "
-    "classes cost",
+    "steps table images photographs large rerun texts messages pool start shared workers "
+    "imagenet classes cost",
 )
 
 
@@ -52,6 +52,7 @@ def main(
         "table": partial(one_run.table, device, dataset, seeds),
         "images": partial(backbone.images, device, photos),
         "photographs": classify.photographs,
+        "large": classify.large,
         "rerun": classify.rerun,
         "texts": classify.texts,
         "messages": classify.messages,

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 
 from benchmarks import measure
 from zslkit import hardware
@@ -27,6 +28,7 @@ from zslkit.own_data.encoders import backbones
 from zslkit.own_data.encoders.pretrained import Pretrained
 
 PIPELINE_IMAGES, PIPELINE_TEXTS = 6, 40  # it takes seconds for each, so it gets a sample
+LARGE_PHOTOGRAPHS = 96
 CORES = os.cpu_count() or 1
 
 
@@ -62,6 +64,20 @@ def photographs() -> Iterator[dict[str, str]]:
         "Speed-up": f"{their_each / each:.0f}",
         "Kit's accuracy": own.accuracy(),
     }
+
+
+def large() -> Iterator[dict[str, str]]:
+    """Photographs of 12 megapixels: small ones, enlarged and given a camera's grain."""
+    paths = sorted((data_home() / "bird-photos").glob("*/*"))[: 4 * LARGE_PHOTOGRAPHS : 4]
+    grain = np.random.default_rng(0).integers(-8, 9, (3000, 4000, 1), dtype=np.int16)
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in paths:
+            pixels = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000))) + grain
+            (folder := Path(scratch, "photos", path.parent.name)).mkdir(parents=True, exist_ok=True)
+            picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+            picture.save(folder / f"{path.stem}.jpg", quality=92)
+        own = _classify(scratch, sorted({path.parent.name for path in paths}), "photos")
+    yield {"s an image": f"{own.seconds / len(paths):.2f}", "Accuracy": own.accuracy()}
 
 
 def rerun() -> Iterator[dict[str, str]]:

@@ -1,6 +1,6 @@
 """The public interface as a set of lines, each a promise. `python interface.py` prints them.
 
-A release saves them as `fixtures/interface_VERSION.txt`, which is never changed afterwards.
+A release saves the new ones that its manual shows, as `fixtures/names_COMMIT.txt`.
 """
 
 import dataclasses
@@ -42,13 +42,6 @@ def arguments(name, function):
             yield f"{name}({one.name}) {where}" + ", optional" * (one.default is not one.empty)
 
 
-def required(function):
-    found = inspect.signature(function).parameters.values()
-    return [
-        p for p in found if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-
-
 def members(cls):
     fields = (
         {field.name for field in dataclasses.fields(cls)}
@@ -63,7 +56,6 @@ def described(name, value):
     yield name
     if inspect.isfunction(value) or (inspect.isclass(value) and not issubclass(value, Exception)):
         yield from arguments(name, value)
-        yield f"{name} needs {len(required(value))} arguments"
     if inspect.isclass(value):
         for member in members(value) | (HOOKS if value is zk.Method else set()):
             yield from described(f"{name}.{member}", getattr(value, member, None))
@@ -82,7 +74,6 @@ def python():
 
 def command_line():
     for name, command in typer.main.get_command(app).commands.items():
-        yield f"zslkit {name} needs {sum(option.required for option in command.params)} arguments"
         for option in command.params:
             yield from (f"zslkit {name} {flag}" for flag in option.opts)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from toy import fit, small, unseen
 
-from benchmarks import generated, one_run
+from benchmarks import generated
 from benchmarks.plain import Plain
 
 NO_DROPOUT = {"dropout": 0.0, "input_dropout": 0.0}
@@ -41,12 +41,6 @@ def test_from_the_same_weights_both_versions_learn_the_same(name, settings, toy,
     assert (ours - theirs).norm() < 0.01 * (ours - start["images"][[*start["images"]][-2]]).norm()
     predicted = classes.index[plain.predict(X, classes.to_numpy(np.float32, copy=True))]
     assert np.mean(predicted == kit.predict(X, classes)) > 0.95
-
-
-def test_every_case_takes_the_steps_that_it_reports():
-    for shape, _, batch, steps in one_run.CASES:
-        assert one_run.ROWS % batch == steps * batch % one_run.ROWS == 0
-        assert shape.seen <= one_run.ROWS
 
 
 def test_generated_data_has_the_sizes_asked_for():

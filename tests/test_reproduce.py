@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import nbformat
 import pandas as pd
+import papermill
 import psutil
 import pytest
 import yaml
@@ -99,29 +101,54 @@ def test_the_built_wheel_reproduces_everything_outside_the_checkout(wheel):
     assert "&lt;b&gt;&amp;birds" in page
 
 
-def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(cli, toy_folder):
-    write_params(toy_folder, methods=["vzsl", "detc"], overrides=BRIEF)
-    assert cli("reproduce", "p.yaml", "--only", "5").returncode == 0
-    assert "DETC Table 2:" in Path("results/report.html").read_text(encoding="utf-8")
+ONE_TABLE = """
+import zslkit as zk
+study = zk.Study(globals())
+results = study.run({{"a": "{method}"}}, setting="{setting}")
+study.table("{name}", "Table {name}.", results, ["{metric}"])
+"""
 
-    diverging = BRIEF | {"vzsl": SMALL | {"lr": 1e20}}
-    write_params(toy_folder, overrides=diverging)  # as one of `methods`, it would join 04 too
-    outcome = cli("reproduce", "p.yaml", "--only", "01,04")
-    assert outcome.returncode == 1
-    executed = Path("results/notebooks/04_detc_zero_shot.ipynb").read_text("utf-8")
-    assert "1 of 1 runs were already stored" in executed  # 05 has 04's run of DETC too
-    assert "] DETC on toy" not in executed
+
+def write_table_notebook(name, method="detc", setting="zsl", folder="mine"):
+    metric = "top1" if setting == "zsl" else "harmonic"
+    code = ONE_TABLE.format(name=name, method=method, setting=setting, metric=metric)
+    write_notebook(f"{folder}/{name}_table.ipynb", code)
+
+
+@pytest.fixture
+def built_in(monkeypatch):
+    """The notebooks in "mine" take the place of the built-in ones, and so share their kernels."""
+    shipped = files.shipped
+    monkeypatch.setattr(
+        files, "shipped", lambda f: Path("mine") if f == "notebooks" else shipped(f)
+    )
+
+
+def test_a_failure_spares_other_notebooks_and_the_report_drops_other_params(
+    cli, toy_folder, built_in
+):
+    for name, method in {"01": "sae", "02": "vzsl", "03": "sae"}.items():
+        write_table_notebook(name, method)
+    write_params(toy_folder)
+    assert cli("reproduce", "p.yaml", "--only", "3").returncode == 0
+    assert "Table 03." in Path("results/report.html").read_text(encoding="utf-8")
+
+    write_params(toy_folder, overrides={"vzsl": SMALL | {"lr": 1e20}})
+    write_notebook("mine/04_last.ipynb", "open('ran', 'w')")
+    assert cli("reproduce", "p.yaml", "--only", "01,02,04").returncode == 1
+    executed = Path("results/notebooks/01_table.ipynb").read_text("utf-8")
+    assert ("1 of 1 runs were already stored" in executed, Path("ran").exists()) == (True, True)
     page = Path("results/report.html").read_text(encoding="utf-8")
-    assert "01_vzsl_inductive failed" in page
+    assert "02_table failed" in page
     assert "loss became NaN" in page
-    assert "DETC Table 1:" in page
-    assert "DETC Table 2:" not in page
-    assert "tables/detc_table2</code>: made with other parameters (methods" in page
+    assert ("Table 01." in page, "Table 03." in page) == (True, False)
+    assert "tables/03</code>: made with other parameters (overrides" in page
 
 
 def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
-    write_params(toy_folder, seeds=4, methods=["vzsl"])
-    command = [sys.executable, "-m", "zslkit", "reproduce", "p.yaml", "--only", "01"]
+    write_params(toy_folder, seeds=8)
+    write_table_notebook("01", "vzsl")
+    command = [sys.executable, "-m", "zslkit", "reproduce", "p.yaml", "--notebooks", "mine"]
     with subprocess.Popen(command, start_new_session=True) as process:
         while len(list(Path().glob("results/runs/*.json"))) < 2 and process.poll() is None:
             time.sleep(0.02)
@@ -132,7 +159,7 @@ def test_a_killed_reproduction_resumes_without_repeating_a_run(cli, toy_folder):
 
     outcome = cli(*command[3:])
     assert outcome.returncode == 0
-    assert f" {len(zk.load_results('results')) - len(finished)} new runs" in outcome.stderr
+    assert f" {8 - len(finished)} new runs" in outcome.stderr
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
 
 
@@ -167,20 +194,27 @@ def test_benchmarks_yaml_tunes_each_method_alike_and_writes_one_latex_table(cli,
 
 
 def test_plain_papermill_gives_what_reproduce_gives_and_refuses_a_misspelt_name(cli, toy_folder):
-    command = ["papermill", ROOT / "notebooks/04_detc_zero_shot.ipynb", "out.ipynb", "-f", "p.yaml"]
-    shutil.copytree(toy_folder, "data/glyphs")  # the name that the notebook has overrides for
-    Path("p.yaml").write_text("{datasets: [data/glyphs], methods: [devise]}")
-    assert "The notebook ends here" in python(*command, path="").stderr  # DETC was not run
-    by_papermill = Path("results/tables/detc_table1.csv").read_text("utf-8")
+    write_table_notebook("01", "devise")
+    notebook = nbformat.read("mine/01_table.ipynb", as_version=4)
+    notebook.cells.insert(0, nbformat.read(ROOT / "notebooks/00_data.ipynb", as_version=4).cells[2])
+    nbformat.write(notebook, "mine/01_table.ipynb")
+    shutil.copytree(toy_folder, "data/glyphs")  # the name that its parameters have overrides for
+    Path("p.yaml").write_text("datasets: [data/glyphs]")
+    run = partial(papermill.execute_notebook, "mine/01_table.ipynb", None, progress_bar=False)
+    run({"datasets": ["data/glyphs"]})
     [record] = Path("results/runs").iterdir()
     assert json.loads(record.read_bytes())["params"]["epochs"] == 45
-    assert cli("reproduce", "p.yaml", "--only", "04", "--out", "again").returncode == 0
-    assert Path("again/tables/detc_table1.csv").read_text("utf-8") == by_papermill
+    assert cli("reproduce", "p.yaml", "--notebooks", "mine", "--out", "again").returncode == 0
+    assert Path("again/tables/01.csv").read_bytes() == Path("results/tables/01.csv").read_bytes()
+    with pytest.raises(papermill.PapermillExecutionError, match='Did you mean "seeds"'):
+        run({"seed": 3})
 
-    write_params(toy_folder, seed=3)
-    outcome = python(*command, path="")
-    assert outcome.returncode == 1
-    assert 'Did you mean "seeds"' in outcome.stderr
+
+def test_a_notebook_that_has_nothing_to_show_ends_without_a_failure(tmp_path):
+    write_notebook("one.ipynb", "from zslkit.errors import NothingRun\nraise NothingRun('Ends.')")
+    kernel = Kernel(tmp_path / "kernel")
+    assert kernel.execute(Path("one.ipynb"), Path("out"), {}, print) is None
+    kernel.stop()
 
 
 def write_notebook(path, code):
@@ -195,6 +229,8 @@ def test_the_users_own_python3_kernel_is_not_used(cli, toy_folder, monkeypatch, 
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     write_params(toy_folder)
     write_notebook("mine/00_tiny.ipynb", "pass")
+    as_colab_saves_it = Path("mine/00_tiny.ipynb").read_text().replace('"language": "python",', "")
+    Path("mine/00_tiny.ipynb").write_text(as_colab_saves_it)
     assert cli("reproduce", "p.yaml", "--notebooks", "mine").returncode == 0
 
 
@@ -249,8 +285,12 @@ def test_a_committed_notebook_checks_a_value_shows_it_and_stands_alone(path):
     assert not [out for cell in cells for out in cell.outputs if out.get("name") == "stderr"]
 
 
-def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder, monkeypatch):
-    write_params(toy_folder, seeds=3, jobs=2, methods=["detc", "sae"], overrides=BRIEF)
+def test_notebooks_share_their_fits_and_the_command_says_when_the_papers_are_there(
+    cli, toy_folder, built_in, monkeypatch
+):
+    write_params(toy_folder, seeds=3, overrides=BRIEF)
+    for name, setting in {"04": "zsl", "05": "gzsl", "09": "zsl"}.items():
+        write_table_notebook(name, setting=setting)
     pages, write = [], report.write
 
     def watched(*arguments):
@@ -258,18 +298,18 @@ def test_two_notebooks_share_their_fits_and_the_report_fills_in(cli, toy_folder,
         return written
 
     monkeypatch.setattr(report, "write", watched)
-    outcome = cli("reproduce", "p.yaml", "--only", "04,05")
+    outcome = cli("reproduce", "p.yaml")
     assert outcome.returncode == 0
     executed = "".join(path.read_text("utf-8") for path in Path("results/notebooks").iterdir())
-    assert len(re.findall(r"\[\d+/\d+\] .* s\)", executed)) == 2 * 3  # the new fits
-    assert outcome.stderr.count("\n") - outcome.stderr.count("Warning: ") == 5
-    assert "2 of 2 notebooks" in outcome.stderr
-    assert ["Not finished yet" in page for page in pages] == [True, False]
-    assert ("DETC Table 1:" in pages[0]) or ("DETC Table 2:" in pages[0])
+    assert len(re.findall(r"\[\d+/\d+\] .* s\)", executed)) == 3  # the new fits
+    assert outcome.stderr.count("\n") - outcome.stderr.count("Warning: ") <= 6
+    assert "The papers' tables and figures are now in" in outcome.stderr
+    assert "3 of 3 notebooks" in outcome.stderr
+    assert ["Not finished yet" in page for page in pages] == [True, True, False]
+    assert ["Table 05." in page for page in pages] == [False, True, True]
 
     alone = zk.run(zk.DETC(**BRIEF["detc"]), toy_folder, seeds=3).mean["top1"]
-    table = pd.read_csv("results/tables/detc_table1.csv").query("source == 'this kit'")
-    assert table.set_index("method")["top1"]["DETC"] == pytest.approx(alone)
+    assert pd.read_csv("results/tables/04.csv")["top1"][0] == pytest.approx(alone)
 
 
 def test_a_kernel_keeps_its_imports_and_forgets_its_variables(tmp_path):

@@ -336,3 +336,11 @@ def test_a_table_of_a_dataframe_shows_intervals_and_keeps_the_numbers(toy):
     ]
     assert "A note." in shown.content["text/html"]
     assert pd.read_csv("results/tables/own.csv").loc[0, "AUROC"] == 0.4321
+
+
+@pytest.mark.parametrize(("demonstration", "sweep_seeds"), [(True, 1), (False, 2)])
+def test_quick_shortens_only_the_sweeps_of_a_demonstration_set(demonstration, sweep_seeds, toy):
+    data = replace(toy, demonstration=demonstration)
+    study = zk.Study({"datasets": [data], "seeds": 2, "quick": True})
+    usual, sweep = (study.run({"a": "sae"}, sweep=is_sweep)["a"][0] for is_sweep in (False, True))
+    assert (len(usual.runs), len(sweep.runs)) == (2, sweep_seeds)
