@@ -1,4 +1,4 @@
-"""The tables of docs/class-names.md and docs/confidence.md, on test classes. Prints Markdown."""
+"""The tables of docs/class-names.md, on test classes. Prints Markdown."""
 
 import warnings
 from collections.abc import Iterator

@@ -1,9 +1,10 @@
 """docs/results.md, from the tables and figures that the studies keep."""
 
 import json
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,17 @@ from zslkit.reporting.tables.scores import OURS, figure
 from zslkit.reporting.tables.table import Table
 
 Row = dict[str, Any]
+LEADERBOARDS = {"cub_att": "CUB, attributes", "cub_sent": "CUB, sentences", "flo": "Flowers"}
+KINDS = {"CUB": "birds", "AWA1": "animals", "PLACES": "scenes", "ZJL": "objects"}
+STANDS_FOR = {"PLACES": "SUN", "ZJL": "ImageNet", "AWA1": "AWA2"}  # where a paper has no such set
+SCORES = {  # by table. All but the first three are shown for birds alone
+    "vzsl_table2": "top-1",
+    "vzsl_table2_large_scale": "top-5",
+    "detc_table1": "top-1",
+    "vzsl_table3": "transductive top-1",
+    "vzsl_table4": "the same with 3 shots",
+    "detc_table2": "H",
+}
 
 
 def render(kept: Path) -> str:
@@ -29,7 +41,37 @@ def render(kept: Path) -> str:
         text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     papers = {name: Paper(name, studies) for name in ("vzsl", "detc")}
-    return template.render(studies=studies, papers=papers)
+    boards = {title: studies[name] for name, title in LEADERBOARDS.items() if name in studies}
+    return template.render(
+        studies=studies,
+        papers=papers,
+        headline=_grid(line for paper in papers.values() for line in paper.headline()),
+        boards=boards,
+        missing_boards=[name for name in LEADERBOARDS if name not in studies],
+        leaderboard=leaderboard(boards),
+        sources=_sources(studies),
+    )
+
+
+def leaderboard(boards: Mapping[str, "Kept"]) -> str:
+    """The boards side by side, in the order of the first one's top-1."""
+    lines: dict[str, dict[str, str]] = {}
+    for title, study in boards.items():
+        for row in sorted(study.read("leaderboard"), key=lambda row: -row.get("top1", -1)):
+            names = ["top1", "harmonic", "harmonic_calibrated"]
+            cell = ", ".join(f"{row[name]:.1f}" for name in names) if "top1" in row else NOT_RUN
+            lines.setdefault(row["method"], {"Method": row["method"]})[title] = cell
+    return _grid(lines.values()) if lines else ""
+
+
+def _sources(studies: Mapping[str, "Kept"]) -> str:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, study in studies.items():
+        groups.setdefault((study.made["source"], study.made["precision"]), []).append(name)
+    return _grid(
+        {"Source": source, "Precision": precision, "Studies": ", ".join(names)}
+        for (source, precision), names in groups.items()
+    )
 
 
 class Paper:
@@ -46,6 +88,28 @@ class Paper:
         self.missing = [plan.name for plan in plans if plan.name not in studies]
         with_settings = [plan.name + PAPERS_SETTINGS for plan in plans]
         self.missing_settings = [name for name in with_settings if name not in studies]
+
+    def headline(self) -> Iterator[dict[str, str]]:
+        """For each kind of data, the published figure and our two."""
+        for data, study in self.kept.items():
+            for table in list(SCORES)[: None if data == "CUB" else 3]:
+                if table not in study.plan.tables:
+                    continue
+                metric, ours = OWN_ROWS[table].metrics[0], study.rows(table, OURS, data)
+                their_data = (
+                    data if study.rows(table, published.PUBLISHED, data) else STANDS_FOR[data]
+                )
+                theirs = study.rows(table, published.PUBLISHED, their_data)
+                for name, row in self._with_papers_settings(study, table, data).items():
+                    sets = data if data == their_data else f"{data} for {their_data}"
+                    yield {
+                        "Method": name,
+                        "Data": f"{KINDS[data]}: {sets}",
+                        "Score": SCORES[table],
+                        "Published": f"{theirs[name][metric]:g}",
+                        "Ours, paper's values": f"{row[metric]:.1f}",
+                        "Ours, kit's additions": f"{ours[name][metric]:.1f}",
+                    }
 
     def claims(self, table: str) -> str:
         """Of the studies that have `table`: each verdict, its difference, and any published one."""
@@ -141,26 +205,17 @@ class Kept:
         self.link = f"{folder.parent.name}/{folder.name}"
         self.made = json.loads((folder / "made.json").read_bytes())
 
-    def grid(self, table: str) -> str:
-        """A table as the study wrote it, without its caption and notes."""
+    def grid(self, table: str, without: str = "$^") -> str:
+        """A table as the study wrote it, less its caption, its notes and the rows that match."""
         lines = (self._folder / f"{table}.md").read_text(encoding="utf-8").splitlines()
-        return "\n".join(line for line in lines if line.startswith("|"))
+        return "\n".join(n for n in lines if n.startswith("|") and not re.search(without, n))
 
-    def leaderboard(self) -> str:
-        ranks = {row["method"]: row for row in self.read("leaderboard_top1")}
-        metrics = ["top1", "unseen", "seen", "harmonic", "harmonic_calibrated"]
-        lines = []
-        for row in sorted(self.read("leaderboard"), key=lambda row: -row.get("top1", -1)):
-            rank = ranks.get(row["method"], {})
-            lines.append(
-                {
-                    "Rank": f"{rank['rank']:.0f}" if rank else "–",
-                    "Method": row["method"],
-                    **_cells(row, metrics),
-                    "Not separated from": str(rank.get("not_separated_from", "–")),
-                }
-            )
-        return _grid(lines)
+    def leader(self) -> str:
+        """The method with the best top-1, and how many others cannot be separated from it."""
+        first = min(self.read("leaderboard_top1"), key=lambda row: row.get("rank", math.inf))
+        ranks = first.get("not_separated_from", "")
+        rest = f"not separated from rank {ranks}" if ranks else "separated from all others"
+        return f"{first['method']} leads, and is {rest}"
 
     def failures(self) -> str:
         """The notes under the leaderboard that tell of a seed that went wrong."""
@@ -168,8 +223,7 @@ class Kept:
         return "\n".join(n for n in notes if re.search(r" with (at least one seed|seed \d)", n))
 
     def figure(self, name: str) -> str:
-        caption = self.made["captions"][name]
-        return f"![{caption.split('. ')[0].rstrip('.')}]({self.link}/{name}.png)\n\n*{caption}*"
+        return f"![{name}]({self.link}/{name}.png)\n\n*{self.made['captions'][name]}*"
 
     def rows(self, table: str, source: str, data: str) -> dict[str, Row]:
         """Ours or the published ones on that dataset, by method."""

@@ -27,33 +27,22 @@ def test_the_page_is_what_the_kept_tables_give():
     assert page.render(plans.KEPT) == PAGE
 
 
-def test_the_readme_repeats_figures_of_the_page():
-    readme = (plans.ROOT / "README.md").read_text(encoding="utf-8")
-    papers = PAGE[PAGE.index("\n## VZSL") : PAGE.index("**Word vectors**")]
-    papers += PAGE[PAGE.index("\n## DETC") : PAGE.index("\n## Are the Gaussians")]
-    for method, rows in [("VZSL", 3), ("DETC", 2), ("DETC\\*", 1)]:
-        ours, stated = (
-            [row.split(" | ") for row in row_of(papers, label)]
-            for label in (method, f"{method}, paper's settings")
-        )
-        expected = [
-            [usual[0].split()[0], paper[0].split()[0], usual[1]]
-            for usual, paper in zip(ours, stated, strict=True)
-        ]
-        assert len(expected) == rows
-        assert [row.split(" | ")[1:] for row in row_of(readme, method)] == expected
+def test_the_readme_repeats_the_first_table_of_the_page():
+    [table] = re.findall(r"^\| Method \| Data \|.*\n(?:\|.*\n)+", PAGE, re.MULTILINE)
+    assert table in (plans.ROOT / "README.md").read_text(encoding="utf-8")
+    assert "birds: CUB | top-1 | 57.42 | " in table  # VZSL's Table 2
+    assert "scenes: PLACES for SUN | top-1 | 64.2 | " in table  # DETC's Table 1
 
 
-def test_a_method_that_could_not_run_comes_last_and_spares_the_other_figures():
-    *ranked, last = page.Kept(plans.KEPT / "flo").leaderboard().splitlines()[2:]
-    assert last.startswith("| – | DAP | not run |")
-    own = (plans.KEPT / "flo/leaderboard.md").read_text(encoding="utf-8")
-    own = re.sub(r"\*\*|†", "", own)  # the page has ranks in place of these marks
+def test_the_leaderboard_has_the_studys_scores_and_names_a_method_that_could_not_run():
+    *ranked, last = page.leaderboard({"FLO": page.Kept(plans.KEPT / "flo")}).splitlines()[2:]
+    assert last == "| DAP | not run |"
+    own = re.sub(r"\*\*|†", "", (plans.KEPT / "flo/leaderboard.md").read_text(encoding="utf-8"))
     [headings] = row_of(own, "Method")
     for line in ranked:
-        _, method, *scores = line.split(" | ")
+        method, scores = line.strip("| ").split(" | ")
         cells = dict(zip(headings.split(" | "), row_of(own, method)[0].split(" | "), strict=True))
-        assert scores[:5] == [cells[name] for name in ("Top-1", "U", "S", "H", "H cal.")]
+        assert scores == ", ".join(cells[name].split()[0] for name in ("Top-1", "H", "H cal."))
 
 
 def test_a_study_without_its_features_says_so_and_keeps_the_old_figures():
@@ -134,7 +123,7 @@ def test_a_tuned_leaderboard_keeps_each_methods_trials_and_shows_their_outcome(c
 
     [tuned] = Path("kept/cub_att/tuned").glob("eszsl*.yaml")
     rerun = cli("run", "eszsl", "--params", tuned, "--out", "again").stdout.splitlines()[-1]
-    assert row_of(page.render(Path("kept")), "ESZSL")[0].split()[0] == rerun.split()[2]
+    assert row_of(page.render(Path("kept")), "ESZSL")[0].split(",")[0] == rerun.split()[2]
 
 
 def test_the_verdicts_on_a_stand_in_for_imagenet_are_not_those_on_imagenet():

@@ -1,3 +1,3 @@
 """The release. It is apart from `zslkit`'s own names, which import everything."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
