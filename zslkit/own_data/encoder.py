@@ -76,7 +76,7 @@ class Encoder:
         if items.texts is not None:
             return self._texts(items, device)
         images, ids = items.images or [], items.ids or []
-        X, unreadable = image_files.encode(images, self.origin, Cache(), device, precision)
+        X, unreadable = image_files.encode(images, self.origin, Cache(), device, precision, ids)
         for row, why in unreadable.items():
             warn(f"Skipped {ids[row]!a}: {why}")
         return replace(items.take([n for n in range(len(ids)) if n not in unreadable]), X=X)

@@ -152,12 +152,9 @@ def _of_mapping(source: Mapping[str, Any], own: Items, classes: dict[str, str]) 
 
 def _text_columns(table: pd.DataFrame, own: Items) -> list[Any]:
     """Those of the input, or else a usual one."""
-    if own.user is None:
-        return []
-    for wanted in [own.user.columns, *([usual] for usual in texts.USUAL_HEADINGS)]:
-        if all(found := [texts.headings(table, one) for one in wanted]):
-            return [headings[0] for headings in found]
-    return []
+    choices = [own.user.columns, *([usual] for usual in texts.USUAL_HEADINGS)] if own.user else []
+    found = ([texts.headings(table, one) for one in wanted] for wanted in choices)
+    return [headings[0] for headings in next(filter(all, found), [])]
 
 
 def _cells(table: pd.DataFrame, heading: str, name: object) -> list[str]:

@@ -1,5 +1,8 @@
-"""A model for use: fitted on every labelled row of a dataset, and on any rows of new classes."""
+"""A model for use, fitted on every labelled row of a dataset, and the accuracy to expect of it."""
 
+import statistics
+import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,15 +13,17 @@ from sklearn.base import clone
 from zslkit import checks
 from zslkit.data import audit
 from zslkit.data.dataset import Dataset
-from zslkit.errors import ZslkitError
+from zslkit.data.splits import draw_classes, hold_out_rows, in_fixed_order
+from zslkit.errors import ZslkitError, ZslkitWarning
 from zslkit.estimator import holdout, stages
 from zslkit.estimator.base import Method
 from zslkit.estimator.inputs import FitData
-from zslkit.own_data import estimate, inputs
+from zslkit.own_data import inputs
 from zslkit.own_data.classes import names
 from zslkit.own_data.encoder import Encoder
 from zslkit.own_data.encoders import manifest
 from zslkit.own_data.examples import labelled
+from zslkit.protocol.task import Task
 
 
 def fit(
@@ -76,4 +81,43 @@ def fit(
         return model, lines
     if examples or unlabeled:
         lines.append("The estimate below is without them.")
-    return model, [*lines, *estimate.forecast(method, data)]
+    return model, [*lines, *_forecast(method, data)]
+
+
+def _forecast(method: Method, data: Dataset) -> list[str]:
+    """What to expect of the method on new classes, in sentences. The dataset's split plays no part.
+
+    Each fold of classes is held out in turn from a whole fit, selection and calibration included.
+    """
+    with_rows = data.classes.index[data.classes.index.isin(data.y)]
+    if (folds := min(holdout.FOLDS, len(with_rows) // 2)) < 2:
+        return ["With under four classes, none can be held out to estimate accuracy."]
+
+    rows = in_fixed_order(data.X)
+    sizes, results = [len(part) for part in np.array_split(with_rows, folds)], []
+    for number, fold in enumerate(draw_classes(with_rows, sizes), start=1):
+        print(f"Estimating accuracy: fold {number} of {folds}", file=sys.stderr)
+        is_new = pd.Index(data.y).isin(fold)
+        train, held = hold_out_rows(rows[~is_new[rows]], data.y)
+        split = replace(data, train=train, test_seen=held, test_unseen=np.flatnonzero(is_new))
+        alone, mixed = (Task(split, split, setting, "test") for setting in ("zsl", "gzsl"))
+        with warnings.catch_warnings(action="ignore", category=ZslkitWarning):
+            trial = alone.fit(clone(method))
+            results.append(alone.score(trial)["metrics"])
+            if len(held):
+                results[-1] |= mixed.score(mixed.adapt(trial))["metrics"]
+
+    top1, size = [result["top1"] for result in results], len(with_rows) / folds
+    lines = [
+        f"Expected accuracy on new classes: {statistics.fmean(top1):.1f}% among about {size:.0f} "
+        f"of them, where guessing gives {100 / size:.1f}%. That is the mean of {folds} folds of "
+        f"held-out classes, which range from {min(top1):.1f}% to {max(top1):.1f}%. More candidates "
+        "lower it."
+    ]
+    if all("seen" in result for result in results):
+        new, known = (statistics.fmean(r[name] for r in results) for name in ("unseen", "seen"))
+        lines.append(
+            f"With the known classes as candidates too: {new:.1f}% on new classes, and "
+            f"{known:.1f}% on known ones."
+        )
+    return lines

@@ -15,7 +15,7 @@ import numpy as np
 from PIL.Image import Image
 
 from zslkit import files
-from zslkit.errors import ZslkitError, warn
+from zslkit.errors import ZslkitError
 from zslkit.files import PathLike
 from zslkit.own_data.classes import names
 from zslkit.own_data.encoders import manifest
@@ -147,7 +147,8 @@ def _at(
         return replace(found, images=images, origin=manifest.read(path))
     if path.is_file() and suffix in (*feature_files.FORMATS, ".txt"):
         if takes_images and (listed := path_lists.read(path)):
-            return Items(str(path), listed.ids, _labels(listed.classes, classes), listed.paths)
+            ids, written, paths = listed
+            return Items(str(path), ids, _labels(written, classes), paths)
         return _features(feature_files.rows_of(path, labelled=False), path, classes)
     if suffix in OTHER_FORMATS:
         raise ZslkitError(f"The format of {path} is not read. Write a .npy or .csv file.")
@@ -156,7 +157,7 @@ def _at(
             feature_files.refuse_other_format(path, "features")
         raise ZslkitError(f"{path} is not a table of features (.csv, .xlsx or .npy). {NO_IMAGES}")
     if not path.is_dir():
-        return Items(str(path), _printable([path.name]), images=[path])
+        return Items(str(path), [path.name], images=[path])
     return in_folder(path, classes, without)
 
 
@@ -180,7 +181,7 @@ def _existing(path: Path) -> Path:
 
 def in_folder(folder: Path, classes: dict[str, str], without: Collection[Path]) -> Items:
     """An id is a path below the folder, and the folders on that path give the class."""
-    if not (ids := _printable(image_files.listed(folder, without))):
+    if not (ids := image_files.listed(folder, without)):
         raise ZslkitError(f"{folder} has no images. {TEXT_FORMATS}")
     label_of = labels.of([image for image in ids if "/" in image], classes, folder)
     true = [label_of.get(image, "") for image in ids]
@@ -210,21 +211,11 @@ def _several(given: list[Any], classes: dict[str, str], without: Collection[Path
         else:  # an image that is missing is skipped later, with a warning
             is_image = cells.IMAGE_NAME.search(path.name)
             label_of.setdefault(str(path if is_image else _existing(path)), "")
-    if not (ids := _printable(label_of)):
+    if not (ids := list(label_of)):
         raise ZslkitError("The list of images is empty.")
     true = [label_of[image] for image in ids]
     arguments = [os.fspath(one) for one in given]
     return Items("the images", ids, true, [Path(image) for image in ids], arguments=arguments)
-
-
-def _printable(ids: Iterable[str]) -> list[str]:
-    kept = []
-    for image in ids:
-        if labels.printable(image) == image:
-            kept.append(image)
-        else:
-            warn(f"Skipped {image!a}: its name is not valid text")
-    return kept
 
 
 def _features(rows: sheets.Sheet, path: Path, classes: dict[str, str]) -> Items:

@@ -53,7 +53,7 @@ def read(folder: Path, name: str, embeddings: str | None) -> Dataset:
     fields["notes"] = (*notes, *fields["notes"])
     return Dataset(
         name=name,
-        features=_features_name(origin),
+        features=Path(origin.get("backbone", "own")).name,
         embeddings=kind,
         X=X,
         feature_names=names,
@@ -70,12 +70,8 @@ def _unlabelled(folder: Path, name: str, origin: Origin) -> Dataset:
     X, images = sheet.numbers, manifest.image_files(folder, sheet.text.get("id"))
     fields: dict[str, Any] = dict.fromkeys(["train", "test_seen", "test_unseen"], np.arange(0))
     fields |= {"y": np.full(len(X), None), "classes": pd.DataFrame(), "val_classes": pd.Index([])}
-    fields |= {"features": _features_name(origin), "embeddings": "no", "split": "no"}
+    fields |= {"features": Path(origin["backbone"]).name, "embeddings": "no", "split": "no"}
     return Dataset(name=name, X=X, origin=origin, image_files=images, **fields)
-
-
-def _features_name(origin: Origin) -> str:
-    return Path(origin["backbone"]).name if "backbone" in origin else "own"
 
 
 def _descriptions(

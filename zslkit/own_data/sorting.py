@@ -7,9 +7,9 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count, filterfalse
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
@@ -58,17 +58,16 @@ def check(given: files.PathLike | None, items: Items, *examples: Items) -> None:
 def sort(folder: Path, items: Items, labels: Iterable[object]) -> None:
     """An empty label means none of the classes. The copies of other batches stay."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        _sort(folder, items, [str(label) for label in labels])
-    print(f"Copied {len(items.images or []):,} images into {folder}.", file=sys.stderr)
-
-
-def _sort(folder: Path, items: Items, labels: list[str]) -> None:
     images = [image for image in items.images or [] if isinstance(image, Path)]
     copies = [Copy(str(image.absolute()), files.content_hash(image)) for image in images]
-    earlier = {
-        name: copy for name, copy in (_record(folder) or {}).items() if _is_at(folder, name, copy)
-    }
+    with FileLock(folder / ".lock"):
+        _place(folder, copies, list(map(str, labels)))
+    print(f"Copied {len(images):,} images into {folder}.", file=sys.stderr)
+
+
+def _place(folder: Path, copies: list[Copy], labels: list[str]) -> None:
+    recorded = _record(folder) or {}
+    earlier = {name: copy for name, copy in recorded.items() if _is_at(folder, name, copy)}
     hashes = {copy.hash for copy in copies}
     own = {name: copy for name, copy in earlier.items() if copy.hash in hashes}
     planned = _plan(folder, copies, labels, own)
@@ -94,26 +93,26 @@ def _plan(
     """By its path below the folder, each copy. No two names differ in letter case alone."""
     taken: set[str] = set()
 
-    def claim(name: str, is_blocked: Callable[[Path], bool]) -> str:
+    def claim(name: str, is_folder: bool) -> str:
         def is_taken(name: str) -> bool:
-            return name.casefold() in taken or (name not in own and is_blocked(folder / name))
+            path = folder / name
+            is_blocked = path.is_symlink() or (path.is_file() if is_folder else path.exists())
+            return name.casefold() in taken or (is_blocked and name not in own)
 
-        free = _free(name, is_taken)
+        suffix = "" if is_folder else PurePosixPath(name).suffix
+        numbered = (f"{name.removesuffix(suffix)} ({number}){suffix}" for number in count(2))
+        free = next(filterfalse(is_taken, chain([name], numbered)))
         taken.add(free.casefold())
         return free
 
-    def blocks_folder(path: Path) -> bool:
-        return path.is_symlink() or path.is_file()
-
     # A label that is safe as it stands gets that name, before others that become the same.
     in_order = sorted(set(labels), key=lambda label: (_safe(label) != label, label))
-    folders = {label: claim(_safe(label or NO_CLASS), blocks_folder) for label in in_order}
+    folders = {label: claim(_safe(label or NO_CLASS), is_folder=True) for label in in_order}
     planned = {}
     for copy, label in zip(copies, labels, strict=True):
         image = Path(copy.original)
         wanted = f"{folders[label]}/{_safe(image.stem)}{image.suffix[:16]}"
-        name = claim(wanted, lambda path: path.is_symlink() or path.exists())
-        planned[name] = copy
+        planned[claim(wanted, is_folder=False)] = copy
     return planned
 
 
@@ -122,13 +121,6 @@ def _safe(name: str) -> str:
     name = normalize("NFC", name).encode(errors="replace")[:MOST_BYTES].decode(errors="ignore")
     name = UNSAFE.sub("_", name)
     return f"_{name}" if WINDOWS_DEVICE.fullmatch(name) or SKIPPED.fullmatch(name) else name
-
-
-def _free(name: str, is_taken: Callable[[str], bool]) -> str:
-    """That name, or else with the first number that makes it free."""
-    suffix = PurePosixPath(name).suffix if "/" in name else ""
-    numbered = (f"{name.removesuffix(suffix)} ({number}){suffix}" for number in count(2))
-    return next(one for one in numbered if not is_taken(one)) if is_taken(name) else name
 
 
 def _record(folder: Path) -> dict[str, Copy] | None:

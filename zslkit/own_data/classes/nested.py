@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
@@ -19,15 +19,12 @@ LIST_KEYS = ("names", "id2label", "label2id", "classes", "class_names", "labels"
 MOST_YAML_BYTES = 2_000_000
 FENCE = re.compile(rb"(?m)^```.*")  # of Markdown
 
+Row = tuple[str, str, str]
+"""A label, a description and an id."""
+
 
 class Pairs(tuple[tuple[Any, Any], ...]):
     """A dictionary in which a key that is given twice loses nothing."""
-
-
-class Row(NamedTuple):
-    label: str
-    description: str = ""
-    id: str = ""
 
 
 class _Loader(yaml.BaseLoader):
@@ -77,7 +74,7 @@ def sheet(value: Any, path: Path, names_suffice: bool) -> Sheet:
     elif isinstance(value, list) and value and all(isinstance(v, Pairs | Mapping) for v in value):
         return _records([dict(record) for record in value], path)
     elif isinstance(value, list) and all(map(_is_scalar, value)):
-        rows = [Row(str(label)) for label in value]
+        rows = [(str(label), "", "") for label in value]
     else:
         rows = []
     if not rows:
@@ -102,15 +99,15 @@ def _list_inside(value: Any) -> Any:
 def _paired_with_ids(pairs: Pairs) -> list[Row]:
     """{"name": 0}, {"0": "name"} or Keras's {"0": ["n01440764", "name"]}. Otherwise nothing."""
     if all(_is_id(value) for _, value in pairs) and not all(_is_id(key) for key, _ in pairs):
-        return [Row(str(key), id=str(value)) for key, value in pairs]
+        return [(str(key), "", str(value)) for key, value in pairs]
     if not all(_is_id(key) for key, _ in pairs):
         return []
     if all(_is_scalar(value) for _, value in pairs) and any(value != "" for _, value in pairs):
-        return [Row(str(value), id=str(key)) for key, value in pairs]
+        return [(str(value), "", str(key)) for key, value in pairs]
     if all(
         isinstance(v, list) and len(v) == 2 and _is_id(v[0]) and _is_scalar(v[1]) for _, v in pairs
     ):
-        return [Row(str(name), id=f"{key} {other}") for key, (other, name) in pairs]
+        return [(str(name), "", f"{key} {other}") for key, (other, name) in pairs]
     return []
 
 
@@ -121,7 +118,7 @@ def _described(pairs: Pairs, path: Path) -> list[Row]:
         texts = (value or [""]) if isinstance(value, list) else [value]
         if not (_is_scalar(label) and all(isinstance(text, str) for text in texts)):
             raise _not_understood(path)
-        rows += [Row(str(label), text) for text in texts]
+        rows += [(str(label), text, "") for text in texts]
     return rows
 
 

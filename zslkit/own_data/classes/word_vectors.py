@@ -59,10 +59,8 @@ def of_classes(path: Path, labels: Sequence[str]) -> pd.DataFrame:
 
 def _read(path: Path, wanted: Collection[str]) -> dict[str, dict[str, np.ndarray]]:
     """By each `wanted` word, which is in lower case: the vector of each of its spellings."""
-    sample = [
-        line for _, line in islice(cells.filled_lines(path), SAMPLE) if VECTOR.fullmatch(line)
-    ]
-    size = statistics.mode(len(line.split()) - 1 for line in sample)
+    sample = (line for _, line in islice(cells.filled_lines(path), SAMPLE))
+    size = statistics.mode(len(line.split()) - 1 for line in filter(VECTOR.fullmatch, sample))
     found: dict[str, dict[str, np.ndarray]] = {}
     for number, line in cells.filled_lines(path):
         word = normalize("NFC", line.split(maxsplit=1)[0])

@@ -27,10 +27,8 @@ TEXTS_BATCH = 512
 
 def with_model(origin: Origin) -> Origin:
     """`origin` with a sentence model. The default one, unless it has another."""
-    if origin.get("sentence_model"):
-        return origin
-    if origin["format"] < 3:  # these have no revisions, and may open without the model
-        return origin | {"sentence_model": MODEL}
+    if origin.get("sentence_model") or origin["format"] < 3:  # those may open without the model
+        return origin | {"sentence_model": origin.get("sentence_model") or MODEL}
     return origin | Pretrained.named(MODEL).recorded_as("sentence_model")
 
 

@@ -79,11 +79,10 @@ def extract(
     if table and (named or all(table.text.get("description", [""]))):
         sentences.of_classes(table, origin, out, cache, device, store=True)
 
-    wanted = filed or found
-    ids = [image for image in wanted if labels.printable(image) == image]
-    left = dict.fromkeys(sorted({*wanted} - {*ids}), "its name is not valid text")
-    X, unreadable = image_files.encode([source / i for i in ids], origin, cache, device, precision)
-    left |= {ids[position]: why for position, why in unreadable.items()}
+    ids = filed or found
+    paths = [source / image for image in ids]
+    X, unreadable = image_files.encode(paths, origin, cache, device, precision, ids)
+    left = {ids[position]: why for position, why in unreadable.items()}
     left |= dict.fromkeys(loose, "not in a class's folder")
     ids = [image for image in ids if image not in left]
     rows = pd.DataFrame({"class": [label_of[i] for i in ids], "id": ids} if filed else {"id": ids})
@@ -125,9 +124,7 @@ def _origin(
     is_new = origin.get("backbone") != model.name
     if sentence_model and Pretrained.named(sentence_model) != model:
         if prompts:
-            raise ZslkitError(
-                "--prompt is for the backbone's own text model. Drop --sentence-model."
-            )
+            raise ZslkitError("--prompt is for the backbone's text model. Drop --sentence-model.")
     elif prompts or (
         (sentence_model or "prompts" in origin or is_new) and model.kind() in TWO_TOWERS
     ):

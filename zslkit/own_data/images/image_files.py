@@ -16,7 +16,7 @@ from zslkit.own_data.encoders import backbones
 from zslkit.own_data.encoders.cache import Cache, Vectors
 from zslkit.own_data.encoders.manifest import Origin
 from zslkit.own_data.encoders.pretrained import Pretrained
-from zslkit.own_data.images import pictures
+from zslkit.own_data.images import labels, pictures
 
 BATCH = 32
 THREADS = min(4, max(1, (os.cpu_count() or 1) // 2))  # they decode while the backbone runs
@@ -54,6 +54,7 @@ def encode(
     cache: Cache,
     device: str | None = None,
     precision: str = "fp32",
+    ids: Sequence[str] = (),
 ) -> tuple[np.ndarray, dict[int, str]]:
     """A row for each readable image, and by its position, why each of the others is not.
 
@@ -64,6 +65,8 @@ def encode(
     keys, unreadable, damaged = dict[int, str](), dict[int, str](), dict[str, str]()
     for position, path in enumerate(paths):
         try:
+            if ids and labels.printable(ids[position]) != ids[position]:
+                raise ValueError("its name is not valid text")
             keys[position] = f"{method} {pictures.content_hash(path)}"
         except Exception as error:  # Pillow raises a different type for each kind of damage
             unreadable[position] = _cause(error)

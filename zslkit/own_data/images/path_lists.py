@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, filterfalse, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from zslkit import files
 from zslkit.errors import ZslkitError
@@ -16,13 +15,6 @@ FEWEST_FEATURES = 8  # with so many fractions beside a file's name, a row is tha
 FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
-class Listed(NamedTuple):
-    ids: list[str]
-    """The paths as they are written."""
-    paths: list[Path]
-    classes: list[str] | None
-
-
 def has_features(path: Path) -> bool:
     if path.suffix.casefold() == ".npy":
         return True
@@ -30,10 +22,10 @@ def has_features(path: Path) -> bool:
     return sum(bool(FRACTION.fullmatch(cell)) for cell in last) >= FEWEST_FEATURES
 
 
-def read(path: Path) -> Listed | None:
-    """None if it is another kind of file. A relative path starts at the file's own folder.
+def read(path: Path) -> tuple[list[str], list[str] | None, list[Path]] | None:
+    """The paths as written, any classes, and the files. None if it is another kind of file.
 
-    If the first images are not there but in the working folder, all of them start there.
+    A relative path starts at the file's own folder, or else at the working folder.
     """
     if has_features(path):
         return None
@@ -50,15 +42,15 @@ def read(path: Path) -> Listed | None:
     if len(chosen) > 1:
         raise ZslkitError(f'{path} has several columns of images. Call the right one "path".')
 
-    rows = [row for row in rows if _cell(row, chosen[0])]
-    ids = [_cell(row, chosen[0]) for row in rows]
+    rows = [row for row in rows if cells.at(row, chosen[0])]
+    ids = [sheets.FORMULA_MARK.sub("", row[chosen[0]]) for row in rows]
     written = [files.expand(image) for image in ids]
     homes = [path.parent, Path()]
     home = max(homes, key=lambda start: sum((start / p).is_file() for p in written[: cells.SAMPLE]))
     classes = None
     if "class" in headings:
-        classes = [sheets.label(_cell(row, headings.index("class"))) for row in rows]
-    return Listed(ids, [home / image for image in written], classes)
+        classes = [sheets.label(cells.at(row, headings.index("class"))) for row in rows]
+    return ids, classes, [home / image for image in written]
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
@@ -71,8 +63,3 @@ def _rows(path: Path) -> Iterator[list[str]]:
         if not (len(headings) > 1 and any(cells.key(one) in HEADINGS for one in headings)):
             return ([line] for line in chain(head, lines))
     return ([cell.strip() for cell in row] for _, row in cells.read(path, [*HEADINGS, "class"])[1])
-
-
-def _cell(row: list[str], place: int) -> str:
-    """Without the apostrophe that the kit's own tables put before a formula's first sign."""
-    return sheets.FORMULA_MARK.sub("", cells.at(row, place))

@@ -39,13 +39,6 @@ class Section(NamedTuple):
         return cls(list(rows.iloc[:most].itertuples()), len(rows))
 
 
-class Pair(NamedTuple):
-    first: str
-    second: str
-    items: Section
-    attributes: list[tuple[str, float, float]]
-
-
 def render(
     answers: pd.DataFrame,
     items: Items,
@@ -72,7 +65,7 @@ def render(
     by_class = _by_class(rows[~rows["rejected"]])
     truth = _against_truth(own, names)
     pairs, pair_count = _pairs(own[~own["rejected"]], classes, items.X.shape[1], bool(truth))
-    every = [*sections.values(), *by_class.values(), *(pair.items for pair in pairs)]
+    every = [*sections.values(), *by_class.values(), *(section for _, _, section, _ in pairs)]
     shown = {row.Index: row for section in every for row in section.rows}
 
     folder = Path(__file__).parent
@@ -167,7 +160,7 @@ def _against_truth(rows: pd.DataFrame, names: pd.Index) -> dict[str, Any] | None
 
 def _pairs(
     rows: pd.DataFrame, classes: pd.DataFrame, width: int, from_truth: bool
-) -> tuple[list[Pair], int]:
+) -> tuple[list[Any], int]:
     """The commonest confusions, and the number of pairs. Without labels they are close calls."""
     if from_truth:
         rows = rows[rows["true"].isin(classes.index) & (rows["true"] != rows["best"])]
@@ -177,8 +170,8 @@ def _pairs(
         keys = [(min(pair), max(pair)) for pair in zip(rows["best"], rows["second"], strict=True)]
     counts, pairs = Counter(keys), []
     for pair, _ in counts.most_common(PAIRS):
-        items = Section.of(rows[np.array([key == pair for key in keys])], ITEMS_IN_PAIR)
-        pairs.append(Pair(*pair, items, differences(classes, *pair, width)))
+        section = Section.of(rows[np.array([key == pair for key in keys])], ITEMS_IN_PAIR)
+        pairs.append((*pair, section, differences(classes, *pair, width)))
     return pairs, len(counts)
 
 

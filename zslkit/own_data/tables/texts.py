@@ -166,9 +166,7 @@ def heading(frame: pd.DataFrame, expected: list[str], name: object) -> Any:
             return found[0]
     shown = ", ".join(str(one)[:40] for one in frame.columns[:12])
     if len(expected) == 1:
-        raise ZslkitError(
-            f'{name} has no column "{expected[0]}". {suggest(str(expected[0]), frame)}'
-        )
+        raise ZslkitError(f'{name} has no column "{wanted}". {suggest(str(wanted), frame)}')
     raise ZslkitError(
         f"Say with --column which column of {name} has the texts. Its header reads: {shown}. If "
         "it has no header, save it as a .txt file."
