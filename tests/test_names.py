@@ -151,6 +151,7 @@ def test_a_repeated_name_is_one_class_in_every_format(file, content):
         ("c.txt", "a/1.jpg\nb/2.jpg", "lists images"),
         ("c.csv", "id,first,second\n1,wren,small\n2,owl,large", 'Call that one "class"'),
         ("c.yaml", "names:\n  0:\n  1: owl", "cell is empty"),
+        ("c.csv", "id,name\n", "no rows"),
         ("c.yaml", "nc: 8\nval: images", 'needs "names"'),
         ("c.txt", "owl\n" + "a" * 2000, "where the limit is 1,000"),
         ("c.json", json.dumps(["owl", "a" * 2000]), "where the limit is 1,000"),

@@ -36,9 +36,11 @@ def read(path: Path, names_suffice: bool) -> Sheet:
     """Only where names suffice may their column have another heading than "class"."""
     separator, rows = cells.read(path, NAME_HEADINGS + ID_HEADINGS if names_suffice else ["class"])
     headings, first = sheets.headings_of(next(rows)[1]), list(islice(rows, SAMPLE))
+    if not first:
+        raise ZslkitError(f"{path} has a header and no rows.")
     name, ids, parents = "class", ["id"] if "id" in headings else [], _spelt("parent, parent id")
     is_by_index = headings[:1] == [""] and "class" not in headings  # as pandas writes it
-    if names_suffice and first:
+    if names_suffice:
         found = {h: [cells.at(row, n).strip() for _, row in first] for n, h in enumerate(headings)}
         is_by_index = is_by_index and not found.keys() & NAME_HEADINGS
         is_by_index = is_by_index and not all(map(names.is_id, found[""]))

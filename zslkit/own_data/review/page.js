@@ -144,6 +144,7 @@ for (const name of data.classes) element("relabel").add(new Option(name));
 element("relabel").addEventListener("change", (event) => {
   setMark(data.classes[event.target.selectedIndex - 1] ?? null);
 });
+dialog.addEventListener("mousedown", (event) => event.detail > 1 && event.preventDefault());
 dialog.addEventListener("keydown", (event) => {
   const inList = event.target === element("relabel"); // there, letters search for a class
   const action = (inList ? keysInList : keys)[event.key.toLowerCase()];
