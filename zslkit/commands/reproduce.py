@@ -22,8 +22,8 @@ from zslkit.reporting.report import contents, page
 from zslkit.running.setup import Setup
 
 REPORT_EVERY = 10  # seconds, or more if no notebook ends
-# With two kernels, the papers come first, and each kernel keeps to one paper's fits for long.
-PAPERS, SLOWEST_OTHERS = ["01", "06", "02", "03", "04", "05", "08", "07", "00"], ["09", "12"]
+# With two kernels, the papers come first, in an order in which both seldom need the same fit.
+PAPERS, SLOWEST_OTHERS = ["01", "06", "02", "03", "04", "08", "07", "05", "00"], ["09", "12"]
 
 
 def reproduce(params: Params, only: str | None, folder: Path) -> tuple[Path, dict[str, str]]:
