@@ -29,6 +29,8 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
     elif failed := reproduce(params, None, ROOT / "notebooks")[1]:
         raise zk.ZslkitError(f"{', '.join(failed)} failed, so {kept} is left as it was.")
     [data] = setup.datasets
+    has_own_settings = plan.name.endswith(PAPERS_SETTINGS)
+    precision = params.method(plan.file, data).precision if has_own_settings else "auto"
     made = {
         "date": f"{datetime.now(UTC):%Y-%m-%d}",
         "data": data.label,
@@ -37,7 +39,7 @@ def measure(plan: Plan, params: Params, kept: Path) -> None:
         "trials": params.trials,
         "splits": params.splits,
         "source": SOURCE,
-        **setup.workers.machine(params.device, "auto"),
+        **setup.workers.machine(params.device, precision),
         "captions": {
             name: (out / "figures" / f"{name}.txt").read_text(encoding="utf-8").strip()
             for name in plan.figures

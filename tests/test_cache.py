@@ -191,9 +191,13 @@ def test_predict_takes_a_copy_of_its_backbone_and_no_other_weights(model):
 
 def test_a_downloaded_folder_stands_in_for_the_commit_that_it_records(model):
     origin = {"backbone": "maker/tiny", "backbone_revision": "a" * 40}
-    with pytest.raises(zk.ZslkitError, match=f"--revision {'a' * 40}"):
+    with pytest.warns(zk.ZslkitWarning, match="taken on trust"):
         pretrained.with_copy(origin, Path("CLIP"))
-    files.write(Path("CLIP/.cache/huggingface/download/config.json.metadata"), "a" * 40 + "\netag")
+    record = Path("CLIP/.cache/huggingface/download/config.json.metadata")
+    files.write(record, "b" * 40 + "\netag")
+    with pytest.raises(zk.ZslkitError, match=f"not the same revision .* {'a' * 40}"):
+        pretrained.with_copy(origin, Path("CLIP"))
+    files.write(record, "a" * 40 + "\netag")
     found = Pretrained.of(pretrained.with_copy(origin, Path("CLIP")), "backbone")
     assert found == Pretrained.named("CLIP")
 

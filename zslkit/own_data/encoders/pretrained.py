@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zslkit import files
-from zslkit.errors import ZslkitError
+from zslkit.errors import ZslkitError, warn
 from zslkit.own_data.encoders.manifest import Origin
 
 PIXELS = "pixels"  # the one backbone that has no files
@@ -143,10 +143,12 @@ def with_copy(origin: Origin, folder: Path) -> Origin:
     copy, needed = Pretrained.named(str(folder)), origin.get(f"{role}_revision")
     record = folder / f".cache/huggingface/download/{CONFIG}.metadata"  # from `hf download`
     commit = record.read_text("utf-8").split()[:1] if record.exists() else []
-    if needed and needed not in (copy.revision, *commit):
-        advice = f" Get it with `hf download {origin[role]} --revision {needed} --local-dir model`."
-        advice = "" if needed.startswith(FOLDER_REVISION) else advice
-        raise ZslkitError(f"{folder} is not the same revision of {origin[role]}.{advice}")
+    if not (commit or (needed or "").startswith(FOLDER_REVISION)):
+        warn(f"{folder} records no commit, so it is taken on trust to hold {origin[role]}.")
+    elif needed and needed not in (copy.revision, *commit):
+        raise ZslkitError(
+            f"{folder} is not the same revision of {origin[role]}, which is {needed}."
+        )
     return origin | {"copies": {origin[role]: copy}}
 
 
@@ -198,13 +200,13 @@ def _converted(name: str, snapshot: Path) -> str:
     """Some models have safetensors only in a pull request, by the hub's own converter."""
     import huggingface_hub as hub
 
-    for fetched in snapshot.parents[1].glob("refs/refs/pr/*"):
-        return fetched.read_text("utf-8")
-    with suppress(OSError):  # a mirror has no pull requests
-        if _hub_answers(name, 10) and not any(WEIGHTS in f for f in hub.list_repo_files(name)):
-            for pull in hub.get_repo_discussions(name, author="SFconvertbot"):
-                config = hub.hf_hub_download(name, CONFIG, revision=pull.git_reference)
-                return Path(config).parent.name
+    if not _hub_answers(name, 10):
+        fetched = (ref.read_text("utf-8") for ref in snapshot.parents[1].glob("refs/refs/pr/*"))
+        return next(fetched, snapshot.name)
+    with suppress(Exception):  # a mirror has no pull requests. Loading will say what is missing
+        if not any(WEIGHTS in file for file in hub.list_repo_files(name)):
+            pull = next(iter(hub.get_repo_discussions(name, author="SFconvertbot")))
+            return Path(hub.hf_hub_download(name, CONFIG, revision=pull.git_reference)).parent.name
     return snapshot.name
 
 
