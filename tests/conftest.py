@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ settings.load_profile("quick")
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface"))
 )
+gc.set_threshold(50_000)  # each full collection walks all of torch and pandas
 REAL_DATA = os.environ.get("ZSLKIT_DATA")
 
 

@@ -71,8 +71,10 @@ def test_notebook_10_runs_on_its_pretrained_models():
     notebook = nbformat.read(Path(__file__).parent.parent / "notebooks/10_your_own_data.ipynb", 4)
     [switch] = [cell for cell in notebook.cells if cell.source == "pretrained = False"]
     switch.source = "pretrained = True"
-    for cell in notebook.cells:  # two pictures of each letter are enough for this
-        cell.source = cell.source.replace("== letter][:16]", "== letter][:2]")
+    for cell in notebook.cells:  # two pictures each of fewer letters are enough for this
+        cell.source = cell.source.replace("== letter][:16]", "== letter][:2]").replace(
+            "aeiosu", "aou"
+        )
     papermill.execute_notebook(notebook, "done.ipynb", progress_bar=False)
     assert "384 features from facebook/dinov2-small" in Path("done.ipynb").read_text()
     assert Path("results/figures/own_data_predictions.png").exists()

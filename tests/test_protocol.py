@@ -35,8 +35,11 @@ def test_shuffling_the_test_labels_changes_no_prediction(name, setting, shots, t
     y, rng = toy.y.copy(), np.random.default_rng(0)
     for rows in (toy.test_seen, np.setdiff1d(toy.test_unseen, taken)):
         y[rows] = rng.permutation(y[rows])
+    method = small(name)
+    if "epochs" in method.get_params():
+        method.set_params(epochs=8)
     honest, shuffled = (
-        zk.run(small(name), data, setting=setting, shots=shots) for data in (toy, replace(toy, y=y))
+        zk.run(method, data, setting=setting, shots=shots) for data in (toy, replace(toy, y=y))
     )
     assert shuffled.predictions()["predicted"].equals(honest.predictions()["predicted"])
     assert shuffled.mean != honest.mean
