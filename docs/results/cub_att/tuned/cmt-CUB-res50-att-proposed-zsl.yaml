@@ -2,7 +2,7 @@
 # Metric: Top-1 in the zsl setting, with seed 0, over 1 fold(s) of 50 classes.
 # Trials: 6 (Optuna's TPE), of which 0 failed. Trial 0 had the starting values and scored 42.8.
 # The best is trial 4, with 43.7. As the best of several, that is optimistic: score the test set once, and report that.
-# Written 2027-01-01 by zslkit 0.2.0, source 7c92faf9ff86c9d4, data 3dd5b30a83475356.
+# Written 2027-01-04 by zslkit 0.2.0, source 9e59727049544145, data 3dd5b30a83475356.
 datasets:
 - data: CUB
   features: res50
